@@ -16,7 +16,8 @@ use crate::scalar::Op;
 /// What a trip with a barrier weighs, against a trip with none.
 const BARRIER_WORK: i64 = 16;
 
-pub(super) fn converge(kernel: &mut Kernel, live: VarId, exits: &Exits) -> Block {
+/// Gives what comes after the first `prologue` statements, which every thread runs as they are.
+pub(super) fn converge(kernel: &mut Kernel, prologue: usize, live: VarId, exits: &Exits) -> Block {
     let uniformity = Uniformity::new(kernel, Among::AllThreads);
     let mut body = std::mem::take(&mut kernel.body);
     let rounds = kernel.declare("block_work", I32, true);
@@ -26,12 +27,7 @@ pub(super) fn converge(kernel: &mut Kernel, live: VarId, exits: &Exits) -> Block
         Converge { has_barriers, kernel, exits, uniformity, live, rounds, steering, mentions: count_mentions(&body) };
     while pass.find_steering(&body) {}
 
-    // Until the first check or load, nothing depends on a thread being live.
-    let pure = body.iter().take_while(|stmt| matches!(stmt, Stmt::Let(_, value) if !value.loads())).count();
-    let rest = body.split_off(pure);
-    body.push(Stmt::Let(rounds, Expr::integer(I32, 0)));
-    body.extend(pass.block(rest, None, false));
-    body
+    [vec![Stmt::Let(rounds, Expr::integer(I32, 0))], pass.block(body.split_off(prologue), None, false)].concat()
 }
 
 struct Converge<'a> {

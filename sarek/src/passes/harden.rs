@@ -5,6 +5,7 @@
 
 use super::converge::converge;
 use super::loops::{WORK_BETWEEN_POLLS, add_polls, may_run_long};
+use super::prologue::harmless_prologue;
 use crate::ScalarType::{Bool, I32, I64};
 use crate::ir::{Block, Expr, ExprKind, Hardened, Kernel, Stmt, VarId, any_statement};
 use crate::scalar::Op;
@@ -13,7 +14,8 @@ use crate::scalar::Op;
 const FEW_TRIPS: u32 = 32;
 
 /// `can_leave_barriers`: a barrier does not wait for threads that have returned, as PTX promises.
-pub fn harden(kernel: &Kernel, can_leave_barriers: bool) -> Kernel {
+/// `may_load_first`: a launch that skips itself still has real vectors, which a rehearsal does not.
+pub fn harden(kernel: &Kernel, can_leave_barriers: bool, may_load_first: bool) -> Kernel {
     let (may_run_long, mut kernel) = (may_run_long(kernel), kernel.clone());
     let mut body = std::mem::take(&mut kernel.body);
     let cooperates = body.iter().any(Stmt::holds_collective);
@@ -24,14 +26,22 @@ pub fn harden(kernel: &Kernel, can_leave_barriers: bool) -> Kernel {
     start.extend(is_slow.then_some(Stmt::Hardened(Hardened::Refresh)));
     if cooperates {
         let live = kernel.declare("live", Bool, true);
-        if can_leave_barriers {
-            start.extend([Stmt::when(skipped, vec![Stmt::Return]), Stmt::Let(live, Expr::bool(true))]);
+        let is_skipped = kernel.declare("is_skipped", Bool, false);
+        start.push(Stmt::Let(is_skipped, skipped));
+        let entry = match can_leave_barriers {
+            true => vec![Stmt::when(kernel.read(is_skipped), vec![Stmt::Return]), Stmt::Let(live, Expr::bool(true))],
+            false => vec![Stmt::Let(live, kernel.read(is_skipped).negated())],
+        };
+        let only_computes = |stmt: &&Stmt| matches!(stmt, Stmt::Let(_, value) if !value.loads());
+        let prologue = if may_load_first {
+            harmless_prologue(&kernel, &body)
         } else {
-            start.push(Stmt::Let(live, skipped.negated()));
-        }
+            body.iter().take_while(only_computes).count()
+        };
         let end = vec![Stmt::Assign(live, Expr::bool(false)), Stmt::Hardened(Hardened::Leave)];
+        start.extend(body[..prologue].iter().cloned().chain(entry));
         kernel.body = body;
-        body = converge(&mut kernel, live, &Exits { work, end, report: None });
+        body = converge(&mut kernel, prologue, live, &Exits { work, end, report: None });
         if can_leave_barriers && !any_statement(&body, &mut |stmt| stmt.assigned().contains(&live)) {
             remove_guards(&mut body, &kernel.read(live));
         }

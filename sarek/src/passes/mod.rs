@@ -8,6 +8,7 @@ mod hoist;
 mod launch;
 mod loops;
 mod one_barrier;
+mod prologue;
 mod prune;
 mod ranges;
 mod traffic;

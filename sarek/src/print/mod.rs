@@ -31,7 +31,7 @@ pub struct Source {
 }
 
 pub fn print(kernel: &Kernel, dialect: Dialect, barriers: Barriers) -> Result<Source, Diagnostic> {
-    let mut hardened = passes::harden(kernel, dialect == Dialect::Cuda);
+    let mut hardened = passes::harden(kernel, dialect == Dialect::Cuda, barriers == Barriers::AsWritten);
     if dialect == Dialect::OpenCl {
         passes::emulate_collectives(&mut hardened);
         if barriers == Barriers::JustOne {
