@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -17,7 +18,17 @@ from jupyter_client.manager import KernelManager
 
 SPOC = Path(os.environ.get("SPOC_BIN", Path(__file__).resolve().parent.parent / "target/release/spoc")).resolve()
 SPOC_COMMAND = (str(SPOC), "kernel", "-f", "{connection_file}")
+MILLISECONDS = {"µs": 1e-3, "ms": 1.0, "s": 1e3}
 Message = dict[str, Any]
+
+
+@dataclass
+class Bar:
+    """A kernel in a timing plot."""
+
+    name: str
+    launches: int
+    milliseconds: float
 
 
 @dataclass
@@ -42,6 +53,12 @@ class Outcome:
     @property
     def shown(self) -> str:
         return "\n".join(bundle.get("text/plain", "") for bundle in self.bundles)
+
+    @property
+    def kernels(self) -> list[Bar]:
+        rows = re.findall(r"^  (.+?)(?: × (\d+))? +([\d.]+) (µs|ms|s)\b", self.shown, re.M)
+        bars = [Bar(name, int(times or 1), float(time) * MILLISECONDS[unit]) for name, times, time, unit in rows]
+        return [bar for bar in bars if bar.name.split()[0] not in ("compile", "upload", "download")]
 
     @property
     def page(self) -> str:

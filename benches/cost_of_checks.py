@@ -5,7 +5,6 @@ by the device's clock. Their results must agree. The last column is Sarek with `
 """
 
 import argparse
-import re
 import statistics
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from client import Kernel, started
 
 KERNELS = Path(__file__).parent / "kernels"
 ROUNDS, TURNS, LAUNCHES_IN_A_TURN = 3, 3, 4
-MILLISECONDS = {"µs": 1e-3, "ms": 1.0, "s": 1e3}
 
 
 def names() -> list[str]:
@@ -23,9 +21,8 @@ def names() -> list[str]:
 def milliseconds(kernel: Kernel, sides: list[str], flags: str = "") -> list[float]:
     """For one launch of each side."""
     turn = "; ".join(f"for _ = 1 to {LAUNCHES_IN_A_TURN} do {side} () done" for side in sides)
-    shown = kernel.run(f"%%sarek {flags}\nfor _ = 1 to {TURNS} do {turn} done").shown
-    bars = re.findall(r"× (\d+) +([\d.]+) (µs|ms|s)", shown)
-    return [float(time) * MILLISECONDS[unit] / int(launches) for launches, time, unit in bars]
+    bars = kernel.run(f"%%sarek {flags}\nfor _ = 1 to {TURNS} do {turn} done").kernels
+    return [bar.milliseconds / bar.launches for bar in bars]
 
 
 def measure(kernel: Kernel, kind: str, name: str, side: int) -> tuple[float, float, float]:

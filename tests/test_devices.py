@@ -200,10 +200,17 @@ def test_vectors_are_freed_when_nothing_names_them(kernel):
 
 
 def test_more_than_2_to_the_31_elements(kernel, device):
-    if not device["gpu"] or device["memory_bytes"] < 16 << 30:
-        pytest.skip("it needs a GPU with 16 GiB")
+    if device["memory_bytes"] < 16 << 30 or not (device["gpu"] or os.environ.get("SPOC_TEST_FULL_SIZE")):
+        pytest.skip("it needs 16 GiB, and a GPU or SPOC_TEST_FULL_SIZE=1")
     sarek(kernel, "let huge = init 2_147_483_653L (fun (i : int64) -> uint8 (i mod 251L))")
     assert sarek(kernel, "print (length64 huge, huge.(2_147_483_652L))").stream() == "(2147483653, 191)\n"
+    total = sum(range(251)) * (2_147_483_653 // 251) + sum(range(192))
+    chains = (
+        "print (sum (map int64 huge), (map (fun x -> x + 1) huge).(2_147_483_652L), (scan (+) 0 huge).(2_147_483_652L))"
+    )
+    assert sarek(kernel, chains).stream() == f"({total}, 192, {total % 256})\n"
+    picks = "print (length64 (filter (fun x -> x < 251) huge), (sum (histogram ~range:(0, 251) huge) : int64), (sort huge).(2_147_483_652L))"
+    assert sarek(kernel, picks).stream() == "(2147483653, 2147483653, 250)\n"
     assert "length64" in failure(kernel, "length huge")
     assert "length64" in failure(kernel, "run (kern v -> v.(length v - 1) <- 0) huge ~threads:1")
     assert "(i : int64)" in failure(kernel, "let huge = ()\ninit 2_147_483_653L (fun i -> uint8 i)")

@@ -231,3 +231,13 @@ def test_who_and_reset(kernel):
     kernel.run("%reset")
     assert "`from_sarek` is not defined" in kernel.execute("%sarek from_sarek").error
     assert "cannot find value `text`" in kernel.execute("text").error
+
+
+def test_skeletons_from_rust(kernel):
+    cell = """
+        let data = Vector::from(vec![3.0f32, 1.0, 2.0, -5.0]);
+        let total: f32 = sarek("sum (map (fun x -> x *. x) data)")?;
+        let sorted: Vector<f32> = sarek("sort (filter (fun x -> x > 0.) data)")?;
+        println!("{total} {:?}", sorted.to_vec()?);
+    """
+    assert kernel.run(cell).stream() == "39 [1.0, 2.0, 3.0]\n"

@@ -3,8 +3,10 @@
 //! It knows nothing of Jupyter: it yields [`Output`]s, so `spoc run` and the kernel share one path.
 
 mod assist;
+mod bins;
 mod cell;
 mod client;
+mod delayed;
 mod devices;
 mod flags;
 mod foreign;

@@ -10,6 +10,8 @@ use sarek::value::{HostVector, Value, VectorForm};
 use sarek::{Scalar, ScalarType};
 use spoc_runtime::Vector;
 
+use crate::delayed::{Delayed, Sizes};
+
 #[derive(Clone, Debug)]
 pub(crate) struct Element {
     pub ty: Type,
@@ -61,9 +63,10 @@ pub(crate) fn scalars_of(value: &Value) -> Vec<Scalar> {
 }
 
 impl TypedVector {
+    /// `None` too for a delayed vector that has not been computed.
     pub fn of(value: &Value) -> Option<&TypedVector> {
         let Value::Vector(vector) = value else { return None };
-        (&**vector as &dyn Any).downcast_ref()
+        (&**vector as &dyn Any).downcast_ref().or_else(|| Delayed::of(value)?.computed.get())
     }
 
     pub fn into_value(self) -> Value {
@@ -76,11 +79,15 @@ impl TypedVector {
 
     /// "1000 elements", or "20 × 50 elements".
     pub fn size_text(&self) -> String {
-        match self.data.shape() {
-            Some((rows, cols)) => format!("{rows} × {cols} elements"),
-            None => sarek::diagnostic::counted(self.data.length(), "element"),
-        }
+        size_text((self.data.length(), self.data.shape()))
     }
+}
+
+pub(crate) fn size_text((length, shape): Sizes) -> String {
+    shape.map_or_else(
+        || sarek::diagnostic::counted(length, "element"),
+        |(rows, cols)| format!("{rows} × {cols} elements"),
+    )
 }
 
 impl HostVector for TypedVector {

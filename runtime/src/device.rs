@@ -8,8 +8,9 @@ use std::time::Duration;
 use sarek::ir::status::Fault;
 
 use crate::link::{Broken, Link};
-use crate::protocol::{Answer, ProgramId, Report, Request};
-use crate::{DeviceInfo, Error, FailedLaunch, StorageId, Timings};
+use crate::pool::Spare;
+use crate::protocol::{Answer, Peek, ProgramId, Report, Request};
+use crate::{DeviceInfo, Queue, StorageId, Timings};
 
 /// How long a worker has to obey a stop before it is killed, if it has no data to move first.
 const GRACE: Duration = Duration::from_millis(700);
@@ -17,8 +18,21 @@ const GRACE: Duration = Duration::from_millis(700);
 const BYTES_PER_SECOND: f64 = 5e8;
 
 pub(crate) struct Pending {
+    pub number: u32,
+    pub queue: Queue,
     pub tag: Rc<dyn Any>,
     pub writes: Vec<StorageId>,
+}
+
+/// What a device has done since its last sync.
+#[derive(Default)]
+pub(crate) struct Synced {
+    pub place: usize,
+    pub launches: Vec<Pending>,
+    /// The launch that failed, and why. The device is still in good health.
+    pub failure: Option<(u32, Result<Fault, String>)>,
+    pub was_stopped: bool,
+    pub peeked: Vec<u8>,
 }
 
 pub(crate) struct Device {
@@ -35,12 +49,20 @@ pub(crate) struct Device {
     pub programs: HashMap<[u8; 32], ProgramId>,
     pub program_names: Vec<Rc<str>>,
     pub can_stop: Option<bool>,
-    /// The launches since the last sync; a launch's number is its place here, from 1.
+    pub spares: Vec<Spare>,
+    /// The one that the worker was last told to use.
+    queue: Queue,
+    /// The stops that the latest sync covers.
+    stops_cleared: u64,
+    /// Since the last sync: the host copies that it may still be reading.
+    pub uploads: HashSet<StorageId>,
+    /// The launches since the last sync.
     pub pending: Vec<Pending>,
     /// Whether anything was queued since the last sync.
     pub is_busy: bool,
-    /// Whether a pending launch has checks.
+    /// Whether a pending launch has checks, and whether one may write or print anything.
     pub may_have_failed: bool,
+    pub may_have_strayed: bool,
     /// As its last report said.
     pub is_clogged: bool,
     pub printed: String,
@@ -67,6 +89,11 @@ impl Device {
             pending: vec![],
             is_busy: false,
             may_have_failed: false,
+            may_have_strayed: false,
+            spares: vec![],
+            queue: 0,
+            stops_cleared: 0,
+            uploads: HashSet::new(),
             is_clogged: false,
             printed: String::new(),
             timings: Timings::default(),
@@ -76,6 +103,18 @@ impl Device {
     pub fn queue(&mut self, request: &Request) -> Result<(), Broken> {
         self.is_busy = true;
         self.link.queue(request)
+    }
+
+    pub fn use_queue(&mut self, queue: Queue) -> Result<(), Broken> {
+        if std::mem::replace(&mut self.queue, queue) == queue {
+            Ok(())
+        } else {
+            self.link.queue(&Request::UseQueue(queue))
+        }
+    }
+
+    pub fn holds(&self, storage: StorageId) -> bool {
+        self.allocated.contains_key(&storage) || self.attached.contains(&storage)
     }
 
     /// A transfer is never cut short, so a stop must wait for it.
@@ -89,51 +128,52 @@ impl Device {
         if self.attached.remove(&storage) || bytes.is_some() { self.queue(&Request::Free(storage)) } else { Ok(()) }
     }
 
-    /// Of the pending launches, but for the first `skipped`.
-    pub fn writes_from(&self, skipped: usize) -> Vec<StorageId> {
-        let all: BTreeSet<_> =
-            self.pending.iter().skip(skipped).flat_map(|launch| launch.writes.iter().copied()).collect();
+    pub fn pending_writes(&self) -> Vec<StorageId> {
+        let all: BTreeSet<_> = self.pending.iter().flat_map(|launch| launch.writes.iter().copied()).collect();
         all.into_iter().collect()
     }
 
-    /// Waits for its queue. The inner error is a launch's, and leaves the device in good health.
-    pub fn sync(&mut self) -> Result<Result<(), Error>, Broken> {
-        if !self.is_busy && self.link.stopped_at.is_none() {
-            return Ok(Ok(()));
+    /// Whether there is anything to wait for. If so, `end_sync` must follow.
+    pub fn begin_sync(&mut self, peek: Option<Peek>) -> Result<bool, Broken> {
+        if !self.is_busy && self.stops_cleared == self.link.stops && peek.is_none() {
+            return Ok(false);
         }
         if !self.pending.is_empty() {
             self.link.relay_interrupt();
         }
-        let mut failure = None;
-        // A stop sent while waiting may have come too late for this sync, and must not be left for the next launch.
-        let mut cleared = None;
-        while cleared != Some(self.link.stops) {
-            cleared = Some(self.link.stops);
-            match self.link.call(&Request::Sync { stops: self.link.stops })? {
-                Ok(Answer::Report(report)) => failure = failure.or(self.record(report)),
-                other => return Err(Broken::Ended(format!("a sync was answered with {other:?}"))),
-            }
-        }
-        let was_stopped = self.link.stopped_at.take().is_some();
-        let interrupted = was_stopped.then(|| Error::Interrupted { partly_written: self.writes_from(0) });
-        let failed = failure.and_then(|(launch, cause)| {
-            let Pending { tag, writes } = self.pending.get((launch as usize).checked_sub(1)?)?;
-            let mut skipped_writes = self.writes_from(launch as usize);
-            skipped_writes.retain(|storage| !writes.contains(storage));
-            Some(Error::Fault(Box::new(FailedLaunch {
-                partly_written: if cause.is_ok() { writes.clone() } else { vec![] },
-                cause,
-                tag: tag.clone(),
-                skipped_writes,
-            })))
-        });
-        self.pending.clear();
-        (self.is_busy, self.may_have_failed, self.link.grace) = (false, false, GRACE);
-        Ok(failed.or(interrupted).map_or(Ok(()), Err))
+        self.ask_for_report(peek).map(|()| true)
     }
 
-    /// Gives the launch that failed, if one did, and why.
-    fn record(&mut self, report: Report) -> Option<(u32, Result<Fault, String>)> {
+    fn ask_for_report(&mut self, peek: Option<Peek>) -> Result<(), Broken> {
+        self.stops_cleared = self.link.stops;
+        let may_have_failed = self.may_have_failed || self.may_have_strayed;
+        self.link.send(&Request::Sync { stops: self.link.stops, may_have_failed, peek }, None)
+    }
+
+    pub fn end_sync(&mut self, place: usize) -> Result<Synced, Broken> {
+        let mut synced = Synced { place, ..Synced::default() };
+        loop {
+            match self.link.receive()? {
+                Ok(Answer::Report(report)) => self.record(report, &mut synced),
+                other => return Err(Broken::Ended(format!("a sync was answered with {other:?}"))),
+            }
+            // A stop sent while waiting may have come too late for this sync, and must not be left for the next launch.
+            if self.stops_cleared == self.link.stops {
+                break;
+            }
+            self.ask_for_report(None)?;
+        }
+        self.uploads.clear();
+        (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) = (false, false, false, GRACE);
+        Ok(Synced {
+            launches: std::mem::take(&mut self.pending),
+            was_stopped: self.link.stopped_at.take().is_some(),
+            ..synced
+        })
+    }
+
+    fn record(&mut self, report: Report, synced: &mut Synced) {
+        synced.peeked.extend(report.peeked);
         self.printed += &report.printed;
         self.is_clogged = report.is_clogged;
         self.timings.compile += report.compile;
@@ -142,6 +182,10 @@ impl Device {
         for (program, milliseconds) in &report.kernels {
             self.timings.kernel(&self.program_names[*program]).milliseconds += milliseconds;
         }
-        report.fault.map(|fault| (fault.launch, Ok(fault))).or(report.refused.map(|(launch, why)| (launch, Err(why))))
+        let failure = report
+            .fault
+            .map(|fault| (fault.launch, Ok(fault)))
+            .or(report.refused.map(|(launch, why)| (launch, Err(why))));
+        synced.failure = synced.failure.take().or(failure);
     }
 }

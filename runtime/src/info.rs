@@ -56,6 +56,10 @@ pub struct Limits {
     pub uses_host_memory: bool,
     /// A wild index is harmless there, so `--unchecked` would gain nothing.
     pub always_checked: bool,
+    /// Its warp operations are not emulated.
+    pub has_warps: bool,
+    /// Blocks start in order and keep running, so one may wait for an earlier one.
+    pub blocks_can_wait: bool,
 }
 
 /// What a device loads.

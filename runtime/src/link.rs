@@ -6,7 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
+use sarek::ir::status::INTERRUPTED;
 
 use crate::protocol::{Failure, Reply, Request};
 use crate::wire::Wire;
@@ -14,7 +15,7 @@ use crate::{Interrupt, platform};
 
 /// Requests that follow each other more closely than this share a system call.
 const BATCH_TIME: Duration = Duration::from_micros(100);
-const INTERRUPT_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+const INTERRUPT_CHECK: Duration = Duration::from_millis(10);
 
 /// Why a worker is gone.
 #[derive(Debug)]
@@ -89,6 +90,7 @@ impl Link {
             match self.wire.pop().map_err(|error| self.ended(&error))? {
                 Some(Err(Failure::Fatal(cause))) => return Err(Broken::Ended(cause)),
                 Some(reply) => return Ok(reply),
+                None if self.wire.spin_briefly() => {}
                 None => self.wait_for(PollFlags::IN)?,
             }
             self.wire.receive_some().map_err(|error| self.ended(&error))?;
@@ -103,15 +105,29 @@ impl Link {
     /// Passes an interrupt on to the worker, once.
     pub fn relay_interrupt(&mut self) {
         if self.interrupt.is_raised() && self.stopped_at.is_none() {
-            self.stops += u64::from(self.stop_pipe.write_all(&[1]).is_ok());
+            self.stop_after(INTERRUPTED);
             self.stopped_at = Some(Instant::now());
         }
     }
 
+    /// The launches with greater numbers are skipped, or cut short.
+    pub fn stop_after(&mut self, launch: u32) {
+        self.stops += u64::from(self.stop_pipe.write_all(&launch.to_le_bytes()).is_ok());
+    }
+
+    fn is_overdue(&mut self) -> bool {
+        self.relay_interrupt();
+        self.stopped_at.is_some_and(|asked| asked.elapsed() > self.grace)
+    }
+
+    /// Whether `receive` would end soon.
+    pub fn has_news(&mut self, patience: Duration) -> bool {
+        self.wire.wait_for(PollFlags::IN, patience) || self.is_overdue()
+    }
+
     fn wait_for(&mut self, event: PollFlags) -> Result<(), Broken> {
-        while !matches!(poll(&mut [PollFd::new(&self.wire.socket(), event)], Some(&INTERRUPT_CHECK)), Ok(1..)) {
-            self.relay_interrupt();
-            if self.stopped_at.is_some_and(|asked| asked.elapsed() > self.grace) {
+        while !self.wire.wait_for(event, INTERRUPT_CHECK) {
+            if self.is_overdue() {
                 return Err(Broken::Unresponsive);
             }
         }

@@ -37,6 +37,7 @@ impl Runtime {
         let copies = &mut *storage.copies.borrow_mut();
         let file = copies.host.as_ref().ok_or(Error::VectorLost)?.descriptor().try_clone_to_owned()?;
         (copies.loans, copies.is_lent_for_writing) = (copies.loans + 1, for_writing);
+        copies.was_lent = true;
         Ok((Loan(storage.clone()), Lent { file, storage: storage.id.0, start_byte: vector.byte_range().start as u64 }))
     }
 }

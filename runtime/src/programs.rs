@@ -56,7 +56,7 @@ impl Runtime {
                 let code = compile(self, &info)?;
                 let compiling = started.elapsed();
                 // The worker loads after its queue, whose time is not the compiler's.
-                self.sync()?;
+                self.sync_device(place)?;
                 let (id, started) = (self.device(place)?.program_names.len(), Instant::now());
                 self.call(place, &Request::Load(id, code))?.map_err(refusal)?;
                 let device = self.device(place)?;

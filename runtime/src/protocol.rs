@@ -11,10 +11,13 @@ use crate::info::CudaTarget;
 use crate::{DeviceInfo, ForeignLaunch, Kind, StorageId};
 
 pub type ProgramId = usize;
+/// Work on one queue of a device is done in order. Between queues, only the vectors that it touches order it.
+pub type Queue = u8;
+pub const QUEUES: Queue = 32;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Comes first, with a pipe: each byte on it asks for a stop, and its end means that the parent is gone.
+    /// Comes first, with a pipe: each word on it stops the launches after that number, and its end means that the parent is gone.
     Watch,
     List(Kind),
     Nvrtc(NvrtcJob),
@@ -33,19 +36,31 @@ pub enum Request {
     },
     /// The host's copy is likely to be uploaded.
     Pin(StorageId),
-    Upload(StorageId),
-    Download(StorageId),
-    Peek {
-        storage: StorageId,
-        offset: u64,
-        bytes: usize,
-    },
+    /// These three take the bytes from its start.
+    Upload(StorageId, usize),
+    Download(StorageId, usize),
+    Clear(StorageId, usize),
     Free(StorageId),
+    /// For the requests that follow.
+    UseQueue(Queue),
     Launch(QueuedLaunch),
+    /// Waits for one queue, and says whether the device has been stopped or has failed.
+    Finish(Queue),
     /// Waits for all work and for this many stops in all, reports, and clears the stop flag.
     Sync {
         stops: u64,
+        /// Whether a kernel may have written to the status buffer.
+        may_have_failed: bool,
+        peek: Option<Peek>,
     },
+}
+
+/// A few bytes that come back with a sync.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Peek {
+    pub storage: StorageId,
+    pub offset: usize,
+    pub bytes: usize,
 }
 
 impl Request {
@@ -54,7 +69,7 @@ impl Request {
         use Request::*;
         match self {
             Allocate { wants_answer, .. } => *wants_answer,
-            other => matches!(other, List(_) | Nvrtc(_) | Open(..) | Load(..) | CanStop | Peek { .. } | Sync { .. }),
+            other => matches!(other, List(_) | Nvrtc(_) | Open(..) | Load(..) | CanStop | Finish(_) | Sync { .. }),
         }
     }
 }
@@ -101,11 +116,12 @@ pub enum Code {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct QueuedLaunch {
     pub program: ProgramId,
-    /// From 1 after each sync.
+    /// Counted over all devices, from 1 once they are all idle.
     pub number: u32,
     pub grid: [u32; 3],
     pub threads: u64,
-    pub vectors: Vec<StorageId>,
+    /// Each with whether it is written.
+    pub vectors: Vec<(StorageId, bool)>,
     pub scalars: Vec<Scalar>,
     pub foreign: Option<ForeignLaunch>,
 }
@@ -116,7 +132,7 @@ pub type Reply = Result<Answer, Failure>;
 pub enum Answer {
     Done,
     Devices(Vec<DeviceInfo>),
-    Bytes(Vec<u8>),
+
     Compiled(Compiled),
     Flag(bool),
     Report(Report),
@@ -141,6 +157,7 @@ pub enum Failure {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub fault: Option<Fault>,
+    pub peeked: Vec<u8>,
     /// A launch that the driver would not start, and why. Later ones were skipped.
     pub refused: Option<(u32, String)>,
     /// By kernels in C.

@@ -10,13 +10,14 @@ use sarek::Scalar;
 use crate::device::{Device, Pending};
 use crate::link::{Broken, Link};
 use crate::protocol::{Answer, Failure, QueuedLaunch, Reply, Request};
-use crate::vector::Storage;
+use crate::vector::{Copies, Storage};
 use crate::{
-    Catalogue, DeviceInfo, Error, ForeignLaunch, Interrupt, Kind, Loss, Program, StorageId, Timings, Vector, platform,
+    Catalogue, DeviceInfo, Error, ForeignLaunch, Interrupt, Kind, Loss, Program, Queue, StorageId, Timings, Vector,
+    platform,
 };
 
 /// Bounds the record of launches, and how long a fault goes unnoticed in a loop.
-const MOST_PENDING: usize = 1 << 15;
+const MOST_PENDING: u32 = 1 << 15;
 
 pub struct Launch<'a> {
     pub program: &'a Program,
@@ -39,13 +40,19 @@ pub struct Runtime {
     /// A device keeps its place, which is empty while it has no worker.
     pub(crate) devices: Vec<(Rc<DeviceInfo>, Option<Device>)>,
     selected: Option<Rc<DeviceInfo>>,
+    /// Stands in for the selected one.
+    pub device_for_now: Option<Rc<DeviceInfo>>,
     /// What `SPOC_DEVICE` says.
     default_selector: Option<String>,
     pub(crate) nvrtc: Option<Link>,
     pub(crate) storage: HashMap<StorageId, Weak<Storage>>,
-    pub(crate) dropped: Rc<RefCell<Vec<StorageId>>>,
+    pub(crate) dropped: Rc<RefCell<Vec<(StorageId, Copies)>>>,
     pub(crate) serial: u64,
-    untold: Vec<Error>,
+    /// For the launches and transfers that follow, on whichever device.
+    pub queue: Queue,
+    /// Since every device was last idle.
+    pub(crate) launches: u32,
+    pub(crate) untold: Vec<Error>,
     /// For the notebook to take. Each is given once.
     pub warnings: Vec<String>,
     pub(crate) warned: HashSet<String>,
@@ -61,11 +68,14 @@ impl Runtime {
             interrupt: interrupt.clone(),
             devices: vec![],
             selected: None,
+            device_for_now: None,
             default_selector: std::env::var("SPOC_DEVICE").ok().filter(|selector| !selector.is_empty()),
             nvrtc: None,
             storage: HashMap::new(),
             dropped: Rc::default(),
             serial: 0,
+            queue: 0,
+            launches: 0,
             untold: vec![],
             warnings: vec![],
             warned: HashSet::new(),
@@ -81,7 +91,7 @@ impl Runtime {
     }
 
     pub fn selected(&mut self) -> Result<Rc<DeviceInfo>, Error> {
-        let info = match (&self.selected, &self.default_selector) {
+        let info = match (self.device_for_now.as_ref().or(self.selected.as_ref()), &self.default_selector) {
             (Some(info), _) => return Ok(info.clone()),
             (None, None) => self.catalogue.best()?,
             (None, Some(selector)) => self.catalogue.find(selector).map_err(|error| match error {
@@ -137,6 +147,17 @@ impl Runtime {
         self.devices[place].1.as_mut().ok_or(Error::VectorLost)
     }
 
+    pub(crate) fn open_devices(&self) -> impl Iterator<Item = (usize, &Device)> {
+        let all = self.devices.iter().enumerate();
+        all.filter_map(|(place, (_, device))| Some((place, device.as_ref().filter(|device| !device.is_opening)?)))
+    }
+
+    /// Readies a device for work on the current queue.
+    pub(crate) fn enter_queue(&mut self, place: usize) -> Result<(), Error> {
+        let queue = self.queue;
+        self.on(place, |device| device.use_queue(queue))
+    }
+
     /// Talks to a device's worker, and tidies up if that turns out to be gone.
     pub(crate) fn on<T>(
         &mut self,
@@ -161,7 +182,7 @@ impl Runtime {
         let mut loss = Loss { cause, first_unfinished, ..Loss::default() };
         let in_host_memory = device.info.limits.uses_host_memory;
         if in_host_memory {
-            loss.partly_written = device.writes_from(0);
+            loss.partly_written = device.pending_writes();
         }
         for storage in self.storage.values().filter_map(Weak::upgrade) {
             let copies = &mut *storage.copies.borrow_mut();
@@ -194,13 +215,22 @@ impl Runtime {
             self.save_from(place)?;
         }
         // A kernel in C would not skip itself after a failed check.
-        if foreign.is_some() && self.device(place)?.may_have_failed {
+        if foreign.is_some() && self.open_devices().any(|(_, device)| device.may_have_failed) {
             self.sync()?;
         }
         let block = foreign.as_ref().map_or(program.threads_per_block, |own| own.block.iter().product::<u32>().into());
         self.release_dropped()?;
+        self.enter_queue(place)?;
         let mut writes = vec![];
-        for (vector, _) in vectors {
+        for (vector, is_written) in vectors {
+            let id = vector.storage_id();
+            let is_uploading = |_: usize, device: &Device| device.uploads.contains(&id);
+            if *is_written
+                && self.devices[place].0.limits.uses_host_memory
+                && self.open_devices().any(|(at, own)| is_uploading(at, own))
+            {
+                self.sync_where(is_uploading, None)?;
+            }
             self.bring_to(place, &vector.storage())?;
         }
         for storage in vectors.iter().filter(|(_, is_written)| *is_written).map(|(vector, _)| vector.storage()) {
@@ -209,29 +239,31 @@ impl Runtime {
             (copies.host_is_current, copies.peeks, copies.written_at) = (false, 0, self.serial);
             writes.push(storage.id);
         }
-        let pending = self.on(place, |device| {
+        self.launches += 1;
+        let (number, queue) = (self.launches, self.queue);
+        self.on(place, |device| {
             let time = device.timings.kernel(&device.program_names[program.id]);
             time.launches += 1;
             time.bytes = time.bytes.zip(traffic).map(|(earlier, more)| earlier + more);
             device.may_have_failed |= program.can_fail;
-            device.pending.push(Pending { tag, writes });
+            device.may_have_strayed |= may_crash;
+            device.pending.push(Pending { number, queue, tag, writes });
             device.queue(&Request::Launch(QueuedLaunch {
                 program: program.id,
-                number: device.pending.len() as u32,
+                number,
                 grid,
                 threads: grid.iter().fold(block, |all, size| all.saturating_mul((*size).into())),
-                vectors: vectors.iter().map(|(vector, _)| vector.storage_id()).collect(),
+                vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
                 scalars,
                 foreign,
-            }))?;
-            Ok(device.pending.len())
+            }))
         })?;
-        if pending >= MOST_PENDING { self.sync() } else { Ok(()) }
+        if number >= MOST_PENDING { self.sync() } else { Ok(()) }
     }
 
     fn can_stop(&mut self, place: usize) -> Result<bool, Error> {
         if self.device(place)?.can_stop.is_none() {
-            self.sync()?;
+            self.sync_device(place)?;
             let answer = self.call(place, &Request::CanStop)?;
             self.device(place)?.can_stop = Some(matches!(answer, Ok(Answer::Flag(true))));
         }
@@ -270,14 +302,6 @@ impl Runtime {
         self.each_device(|runtime, place| runtime.on(place, |device| device.link.flush()))
     }
 
-    /// Waits for every device, and reports the first launch that failed.
-    pub fn sync(&mut self) -> Result<(), Error> {
-        let released = self.release_dropped();
-        let synced = self.each_device(|runtime, place| runtime.on(place, Device::sync)?);
-        self.first_error(released, synced)?;
-        self.untold.pop().map_or(Ok(()), Err)
-    }
-
     /// What kernels in C had printed by the last sync.
     pub fn take_printed(&mut self) -> String {
         self.devices.iter_mut().filter_map(|(_, device)| Some(std::mem::take(&mut device.as_mut()?.printed))).collect()
@@ -290,7 +314,7 @@ impl Runtime {
     /// Gives the timings of each device that ran a kernel, and starts afresh.
     pub fn end_cell(&mut self) -> Vec<Timings> {
         self.saved = None;
-        let released = self.submit();
+        let released = self.release_dropped().and_then(|()| self.empty_pools()).and_then(|()| self.submit());
         self.untold.extend(released.err());
         let devices = self.devices.iter_mut().filter_map(|(_, device)| device.as_mut());
         let timings =

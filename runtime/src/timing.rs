@@ -6,6 +6,9 @@ pub struct Timings {
     pub compile: f64,
     pub upload: Transfer,
     pub download: Transfer,
+    /// On the device, those for partial results included.
+    pub vectors_made: u64,
+    pub bytes_made: u64,
     /// In the order of their first launches.
     pub kernels: Vec<KernelTime>,
 }

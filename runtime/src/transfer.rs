@@ -3,23 +3,26 @@
 use std::rc::{Rc, Weak};
 
 use crate::platform::{self, SharedMemory};
-use crate::protocol::{Answer, Failure, Request};
+use crate::protocol::{Failure, Peek, Request};
 use crate::runtime::refusal;
-use crate::vector::Storage;
+use crate::vector::{Copies, Storage};
 use crate::{Error, Runtime, StorageId, Timings, Vector, bytes_text};
 
 /// Smaller allocations are queued like launches; for larger ones it is worth waiting to hear that they failed.
 const LARGE_BYTES: u64 = 1 << 20;
 /// After this many reads of single elements, the whole vector is fetched.
 const MOST_PEEKS: u32 = 32;
+const MOST_PEEKS_IF_SMALL: u32 = 1;
 /// How much is copied to the host before a launch that may cost the worker.
 const SAVED_BYTES: u64 = 1 << 30;
 
 impl Runtime {
-    fn new_vector(&mut self, element_bytes: usize, length: u64) -> Vector {
+    fn new_vector(&mut self, element_bytes: usize, length: u64, spare: Option<(StorageId, Copies)>) -> Vector {
         self.serial += 1;
-        let (id, bytes) = (StorageId(self.serial), length.saturating_mul(element_bytes as u64));
-        let storage = Rc::new(Storage { id, bytes, copies: Default::default(), dropped: self.dropped.clone() });
+        let (id, copies) = spare.unwrap_or((StorageId(self.serial), Copies::default()));
+        let (bytes, copies) =
+            (length.saturating_mul(element_bytes as u64).into(), Copies { queue: self.queue, ..copies }.into());
+        let storage = Rc::new(Storage { id, bytes, copies, dropped: self.dropped.clone() });
         self.storage.insert(id, Rc::downgrade(&storage));
         Vector::whole(storage, element_bytes as u64, length)
     }
@@ -28,8 +31,20 @@ impl Runtime {
     pub fn vector_on_device(&mut self, element_bytes: usize, length: u64, zeroed: bool) -> Result<Vector, Error> {
         let place = self.ready_device()?;
         self.release_dropped()?;
-        let vector = self.new_vector(element_bytes, length);
+        self.enter_queue(place)?;
+        let bytes = length.saturating_mul(element_bytes as u64);
+        let spare = self.take_spare(place, bytes);
+        let must_clear = zeroed && bytes > 0 && spare.is_some();
+        let vector = self.new_vector(element_bytes, length, spare);
         self.allocate_on(place, &vector.storage(), zeroed)?;
+        if must_clear {
+            self.on(place, |device| {
+                device.allow_for_transfer(bytes / 4);
+                device.queue(&Request::Clear(vector.storage_id(), bytes as usize))
+            })?;
+        }
+        let Timings { vectors_made, bytes_made, .. } = &mut self.device(place)?.timings;
+        (*vectors_made, *bytes_made) = (*vectors_made + 1, *bytes_made + bytes);
         vector.storage().copies.borrow_mut().current_on.push(place);
         Ok(vector)
     }
@@ -37,9 +52,24 @@ impl Runtime {
     /// Of zeros. It needs no device.
     pub fn vector_on_host(&mut self, element_bytes: usize, length: u64) -> Result<Vector, Error> {
         self.release_dropped()?;
-        let vector = self.new_vector(element_bytes, length);
+        let vector = self.new_vector(element_bytes, length, None);
         self.allocate_on_host(&vector.storage())?;
         vector.storage().copies.borrow_mut().host_is_current = true;
+        Ok(vector)
+    }
+
+    /// No device knows of it yet, so this waits for none.
+    pub fn filled_on_host(
+        &mut self,
+        element_bytes: usize,
+        length: u64,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Result<Vector, Error> {
+        let vector = self.vector_on_host(element_bytes, length)?;
+        fill(
+            &mut vector.storage().copies.borrow_mut().host.as_mut().ok_or(Error::VectorLost)?.bytes_mut()
+                [vector.byte_range()],
+        );
         Ok(vector)
     }
 
@@ -53,6 +83,7 @@ impl Runtime {
         look: impl FnOnce([&[u8]; N]) -> T,
     ) -> Result<T, Error> {
         let storage = vectors.map(Vector::storage);
+        self.sync()?;
         storage.iter().try_for_each(|storage| storage.admit(false).and_then(|()| self.bring_to_host(storage)))?;
         let copies = storage.each_ref().map(|storage| storage.copies.borrow());
         let bytes =
@@ -62,26 +93,25 @@ impl Runtime {
 
     /// As `read`, for a small part of what may be a large vector.
     pub fn peek(&mut self, part: &Vector) -> Result<Vec<u8>, Error> {
-        self.sync()?;
         let (storage, range) = (part.storage(), part.byte_range());
         let holder = {
             let copies = &mut *storage.copies.borrow_mut();
             copies.peeks = copies.peeks.saturating_add(1);
-            let is_worthwhile = !copies.host_is_current && storage.bytes >= LARGE_BYTES && copies.peeks <= MOST_PEEKS;
-            copies.current_on.first().copied().filter(|_| is_worthwhile && !range.is_empty())
+            let most = if storage.bytes.get() >= LARGE_BYTES { MOST_PEEKS } else { MOST_PEEKS_IF_SMALL };
+            let is_worthwhile = !copies.host_is_current && copies.peeks <= most && !range.is_empty();
+            copies.current_on.first().copied().filter(|_| is_worthwhile)
         };
         let Some(place) = holder else { return self.read(part, <[u8]>::to_vec) };
-        match self
-            .call(place, &Request::Peek { storage: storage.id, offset: range.start as u64, bytes: range.len() })?
-        {
-            Ok(Answer::Bytes(bytes)) => Ok(bytes),
-            other => Err(other.err().map_or(Error::VectorLost, refusal)),
-        }
+        self.sync_where(
+            |_, _| true,
+            Some((place, Peek { storage: storage.id, offset: range.start, bytes: range.len() })),
+        )
     }
 
     pub fn write<T>(&mut self, vector: &Vector, change: impl FnOnce(&mut [u8]) -> T) -> Result<T, Error> {
         let storage = vector.storage();
         storage.admit(true)?;
+        self.sync()?;
         self.bring_to_host(&storage)?;
         let copies = &mut *storage.copies.borrow_mut();
         copies.current_on.clear();
@@ -107,13 +137,13 @@ impl Runtime {
         let Some(place) = self.selected_place().filter(|place| !self.devices[*place].0.limits.uses_host_memory) else {
             return Ok(());
         };
-        if storage.bytes < LARGE_BYTES {
+        if storage.bytes.get() < LARGE_BYTES {
             return Ok(());
         }
         self.ready_device()?;
         self.attach(place, storage)?;
         self.on(place, |device| {
-            device.allow_for_transfer(storage.bytes);
+            device.allow_for_transfer(storage.bytes.get());
             device.queue(&Request::Pin(storage.id)).and_then(|()| device.link.flush())
         })
     }
@@ -129,27 +159,18 @@ impl Runtime {
         all.filter(|storage| storage.copies.borrow().written_at >= moment).map(|storage| storage.id).collect()
     }
 
-    pub(crate) fn release_dropped(&mut self) -> Result<(), Error> {
-        let mut result = Ok(());
-        for id in self.dropped.take() {
-            self.storage.remove(&id);
-            let forgotten = self.each_device(|runtime, place| runtime.on(place, |device| device.forget(id)));
-            result = self.first_error(result, forgotten);
-        }
-        result
-    }
-
     fn allocate_on_host(&mut self, storage: &Storage) -> Result<(), Error> {
         if storage.copies.borrow().host.is_some() {
             return Ok(());
         }
         // Shared memory is handed out on trust; a process that touches too much of it is killed.
-        if storage.bytes >= 64 * LARGE_BYTES && self.admit_on_host(storage.bytes).is_err() {
+        if storage.bytes.get() >= 64 * LARGE_BYTES && self.admit_on_host(storage.bytes.get()).is_err() {
             // Workers may have something to free.
+            self.empty_pools()?;
             self.sync()?;
-            self.admit_on_host(storage.bytes)?;
+            self.admit_on_host(storage.bytes.get())?;
         }
-        storage.copies.borrow_mut().host = Some(SharedMemory::new(storage.bytes.max(1))?);
+        storage.copies.borrow_mut().host = Some(SharedMemory::new(storage.bytes.get().max(1))?);
         Ok(())
     }
 
@@ -157,7 +178,7 @@ impl Runtime {
         let (mut held, mut untouched) = (0, 0);
         for storage in self.storage.values().filter_map(Weak::upgrade) {
             if let Some(host) = &storage.copies.borrow().host {
-                (held, untouched) = (held + storage.bytes, untouched + host.untouched_bytes());
+                (held, untouched) = (held + storage.bytes.get(), untouched + host.untouched_bytes());
             }
         }
         let (capacity, available) = platform::host_memory();
@@ -181,11 +202,21 @@ impl Runtime {
     }
 
     fn allocate_on(&mut self, place: usize, storage: &Storage, zeroed: bool) -> Result<(), Error> {
+        match self.try_to_allocate(place, storage, zeroed) {
+            Err(Error::OutOfMemory { .. }) if !self.device(place)?.spares.is_empty() => {
+                self.empty_pools()?;
+                self.try_to_allocate(place, storage, zeroed)
+            }
+            other => other,
+        }
+    }
+
+    fn try_to_allocate(&mut self, place: usize, storage: &Storage, zeroed: bool) -> Result<(), Error> {
         let device = self.device(place)?;
         if device.allocated.contains_key(&storage.id) {
             return Ok(());
         }
-        let (info, used, wanted) = (device.info.clone(), device.allocated_bytes, storage.bytes);
+        let (info, used, wanted) = (device.info.clone(), device.allocated_bytes, storage.bytes.get());
         let capacity = info.limits.memory_bytes;
         let no_room = |used| Error::OutOfMemory { place: info.name.clone(), wanted, used, capacity };
         if used.saturating_add(wanted) > capacity {
@@ -223,28 +254,34 @@ impl Runtime {
 
     /// Queues an upload or a download.
     fn transfer(&mut self, place: usize, storage: &Storage, request: Request) -> Result<(), Error> {
-        if self.device(place)?.info.limits.uses_host_memory {
+        if self.device(place)?.info.limits.uses_host_memory || storage.bytes.get() == 0 {
             return Ok(());
         }
         self.attach(place, storage)?;
         self.on(place, |device| {
             let Timings { upload, download, .. } = &mut device.timings;
-            let moved = if matches!(request, Request::Upload(_)) { upload } else { download };
-            moved.bytes += storage.bytes;
-            device.allow_for_transfer(storage.bytes);
+            let moved = if matches!(request, Request::Upload(..)) {
+                device.uploads.insert(storage.id);
+                upload
+            } else {
+                download
+            };
+            moved.bytes += storage.bytes.get();
+            device.allow_for_transfer(storage.bytes.get());
             device.queue(&request)
         })
     }
 
-    /// Syncs too: no worker is then reading or writing the host's copy.
+    /// No worker is then reading or writing the host's copy. Devices that have no copy go on with their work.
     fn bring_to_host(&mut self, storage: &Storage) -> Result<(), Error> {
-        self.sync()?;
+        self.sync_where(|_, device| device.holds(storage.id), None)?;
         if storage.copies.borrow().host_is_current {
             return Ok(());
         }
         let place = storage.copies.borrow().current_on.first().copied().ok_or(Error::VectorLost)?;
-        self.transfer(place, storage, Request::Download(storage.id))?;
-        self.sync()?;
+        self.allocate_on_host(storage)?;
+        self.transfer(place, storage, Request::Download(storage.id, storage.bytes.get() as usize))?;
+        self.sync_device(place)?;
         storage.copies.borrow_mut().host_is_current = true;
         self.saved.iter_mut().for_each(|saved| saved.retain(|id| *id != storage.id));
         Ok(())
@@ -258,7 +295,7 @@ impl Runtime {
             self.bring_to_host(storage)?;
         }
         self.allocate_on(place, storage, false)?;
-        self.transfer(place, storage, Request::Upload(storage.id))?;
+        self.transfer(place, storage, Request::Upload(storage.id, storage.bytes.get() as usize))?;
         storage.copies.borrow_mut().current_on.push(place);
         Ok(())
     }
@@ -281,10 +318,10 @@ impl Runtime {
     pub(crate) fn save_from(&mut self, place: usize) -> Result<(), Error> {
         let mut at_risk: Vec<_> = self.storage.values().filter_map(Weak::upgrade).collect();
         at_risk.retain(|storage| storage.copies.borrow().is_only_on(place));
-        at_risk.sort_by_key(|storage| storage.bytes);
+        at_risk.sort_by_key(|storage| storage.bytes.get());
         let mut total = 0;
         for storage in at_risk {
-            total += storage.bytes;
+            total += storage.bytes.get();
             if total <= SAVED_BYTES {
                 self.bring_to_host(&storage)?;
             }

@@ -1,11 +1,12 @@
 //! Vectors, and the storage that they are views of.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Queue;
 use crate::platform::SharedMemory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,10 +15,11 @@ pub struct StorageId(pub(crate) u64);
 #[derive(Debug)]
 pub(crate) struct Storage {
     pub id: StorageId,
-    pub bytes: u64,
+    /// A truncated vector's allocations may be larger.
+    pub bytes: Cell<u64>,
     pub copies: RefCell<Copies>,
-    /// Where it leaves its id when nothing names it any more.
-    pub dropped: Rc<RefCell<Vec<StorageId>>>,
+    /// Where it leaves its memory when nothing names it any more.
+    pub dropped: Rc<RefCell<Vec<(StorageId, Copies)>>>,
 }
 
 /// With no current copy anywhere, the contents are lost.
@@ -32,6 +34,10 @@ pub(crate) struct Copies {
     pub peeks: u32,
     /// The `Runtime::moment` of the latest write.
     pub written_at: u64,
+    /// The one that it was made on.
+    pub queue: Queue,
+    /// Another process may still have the host's copy mapped.
+    pub was_lent: bool,
     pub loans: usize,
     pub is_lent_for_writing: bool,
 }
@@ -44,7 +50,7 @@ impl Copies {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        self.dropped.borrow_mut().push(self.id);
+        self.dropped.borrow_mut().push((self.id, self.copies.take()));
     }
 }
 
@@ -104,6 +110,13 @@ impl Vector {
         (rows.checked_mul(cols)? == self.length).then(|| Vector { shape: Some((rows, cols)), ..self.clone() })
     }
 
+    /// For a whole vector that has no other views. It keeps its memory.
+    pub fn truncated(&self, length: u64) -> Vector {
+        let length = length.min(self.length);
+        self.storage().bytes.set(length * self.element_bytes);
+        Vector { length, shape: None, ..self.clone() }
+    }
+
     pub fn overlaps(&self, other: &Vector) -> bool {
         let (own, others) = (self.byte_range(), other.byte_range());
         self.storage_id() == other.storage_id() && own.start < others.end && others.start < own.end
@@ -111,7 +124,7 @@ impl Vector {
 
     /// Exchanges the contents of two vectors of one length. `None` if either is part of a larger one.
     pub fn swap(&self, other: &Vector) -> Option<()> {
-        let is_whole = |vector: &Vector| vector.byte_range().len() as u64 == vector.storage().bytes;
+        let is_whole = |vector: &Vector| vector.byte_range().len() as u64 == vector.storage().bytes.get();
         let (own, others) = (self.storage(), other.storage());
         (is_whole(self) && is_whole(other) && self.length == other.length).then(|| {
             self.storage.replace(others);

@@ -3,8 +3,11 @@
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -12,6 +15,9 @@ use rustix::net::{
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// Waking a sleeping process takes longer than a small kernel, so each side stays awake this long.
+const SPIN: Duration = Duration::from_micros(100);
 
 pub struct Wire {
     socket: OwnedFd,
@@ -30,10 +36,6 @@ impl Wire {
             chunk: vec![0; 1 << 16],
             descriptors: VecDeque::new(),
         }
-    }
-
-    pub fn socket(&self) -> BorrowedFd<'_> {
-        self.socket.as_fd()
     }
 
     pub fn push(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -60,6 +62,23 @@ impl Wire {
         let sent = retry_on_intr(|| sendmsg(&self.socket, &data, &mut control, SendFlags::NOSIGNAL))?;
         self.outgoing.drain(..sent);
         Ok(())
+    }
+
+    /// Whether the socket became ready within that time.
+    pub fn wait_for(&self, event: PollFlags, patience: Duration) -> bool {
+        matches!(poll(&mut [PollFd::new(&self.socket, event)], Timespec::try_from(patience).ok().as_ref()), Ok(1..))
+    }
+
+    /// Whether something arrived meanwhile.
+    pub fn spin_briefly(&self) -> bool {
+        let began = Instant::now();
+        while began.elapsed() < SPIN {
+            if self.wait_for(PollFlags::IN, Duration::ZERO) {
+                return true;
+            }
+            std::thread::yield_now();
+        }
+        false
     }
 
     /// Reads what has arrived; the peer's end is an error.

@@ -77,7 +77,7 @@ impl Code<'_> {
         let mut found: BTreeMap<String, (&str, String)> = BTreeMap::new();
         let mut add = |name: &str, kind, signature: String| drop(found.insert(name.into(), (kind, signature)));
         if before.ends_with('~') {
-            builtins::all().flat_map(|own| own.labels).for_each(|(label, _)| add(label, "param", String::new()));
+            builtins::all().flat_map(|own| own.all_labels()).for_each(|(label, _)| add(label, "param", String::new()));
         } else if let Some(module) = self.module_before(word.start) {
             builtins::members(module).for_each(|(name, own)| add(name, "function", own.signature));
         } else {
@@ -181,7 +181,7 @@ impl Code<'_> {
 fn builtin_help(name: &str) -> Option<String> {
     let operator = || builtins::find(name.strip_suffix('.')?).map(builtins::Spelling::plain);
     let builtins::Spelling { builtin, signature, .. } = builtins::spelled(name).or_else(operator)?;
-    let labels: String = builtin.labels.iter().map(|(label, ty)| format!("~{label}:{ty} ")).collect();
+    let labels: String = builtin.all_labels().map(|(label, ty)| format!("~{label}:{ty} ")).collect();
     let help = if builtin.is_internal() { "One of SPOC's names." } else { builtin.help };
     Some(format!("{name} : {labels}{signature}\n{help}"))
 }

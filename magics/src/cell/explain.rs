@@ -134,7 +134,10 @@ fn describe_fault(fault: &Fault, launch: &LaunchRecord, sources: &Sources) -> Di
         single if rank == 1 => single,
         several => format!("({several})"),
     };
-    let mut error = site.error(fault.details).caption(format!("in thread {} of block {}", place(thread), place(block)));
+    let mut error = site.error(fault.details);
+    if launch.shows_thread {
+        error = error.caption(format!("in thread {} of block {}", place(thread), place(block)));
+    }
     if error.labels.is_empty() {
         error = error.label(launch.span, "");
     }
@@ -144,7 +147,7 @@ fn describe_fault(fault: &Fault, launch: &LaunchRecord, sources: &Sources) -> Di
     let own_axis = (0..rank).find(|axis| {
         index == i64::from(block[*axis]) * i64::from(launch.shape.block[*axis]) + i64::from(thread[*axis])
     });
-    if let (Failure::Index { name, along }, Some(axis)) = (&site.failure, own_axis) {
+    if let (Failure::Index { name, along }, Some(axis)) = (&site.failure, own_axis.filter(|_| launch.shows_thread)) {
         let indices =
             sources.snippet(site.span).split_once(".(").and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or("i");
         let (first, second) = indices.split_once(',').unwrap_or((indices, indices));

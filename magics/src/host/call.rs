@@ -5,10 +5,11 @@ use sarek::lower::Failure;
 use sarek::scalar::{Op, evaluate};
 use sarek::tree::{Call, Node};
 use sarek::value::Value;
-use sarek::{Diagnostic, Name, Scalar, ScalarType, Span};
+use sarek::{Diagnostic, Name, Scalar, Span};
 
 use super::{Frame, Host, Ran, scalar};
-use crate::vector::{TypedVector, scalars_of};
+use crate::delayed::Sizes;
+use crate::vector::{TypedVector, build, scalars_of};
 
 /// An argument's value, with what the user wrote for it.
 #[derive(Clone, Copy)]
@@ -27,6 +28,14 @@ pub(super) struct Arguments<'a> {
 impl<'a> Argument<'a> {
     pub fn vector(self) -> Ran<&'a TypedVector> {
         TypedVector::of(self.value).ok_or_else(|| Diagnostic::bug("an argument that is not a vector").into())
+    }
+
+    /// A delayed vector has these before it is computed.
+    pub fn sizes(self) -> Ran<Sizes> {
+        let Value::Vector(vector) = self.value else {
+            return Err(Diagnostic::bug("an argument that is not a vector").into());
+        };
+        Ok((vector.length(), vector.shape()))
     }
 
     pub fn text(self) -> Name {
@@ -86,13 +95,30 @@ impl Host<'_, '_> {
             }
             Action::Assert if scalar(&values[0]).is_true() => Ok(Value::Unit),
             Action::Assert => self.fail(Diagnostic::error(span, Failure::Assertion.describe([0; 2]))),
-            Action::Printf => self.printf(values, span).map(|()| Value::Unit),
+            Action::Printf => self.compute_untaken().and_then(|()| self.printf(values, span)).map(|()| Value::Unit),
+            Action::Blank => Ok(build(&frame.type_of(node), &mut Scalar::zero)),
+            action @ (Action::SizeOf | Action::IsScalar) => {
+                Ok(Value::Scalar(action.fact_about(&frame.type_of(&call.arguments[0]))))
+            }
+            Action::Specialise => Ok(values[0].clone()),
+            Action::Skeleton => self.call_skeleton(call, Arguments::of(call, &values, span), frame),
+            Action::SkeletonStep(step) => {
+                self.skeleton_step(step, &Arguments::of(call, &values, span), &frame.type_of(node))
+            }
             Action::Device(_) | Action::Library => {
                 let error =
                     Diagnostic::error(span, format!("`{}` only has a meaning inside a kernel", call.builtin.name));
                 self.fail(error.note("this is host code; write `kern … -> …` and launch it with `run`"))
             }
-            Action::Host(action) => self.host_call(action, &Arguments::of(call, &values, span), node, frame),
+            Action::Host(action) => {
+                match action {
+                    HostAction::Zeros | HostAction::Sub | HostAction::Reshape | HostAction::Load => {}
+                    HostAction::Run | HostAction::Swap => self.compute_all()?,
+                    _ => self.compute_untaken()?,
+                }
+                values.iter().try_for_each(|value| self.compute(value))?;
+                self.host_call(action, &Arguments::of(call, &values, span), node, frame)
+            }
         }
     }
 
@@ -105,23 +131,19 @@ impl Host<'_, '_> {
     fn host_call(&mut self, action: HostAction, arguments: &Arguments, node: &Node, frame: &Frame) -> Ran<Value> {
         let result = &frame.type_of(node);
         match action {
-            HostAction::Zeros | HostAction::Allocate => {
-                return self.allocate(arguments, result, action == HostAction::Zeros);
+            HostAction::Zeros => {
+                let sizes = self.sizes_from(&arguments.positional, arguments.span)?;
+                return self.new_vector(super::vectors::element_of(result), sizes, true, arguments.span);
             }
-            HostAction::AllocateLike => return self.allocate_like(arguments, result),
-            HostAction::PrepareBlit => return self.prepare_blit(arguments),
             HostAction::Sub => return self.sub(arguments),
             HostAction::Reshape => return self.reshape(arguments),
             HostAction::Load => return self.load(arguments, result),
-            HostAction::NextSeed => {
-                // Far from the small seeds that people choose.
-                self.session.notebook.unseeded_draws += 1;
-                let seed = self.session.notebook.unseeded_draws.wrapping_mul(0x9E37_79B9) as i32;
-                return Ok(Value::Scalar(Scalar::integer(ScalarType::I64, seed.into())));
-            }
+
             HostAction::Run => self.run(arguments),
-            HostAction::Flush => self.runtime(arguments.span, |runtime| runtime.sync()),
-            HostAction::RequireIndexable => self.require_indexable(arguments),
+            HostAction::Flush => match arguments.label("queue").map(|given| self.queue(given)).transpose()? {
+                Some(queue) => self.runtime(arguments.span, |runtime| runtime.flush(queue)),
+                None => self.runtime(arguments.span, |runtime| runtime.sync()),
+            },
             HostAction::Swap => self.swap(arguments),
             HostAction::AssertClose => self.assert_close(arguments),
             HostAction::Print => {

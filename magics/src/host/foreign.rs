@@ -18,6 +18,7 @@ use crate::vector::Element;
 
 pub(super) struct Loaded {
     kernel: Rc<ForeignKernel>,
+    device: Rc<DeviceInfo>,
     entry: Entry,
     program: Program,
 }
@@ -27,10 +28,15 @@ impl Host<'_, '_> {
         &mut self,
         kernel: &Rc<ForeignKernel>,
         arguments: &Arguments,
-        device: &DeviceInfo,
+        device: &Rc<DeviceInfo>,
     ) -> Ran<()> {
         let span = arguments.span;
-        let loaded = match self.kernels.foreign.iter().find(|loaded| Rc::ptr_eq(&loaded.kernel, kernel)) {
+        let loaded = match self
+            .kernels
+            .foreign
+            .iter()
+            .find(|loaded| Rc::ptr_eq(&loaded.kernel, kernel) && Rc::ptr_eq(&loaded.device, device))
+        {
             Some(loaded) => loaded.clone(),
             None => Rc::new(self.load_foreign(kernel, device, span)?),
         };
@@ -52,7 +58,13 @@ impl Host<'_, '_> {
         if shape.threads() == 0 {
             return Ok(());
         }
-        let record = LaunchRecord { instance: None, shape, phrase: self.session.phrase, span: self.user_span(span) };
+        let record = LaunchRecord {
+            instance: None,
+            shape,
+            shows_thread: true,
+            phrase: self.session.phrase,
+            span: self.user_span(span),
+        };
         let launch = Launch {
             program: &loaded.program,
             grid: shape.grid,
@@ -93,7 +105,7 @@ impl Host<'_, '_> {
         })
     }
 
-    fn load_foreign(&mut self, kernel: &Rc<ForeignKernel>, device: &DeviceInfo, span: Span) -> Ran<Loaded> {
+    fn load_foreign(&mut self, kernel: &Rc<ForeignKernel>, device: &Rc<DeviceInfo>, span: Span) -> Ran<Loaded> {
         let (entry, siblings, folder) = match (&kernel.origin, device.dialect()) {
             (Origin::Cells(versions), dialect)
                 if let Some((entry, siblings)) = versions.iter().find(|(entry, _)| Some(entry.dialect) == dialect) =>
@@ -122,7 +134,7 @@ impl Host<'_, '_> {
             }
             other => other?,
         };
-        Ok(Loaded { kernel: kernel.clone(), entry, program })
+        Ok(Loaded { kernel: kernel.clone(), device: device.clone(), entry, program })
     }
 
     fn read_external(

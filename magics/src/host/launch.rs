@@ -8,7 +8,7 @@ use sarek::lower::{self, Checks, Flattened, Instance, Options, Signature};
 use sarek::passes::KnownLaunch;
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Scalar, Span};
-use spoc_runtime::{Error, Launch, Program};
+use spoc_runtime::{DeviceInfo, Error, Launch, Program};
 
 use super::call::Arguments;
 use super::shape::Shape;
@@ -26,11 +26,31 @@ pub(crate) struct LaunchRecord {
     /// `None` for a kernel in C.
     pub instance: Option<Rc<Instance>>,
     pub shape: Shape,
+    /// Not so in a skeleton, whose threads mean nothing to the user.
+    pub shows_thread: bool,
     pub phrase: usize,
     pub span: Span,
 }
 
+/// A kernel and then its arguments.
+struct Request<'a> {
+    values: &'a [&'a Value],
+    name: Name,
+    shape: Shape,
+    span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Run,
+    /// `streams`: it reads or writes each of its vectors once.
+    Skeleton {
+        streams: bool,
+    },
+}
+
 pub(super) struct Compiled {
+    device: Rc<DeviceInfo>,
     options: Options,
     /// Of the kernel and its arguments; then with the top-level values that it uses too.
     signatures: [Signature; 2],
@@ -54,6 +74,14 @@ fn with_globals(arguments: &Flattened, instance: &Instance) -> Option<Flattened>
     instance.globals.iter().try_for_each(|global| all.add(global)).map(|()| all)
 }
 
+fn streamed_bytes(instance: &Instance, leaves: &[Value]) -> u64 {
+    let vectors = instance.vectors.iter().filter_map(|used| TypedVector::of(&leaves[used.leaf]));
+    let distinct: HashMap<_, _> = vectors
+        .map(|own| ((own.data.storage_id(), own.data.offset()), own.data.length() * own.element.size as u64))
+        .collect();
+    distinct.values().sum()
+}
+
 /// Where some of the C is the user's, its rejection is no bug of spoc's.
 pub(crate) fn blame_native_code(error: HostError, spans: &[Span]) -> HostError {
     let (HostError::Runtime(Error::Rejected(log), _), [first, rest @ ..]) = (&error, spans) else { return error };
@@ -65,6 +93,14 @@ pub(crate) fn blame_native_code(error: HostError, spans: &[Span]) -> HostError {
 
 impl Host<'_, '_> {
     pub(super) fn run(&mut self, arguments: &Arguments) -> Ran<()> {
+        if arguments.span.is_library() {
+            return self.run_here(arguments);
+        }
+        let placement = self.placement(arguments)?;
+        self.placed(placement, |this| this.run_here(arguments))
+    }
+
+    fn run_here(&mut self, arguments: &Arguments) -> Ran<()> {
         let span = arguments.span;
         let device = self.runtime(span, |runtime| runtime.selected())?;
 
@@ -74,21 +110,43 @@ impl Host<'_, '_> {
             let error = Diagnostic::error(given.node.span, "`~shared` is for CUDA C's `extern __shared__`");
             return self.fail(error.note("in Sarek, an array's size may be an argument: `shared n`"));
         }
-        let (flags, shape) = (self.session.flags, self.shape(arguments, &device, None)?);
-        let options = Options {
-            name: self.kernel_name(arguments),
-            block: shape.block,
-            grid: shape.form(),
-            checks: flags.checks(!device.limits.always_checked),
-            merges_sizes: true,
-            floats: flags.floats(),
-        };
-        let (entry, leaves) = self.compiled(arguments, &options)?;
-        let instance = self.kernels.compiled[entry].instance.clone();
+        let (shape, name) = (self.shape(arguments, &device, None)?, self.kernel_name(arguments));
+        let values: Vec<_> = arguments.positional.iter().map(|argument| argument.value).collect();
+        self.launch(&Request { values: &values, name, shape, span }, Origin::Run)
+    }
+
+    /// Takes the number of blocks, a block's size and a kernel.
+    pub(super) fn launch_for_skeleton(&mut self, arguments: &Arguments, streams: bool) -> Ran<()> {
+        let (span, [grid, block]) = (arguments.span, [0, 1].map(|at| self.axes(arguments.positional[at])));
+        let device = self.runtime(span, |runtime| runtime.selected())?;
+        let (shape, name) = (self.admitted_shape(block?.0, grid?.0, &device, span)?, self.running()?.kernel_name());
+        self.launch(
+            &Request { values: &[&arguments[2], &Value::Unit], name, shape, span },
+            Origin::Skeleton { streams },
+        )
+    }
+
+    /// Takes a kernel of the library and its argument. Whether the user's function in it does more than compute.
+    pub(super) fn is_impure(&mut self, arguments: &Arguments) -> Ran<bool> {
+        let shape = Shape { block: [256, 1, 1], grid: [1; 3], is_default: false };
+        let request =
+            Request { values: &[&arguments[0], &arguments[1]], name: Name::default(), shape, span: arguments.span };
+        let (entry, _) = self.compiled(&request)?;
+        Ok(self.kernels.compiled[entry].instance.conduct.effect.is_some())
+    }
+
+    fn launch(&mut self, request: &Request, origin: Origin) -> Ran<()> {
+        let (&Request { shape, span, .. }, (entry, leaves)) = (request, self.compiled(request)?);
+        let Compiled { instance, options, .. } = &self.kernels.compiled[entry];
+        let (instance, is_unchecked) = (instance.clone(), options.checks == Checks::Off);
+        if let Some(effect) = instance.conduct.effect.clone().filter(|_| origin != Origin::Run) {
+            return self.fail(effect);
+        }
         self.admit(&instance, &leaves, shape, span)?;
         if shape.threads() == 0 {
             return Ok(());
         }
+        instance.vectors.iter().try_for_each(|used| self.compute(&leaves[used.leaf]))?;
 
         let vectors = instance
             .vectors
@@ -100,11 +158,20 @@ impl Host<'_, '_> {
             vectors.iter().all(|(vector, is_written)| *is_written || !shares_written(vector.storage_id()));
         let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(&leaves)).collect();
         let program = self.program(entry, shape, distinct_vectors, &scalars, span)?;
-        let traffic =
-            instance.traffic.as_ref().filter(|_| shape.rank() == 1).map(|known| known.bytes(shape.threads(), &scalars));
+        let traffic = match origin {
+            Origin::Skeleton { streams } => {
+                (streams && !instance.conduct.reads_freely).then(|| streamed_bytes(&instance, &leaves))
+            }
+            Origin::Run => instance
+                .traffic
+                .as_ref()
+                .filter(|_| shape.rank() == 1)
+                .map(|known| known.bytes(shape.threads(), &scalars)),
+        };
         let tag = Rc::new(LaunchRecord {
             instance: Some(instance.clone()),
             shape,
+            shows_thread: origin == Origin::Run,
             phrase: self.session.phrase,
             span: self.user_span(span),
         });
@@ -115,7 +182,7 @@ impl Host<'_, '_> {
             scalars,
             foreign: None,
             traffic,
-            may_crash: options.checks == Checks::Off || !instance.native_spans.is_empty(),
+            may_crash: is_unchecked || !instance.native_spans.is_empty(),
             tag,
         };
         match &instance.log {
@@ -160,9 +227,7 @@ impl Host<'_, '_> {
     /// A kernel of the library goes by the built-in that the user called.
     fn kernel_name(&self, arguments: &Arguments) -> Name {
         let name = match &arguments[0] {
-            _ if arguments.span.is_library() => {
-                self.calls.iter().rfind(|(span, _)| !span.is_library()).and_then(|(_, callee)| callee.name.clone())
-            }
+            _ if arguments.span.is_library() => self.running.last().map(|running| running.kernel_name()),
             Value::Function(kernel) => kernel.lambda.name.clone().or(arguments.positional[0].node.name().cloned()),
             _ => None,
         };
@@ -170,26 +235,37 @@ impl Host<'_, '_> {
     }
 
     /// The code's place in `kernels`, and the leaves that feed it.
-    fn compiled(&mut self, arguments: &Arguments, options: &Options) -> Ran<(usize, Vec<Value>)> {
-        let too_many = || Diagnostic::error(arguments.span, "this launch passes far more values than any device takes");
+    fn compiled(&mut self, Request { values, name, shape, span }: &Request) -> Ran<(usize, Vec<Value>)> {
+        let (flags, device) = (self.session.flags, self.runtime(*span, |runtime| runtime.selected())?);
+        let options = Options {
+            name: name.clone(),
+            block: shape.block,
+            grid: shape.form(),
+            checks: flags.checks(!device.limits.always_checked),
+            merges_sizes: true,
+            floats: flags.floats(),
+        };
+        let too_many = || Diagnostic::error(*span, "this launch passes far more values than any device takes");
         let mut flattened = Flattened::default();
-        let Some(()) = arguments.positional.iter().try_for_each(|argument| flattened.add(argument.value)) else {
+        let Some(()) = values.iter().try_for_each(|value| flattened.add(value)) else {
             return self.fail(too_many());
         };
-        let mut known = self.kernels.compiled.iter().enumerate().rev();
+        let mut known =
+            self.kernels.compiled.iter().enumerate().rev().filter(|(_, own)| Rc::ptr_eq(&own.device, &device));
         if let Some(found) =
-            known.find_map(|(place, compiled)| Some((place, compiled.leaves_for(options, &flattened)?)))
+            known.find_map(|(place, compiled)| Some((place, compiled.leaves_for(&options, &flattened)?)))
         {
             return Ok(found);
         }
-        let values: Vec<_> = arguments.positional[1..].iter().map(|argument| argument.value.clone()).collect();
-        let instance = lower::lower(&arguments[0], &values, options, arguments.span)
-            .map_err(|refusal| Diagnostic::from(refusal).label(self.user_span(arguments.span), "in this launch"))?;
+        let arguments: Vec<_> = values[1..].iter().copied().cloned().collect();
+        let instance = lower::lower(values[0], &arguments, &options, *span)
+            .map_err(|refusal| Diagnostic::from(refusal).label(self.user_span(*span), "in this launch"))?;
         self.session.warn(&instance.warnings);
         let Some(all) = with_globals(&flattened, &instance) else { return self.fail(too_many()) };
         let signatures = [flattened.signature, all.signature];
         self.kernels.compiled.push(Compiled {
-            options: options.clone(),
+            device,
+            options,
             signatures,
             instance: Rc::new(instance),
             programs: HashMap::new(),

@@ -4,10 +4,13 @@ mod call;
 mod compare;
 mod files;
 mod foreign;
+mod fusion;
 mod launch;
 mod log;
+mod placement;
 mod present;
 mod shape;
+mod skeleton;
 mod vectors;
 
 use std::rc::Rc;
@@ -21,6 +24,7 @@ use sarek::value::{Closure, Value};
 use sarek::{Diagnostic, Scalar, ScalarType, Span, limits};
 
 use crate::cell::Session;
+use crate::delayed::Delayed;
 
 /// Host steps between two looks at what is waiting to be sent to a device.
 const STEPS_BETWEEN_SUBMITS: u32 = 1024;
@@ -40,7 +44,7 @@ impl From<Diagnostic> for HostError {
 
 pub(crate) type Ran<T> = Result<T, HostError>;
 
-/// Code that is ready to launch. It holds while no definition changes, and the device stays the same.
+/// Code that is ready to launch. It holds while no definition changes, and no device is reset.
 #[derive(Default)]
 pub(crate) struct Kernels {
     compiled: Vec<launch::Compiled>,
@@ -54,6 +58,10 @@ pub(crate) struct Host<'a, 'b> {
     calls: Vec<(Span, Rc<Lambda>)>,
     pub kernels: Kernels,
     steps: u32,
+    /// The skeletons in progress, outermost first.
+    running: Vec<skeleton::Running>,
+    /// Those that may still have to be computed, oldest first.
+    delayed: Vec<Rc<Delayed>>,
 }
 
 struct Frame<'a> {
@@ -97,13 +105,15 @@ fn replaced(whole: &Value, path: &[usize], new: Value) -> Value {
 
 impl<'a, 'b> Host<'a, 'b> {
     pub fn new(session: &'a mut Session<'b>) -> Host<'a, 'b> {
-        Host { session, calls: vec![], kernels: Kernels::default(), steps: 0 }
+        Host { session, calls: vec![], kernels: Kernels::default(), steps: 0, running: vec![], delayed: vec![] }
     }
 
     /// Gives the value, and a frame in which `pattern` is bound to it.
     pub fn phrase(&mut self, node: &Node, pattern: &Pattern, frame_size: usize) -> Ran<(Value, Vec<Value>)> {
         let mut frame = Frame { slots: vec![Value::Unit; frame_size], types: &Instantiation::default() };
         let value = self.node(node, &mut frame)?;
+        frame.slots.fill(Value::Unit);
+        self.compute_all()?;
         frame.bind(pattern, value.clone());
         Ok((value, frame.slots))
     }
@@ -196,7 +206,7 @@ impl<'a, 'b> Host<'a, 'b> {
             NodeKind::While(parts) => {
                 while self.holds(&parts[0], frame)? {
                     self.step(node.span)?;
-                    self.node(&parts[1], frame)?;
+                    self.trip(&parts[1], frame)?;
                 }
                 Value::Unit
             }
@@ -231,6 +241,11 @@ impl<'a, 'b> Host<'a, 'b> {
         if surplus.is_empty() { Ok(result) } else { self.apply(result, surplus, span) }
     }
 
+    fn trip(&mut self, body: &Node, frame: &mut Frame) -> Ran<()> {
+        self.node(body, frame)?;
+        if body.span.is_library() { Ok(()) } else { self.compute_lost() }
+    }
+
     fn for_loop(&mut self, the_loop: &For, span: Span, frame: &mut Frame) -> Ran<Value> {
         let bounds = self.nodes(&the_loop.bounds, frame)?;
         let (ty, [first, last, step]) = (scalar(&bounds[0]).ty, [0, 1, 2].map(|at| scalar(&bounds[at]).to_i64()));
@@ -243,7 +258,7 @@ impl<'a, 'b> Host<'a, 'b> {
         {
             self.step(span)?;
             frame.bind(&the_loop.counter, Value::Scalar(Scalar::integer(ty, counter)));
-            self.node(&the_loop.body, frame)?;
+            self.trip(&the_loop.body, frame)?;
         }
         Ok(Value::Unit)
     }
@@ -253,6 +268,7 @@ impl<'a, 'b> Host<'a, 'b> {
         let target = match &place.kind {
             NodeKind::Element(parts) => {
                 let (element, value) = (self.element(parts, place.span, frame)?, self.node(value, frame)?);
+                self.compute_all()?;
                 let store = |bytes: &mut [u8]| {
                     element.element.encode(&replaced(&element.element.decode(bytes), &path, value), bytes)
                 };
@@ -267,6 +283,10 @@ impl<'a, 'b> Host<'a, 'b> {
         };
         let Value::Mutable(cell) = target else { return Err(Diagnostic::bug("an assignment to no mutable").into()) };
         let value = self.node(value, frame)?;
+        // The library sets only mutables that no recipe reads.
+        if !place.span.is_library() {
+            self.compute_all()?;
+        }
         cell.replace_with(|whole| replaced(whole, &path, value));
         Ok(Value::Unit)
     }

@@ -1,7 +1,7 @@
 //! How many threads a launch has, from its labels and defaults.
 
-use sarek::Diagnostic;
 use sarek::ir::GridForm;
+use sarek::{Diagnostic, Span};
 use spoc_runtime::DeviceInfo;
 
 use super::call::{Argument, Arguments};
@@ -56,7 +56,7 @@ impl Shape {
 
 impl Host<'_, '_> {
     /// The sizes along each axis, and how many were given.
-    fn axes(&self, Argument { value, node }: Argument) -> Ran<([u64; 3], usize)> {
+    pub(super) fn axes(&self, Argument { value, node }: Argument) -> Ran<([u64; 3], usize)> {
         let parts = value.parts();
         if !(1..=3).contains(&parts.len()) || parts.iter().any(|part| part.scalar().is_none()) {
             return self.fail(Diagnostic::error(node.span, "this takes one size, two or three"));
@@ -102,9 +102,22 @@ impl Host<'_, '_> {
             return self.fail(Diagnostic::error(arguments.span, "a block needs at least one thread along each axis"));
         }
         let grid = if labels[2].is_some() { extent } else { [0, 1, 2].map(|axis| extent[axis].div_ceil(block[axis])) };
-        self.runtime(arguments.span, |_| device.admit_shape(block, grid))?;
+        Ok(Shape {
+            is_default: labels.iter().all(Option::is_none),
+            ..self.admitted_shape(block, grid, device, arguments.span)?
+        })
+    }
+
+    pub(super) fn admitted_shape(
+        &mut self,
+        block: [u64; 3],
+        grid: [u64; 3],
+        device: &DeviceInfo,
+        span: Span,
+    ) -> Ran<Shape> {
+        self.runtime(span, |_| device.admit_shape(block, grid))?;
         let [block, grid] = [block, grid].map(|sizes| sizes.map(|size| size as u32));
-        Ok(Shape { block, grid, is_default: labels.iter().all(Option::is_none) })
+        Ok(Shape { block, grid, is_default: false })
     }
 }
 

@@ -9,6 +9,7 @@ use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
 use super::call::{Argument, Arguments};
 use super::{Frame, Host, Ran, scalar};
+use crate::delayed::Sizes;
 use crate::vector::{Element, TypedVector};
 
 pub(super) fn element_of(vector_type: &Type) -> Element {
@@ -42,13 +43,26 @@ impl Host<'_, '_> {
     }
 
     /// `rows` and `cols` are `int32`s.
-    pub(super) fn shaped(&self, vector: &TypedVector, rows: u64, cols: u64, span: Span) -> Ran<Value> {
-        if rows.max(cols) > i32::MAX as u64 {
-            return self.fail(Diagnostic::error(
-                span,
-                format!("a matrix has at most 2^31 - 1 rows and columns, not {rows} × {cols}"),
-            ));
+    fn admit_shape(&self, rows: u64, cols: u64, span: Span) -> Ran<()> {
+        if rows.max(cols) <= i32::MAX as u64 {
+            return Ok(());
         }
+        self.fail(Diagnostic::error(
+            span,
+            format!("a matrix has at most 2^31 - 1 rows and columns, not {rows} × {cols}"),
+        ))
+    }
+
+    /// From a length, or from rows and columns.
+    pub(super) fn sizes_from(&self, arguments: &[Argument], span: Span) -> Ran<Sizes> {
+        match self.sizes(arguments)?[..] {
+            [rows, cols] => self.admit_shape(rows, cols, span).map(|()| (rows * cols, Some((rows, cols)))),
+            ref sizes => Ok((sizes[0], None)),
+        }
+    }
+
+    pub(super) fn shaped(&self, vector: &TypedVector, rows: u64, cols: u64, span: Span) -> Ran<Value> {
+        self.admit_shape(rows, cols, span)?;
         let Some(data) = vector.data.reshaped(rows, cols) else {
             return self.fail(Diagnostic::error(
                 span,
@@ -58,50 +72,34 @@ impl Host<'_, '_> {
         Ok(vector.viewed_as(data))
     }
 
-    fn new_vector(&mut self, element: Element, sizes: &[u64], zeroed: bool, span: Span) -> Ran<Value> {
-        let length = sizes.iter().fold(1, |product: u64, size| product.saturating_mul(*size));
+    pub(super) fn new_vector(
+        &mut self,
+        element: Element,
+        (length, shape): Sizes,
+        zeroed: bool,
+        span: Span,
+    ) -> Ran<Value> {
         // No kernel writes a tuple's padding, and an unchecked one has its vectors saved before it fills them.
         let has_padding = element.fields.iter().map(|field| field.ty.bytes()).sum::<usize>() < element.size;
         let zeroed = zeroed || has_padding || self.session.flags.unchecked;
         let data = self.runtime(span, |runtime| runtime.vector_on_device(element.size, length, zeroed))?;
-        match *sizes {
-            [rows, cols] => self.shaped(&TypedVector { data, element }, rows, cols, span),
-            _ => Ok(TypedVector { data, element }.into_value()),
+        match shape {
+            Some((rows, cols)) => self.shaped(&TypedVector { data, element }, rows, cols, span),
+            None => Ok(TypedVector { data, element }.into_value()),
         }
-    }
-
-    pub(super) fn allocate(&mut self, arguments: &Arguments, ty: &Type, zeroed: bool) -> Ran<Value> {
-        self.new_vector(element_of(ty), &self.sizes(&arguments.positional)?, zeroed, arguments.span)
-    }
-
-    pub(super) fn allocate_like(&mut self, arguments: &Arguments, ty: &Type) -> Ran<Value> {
-        self.new_vector(element_of(ty), &arguments.positional[0].vector()?.data.sizes(), false, arguments.span)
     }
 
     pub(super) fn vector_literal(&mut self, values: &[Value], ty: &Type, span: Span) -> Ran<Value> {
         let element = element_of(ty);
-        let data = self.runtime(span, |runtime| runtime.vector_on_host(element.size, values.len() as u64))?;
+
         let fill = |bytes: &mut [u8]| {
             values
                 .iter()
                 .enumerate()
                 .for_each(|(index, value)| element.encode(value, &mut bytes[index * element.size..]));
         };
-        self.runtime(span, |runtime| runtime.write(&data, fill))?;
+        let data = self.runtime(span, |runtime| runtime.filled_on_host(element.size, values.len() as u64, fill))?;
         Ok(TypedVector { data, element }.into_value())
-    }
-
-    /// Takes a length, and the greatest value of the index's type.
-    pub(super) fn require_indexable(&self, arguments: &Arguments) -> Ran<()> {
-        let (length, greatest) = (self.size(&arguments[0], arguments.span)?, scalar(&arguments[1]));
-        if length.saturating_sub(1) <= greatest.to_i64() as u64 {
-            return Ok(());
-        }
-        let error = Diagnostic::error(
-            arguments.span,
-            format!("{length} elements are too many to number with `{}`", greatest.ty),
-        );
-        self.fail(error.note("annotate the index, as in `fun (i : int64) -> …`"))
     }
 
     fn same_length<'v>(&self, arguments: &Arguments<'v>) -> Ran<[&'v TypedVector; 2]> {
@@ -111,12 +109,6 @@ impl Host<'_, '_> {
         }
         let message = format!("these vectors differ in length: {} and {}", first.size_text(), second.size_text());
         self.fail(Diagnostic::error(arguments.span, message))
-    }
-
-    /// Whether the two overlap.
-    pub(super) fn prepare_blit(&self, arguments: &Arguments) -> Ran<Value> {
-        let [source, target] = self.same_length(arguments)?;
-        Ok(Value::Scalar(Scalar::bool(source.data.overlaps(&target.data))))
     }
 
     pub(super) fn swap(&self, arguments: &Arguments) -> Ran<()> {
@@ -148,9 +140,9 @@ impl Host<'_, '_> {
     }
 
     fn extent(&self, of: Argument, along: Measure, span: Span) -> Ran<u64> {
-        let data = &of.vector()?.data;
-        match (along, data.shape()) {
-            (Measure::Length, _) => Ok(data.length()),
+        let (length, shape) = of.sizes()?;
+        match (along, shape) {
+            (Measure::Length, _) => Ok(length),
             (Measure::Rows, Some((size, _))) | (Measure::Cols, Some((_, size))) => Ok(size),
             _ => self.fail(shapeless(&of.described(), span)),
         }
@@ -181,6 +173,7 @@ impl Host<'_, '_> {
             }
             position = position * bound + index as u64;
         }
+        self.compute(target.value)?;
         let vector = target.vector()?;
         let data = vector.data.part(position, 1).ok_or_else(|| Diagnostic::bug("an element outside its vector"))?;
         Ok(TypedVector { data, element: vector.element.clone() })

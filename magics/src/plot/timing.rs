@@ -3,6 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use sarek::Diagnostic;
+use sarek::diagnostic::counted;
 use sarek::format::general;
 use spoc_runtime::{Timings, bytes_text};
 
@@ -53,7 +54,7 @@ fn bars(timings: &Timings) -> Vec<Bar> {
     let (shown, others) = timings.kernels.split_at(timings.kernels.len().min(MOST_KERNELS));
     bars.extend(shown.iter().map(|kernel| {
         let times = if kernel.launches > 1 { format!(" × {}", kernel.launches) } else { String::new() };
-        Bar::new(one_line(&kernel.name, 28) + &times, kernel.milliseconds, kernel.bytes, BLUE)
+        Bar::new(one_line(&kernel.name, 44) + &times, kernel.milliseconds, kernel.bytes, BLUE)
     }));
     if !others.is_empty() {
         bars.push(Bar::new(
@@ -71,10 +72,14 @@ pub(crate) fn timings(timings: &Timings, wants_picture: bool) -> Result<Display,
     let bars = bars(timings);
     let label_chars = bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
     let lines = bars.iter().map(|bar| format!("\n  {:label_chars$}  {}", bar.label, bar.details));
-    let text = format!("time on {}{}", timings.device, lines.collect::<String>());
+    let made = match timings.vectors_made {
+        0 => String::new(),
+        count => format!("; made {}, {}", counted(count, "vector"), bytes_text(timings.bytes_made)),
+    };
+    let text = format!("time on {}{made}{}", timings.device, lines.collect::<String>());
     let draw = || {
         picture(WIDTH, (bars.len() as i32 * ROW + 70) as u32, |area| {
-            area.draw_text(&format!("time on {}", one_line(&timings.device, 80)), &text_style(27), (24, 16))?;
+            area.draw_text(&format!("time on {}{made}", one_line(&timings.device, 60)), &text_style(27), (24, 16))?;
             let left = label_chars as i32 * 13 + 44;
             let longest = bars.iter().map(|bar| bar.milliseconds).fold(f64::MIN_POSITIVE, f64::max);
             for (bar, middle) in bars.iter().zip((74..).step_by(ROW as usize)) {

@@ -11,16 +11,16 @@ pub use cuda::Nvrtc;
 use sarek::ir::status::{self, Fault};
 
 use crate::platform::SharedMemory;
-use crate::protocol::{Code, Failure, ProgramId, QueuedLaunch, Report};
+use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
 use crate::{DeviceInfo, Kind, StorageId};
 
 pub type Outcome<T> = Result<T, Failure>;
 
-/// Raises the device's stop flag, from another thread, while kernels run.
-pub type Stopper = Box<dyn FnMut() + Send>;
+/// Sets the device's stop flag to a launch's number, from another thread, while kernels run.
+pub type Stopper = Box<dyn FnMut(u32) + Send>;
 
-/// Work is done in the order asked for. `load`, `read`, `write`, `can_stop` and `take_fault` come after a `drain`.
+/// Work goes on the current queue, which is 0 at first. `load`, `can_stop` and `take_fault` come after a `drain`.
 pub trait Backend {
     fn load(&mut self, program: ProgramId, code: Code) -> Outcome<()>;
 
@@ -31,12 +31,22 @@ pub trait Backend {
     /// Makes transfers from this memory faster, if it can, until `free`. The memory outlives that.
     fn pin(&mut self, _storage: StorageId, _memory: &SharedMemory) {}
     fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()>;
+    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
     fn free(&mut self, storage: StorageId) -> Outcome<()>;
+    /// These two wait for the current queue.
     fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()>;
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
 
     /// A refusal leaves the device in good health.
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()>;
+    /// Marks the end of the current queue's work, and goes on with another. Marks count from 0 after each `drain`.
+    fn switch(&mut self, queue: Queue) -> Outcome<()>;
+    /// Holds the current queue's later work until a mark is reached.
+    fn wait_for(&mut self, mark: usize) -> Outcome<()>;
+    fn finish_queue(&mut self) -> Outcome<()>;
+    /// Whether a kernel has failed or been stopped, as far as the current queue has got.
+    fn is_stopped(&mut self) -> Outcome<bool>;
+
     /// No request is waiting: start what is queued, and stop the clock after it.
     fn pause(&mut self) -> Outcome<()>;
     /// Waits until the device is idle, and adds the kernels' times to the report.
@@ -91,4 +101,18 @@ fn take_fault(
     read(&mut words)?;
     write(&status::CLEAR_HEADER)?;
     Ok(Fault::first_in(&words))
+}
+
+/// A kernel's own fault may have set a lower number, which must not be raised; then everything stops.
+fn stop_after(
+    launch: u32,
+    write: impl Fn(u32) -> Outcome<()>,
+    header: impl FnOnce() -> Outcome<[u32; status::FIRST_RECORD]>,
+) {
+    // If this fails after an interrupt, the runtime kills the worker instead.
+    let has_failed =
+        || header().is_ok_and(|words| words[status::LOWEST_THREAD] != status::CLEAR_HEADER[status::LOWEST_THREAD]);
+    if write(launch).is_ok() && launch != status::INTERRUPTED && has_failed() {
+        let _ = write(status::INTERRUPTED);
+    }
 }

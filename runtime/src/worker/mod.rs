@@ -1,5 +1,6 @@
 //! The worker process: it takes requests in order, and hands them to one back end.
 
+mod order;
 mod printed;
 mod stop;
 
@@ -8,13 +9,14 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Instant;
 
+use order::Order;
 use printed::Printed;
 pub use stop::Stop;
 
 use crate::StorageId;
 use crate::backend::{self, Backend, Nvrtc, Outcome};
 use crate::platform::SharedMemory;
-use crate::protocol::{Answer, Failure, Reply, Report, Request};
+use crate::protocol::{Answer, Failure, Peek, Queue, Reply, Report, Request};
 use crate::wire::Wire;
 
 /// Deeper queues can block in the driver, where a stop cannot pass them.
@@ -34,12 +36,15 @@ pub fn serve_as_worker() -> io::Result<()> {
         report: Report::default(),
         printed: None,
         in_flight: (0, 0),
+        queue: 0,
+        order: Order::default(),
     };
     loop {
         let Some(request) = worker.wire.pop::<Request>()? else {
             if let Some(Err(failure)) = worker.backend.as_mut().map(|backend| backend.pause()) {
                 return worker.reply(&Err(fatal(failure)));
             }
+            worker.wire.spin_briefly();
             if worker.wire.receive_some().is_err() {
                 return Ok(());
             }
@@ -75,6 +80,8 @@ struct Worker {
     printed: Option<Printed>,
     /// Launches, and their threads, since the device was last idle.
     in_flight: (u32, u64),
+    queue: Queue,
+    order: Order,
 }
 
 impl Worker {
@@ -108,12 +115,26 @@ impl Worker {
             self.in_flight.0 >= MOST_LAUNCHES_IN_FLIGHT || self.in_flight.1 >= backend.most_threads_in_flight();
         let may_block = match &request {
             Request::Free(storage) => self.host_copies.contains_key(storage),
-            other => !matches!(other, Request::Launch(_) | Request::Allocate { .. } | Request::Attach(_)),
+            other => matches!(
+                other,
+                Request::Load(..) | Request::Pin(_) | Request::CanStop | Request::Download(..) | Request::Sync { .. }
+            ),
         };
+        // Read in its queue, a result costs no second wait.
+        if let Request::Sync { peek: Some(Peek { storage, offset, bytes }), .. } = request {
+            self.order.admit(backend, storage, false)?;
+            self.report.peeked = vec![0; bytes];
+            backend.read(storage, offset, &mut self.report.peeked)?;
+        }
         if is_full || may_block {
             backend.drain(&mut self.report)?;
+            self.order.forget();
             self.in_flight = (0, 0);
         }
+        let mut admit = |backend: &mut dyn Backend, storage, writes| {
+            self.order.enter(backend, self.queue)?;
+            self.order.admit(backend, storage, writes)
+        };
         match request {
             Request::Load(program, code) => backend.load(program, code)?,
             Request::CanStop => return backend.can_stop().map(Answer::Flag),
@@ -121,38 +142,60 @@ impl Worker {
                 let memory = SharedMemory::open(self.wire.pop_descriptor()?)?;
                 self.host_copies.extend(backend.adopt(storage, memory).map(|unwanted| (storage, unwanted)));
             }
-            Request::Allocate { storage, bytes, zeroed, .. } => backend.allocate(storage, bytes as usize, zeroed)?,
+            Request::UseQueue(queue) => self.queue = queue,
+            Request::Allocate { storage, bytes, zeroed, .. } => {
+                admit(backend, storage, true)?;
+                backend.allocate(storage, bytes as usize, zeroed)?;
+            }
+            Request::Clear(storage, bytes) => {
+                admit(backend, storage, true)?;
+                backend.clear(storage, bytes)?;
+            }
+            Request::Finish(queue) => {
+                self.order.enter(backend, queue)?;
+                backend.finish_queue()?;
+                return Ok(Answer::Flag(self.report.refused.is_some() || backend.is_stopped()?));
+            }
             Request::Pin(storage) => backend.pin(storage, backend::held(&mut self.host_copies, storage)?),
-            Request::Upload(storage) => {
+            Request::Upload(storage, bytes) => {
+                admit(backend, storage, true)?;
+                backend.finish_queue()?;
                 let memory = backend::held(&mut self.host_copies, storage)?;
                 self.report.upload += timed(|| {
                     backend.pin(storage, memory);
-                    backend.write(storage, memory.bytes())
+                    backend.write(storage, &memory.bytes()[..bytes])
                 })?;
             }
-            Request::Download(storage) => {
+            Request::Download(storage, bytes) => {
                 let memory = backend::held(&mut self.host_copies, storage)?;
-                self.report.download += timed(|| backend.read(storage, 0, memory.bytes_mut()))?;
+                self.report.download += timed(|| backend.read(storage, 0, &mut memory.bytes_mut()[..bytes]))?;
             }
-            Request::Peek { storage, offset, bytes } => {
-                let mut bytes = vec![0; bytes];
-                return backend.read(storage, offset as usize, &mut bytes).map(|()| Answer::Bytes(bytes));
-            }
+
             Request::Free(storage) => {
-                backend.free(storage)?;
+                self.order.free(backend, storage)?;
                 self.host_copies.remove(&storage);
             }
-            Request::Launch(_) if self.stop.is_raised() || self.report.refused.is_some() => {}
+            Request::Launch(launch) if self.stop.skips(launch.number) || self.report.refused.is_some() => {}
             Request::Launch(launch) => {
+                launch.vectors.iter().try_for_each(|(storage, writes)| admit(backend, *storage, *writes))?;
+                self.order.enter(backend, self.queue)?;
                 self.in_flight = (self.in_flight.0 + 1, self.in_flight.1.saturating_add(launch.threads));
                 match backend.launch(&launch) {
                     Err(Failure::Refused(why)) => self.report.refused = Some((launch.number, why)),
                     other => other?,
                 }
             }
-            Request::Sync { stops } => {
-                self.report.fault = self.stop.clear_after(stops, || backend.take_fault())?;
-                self.report.printed = self.printed.as_mut().map(Printed::take).transpose()?.unwrap_or_default();
+            Request::Sync { stops, may_have_failed, .. } => {
+                let take_fault =
+                    |was_stopped| if may_have_failed || was_stopped { backend.take_fault() } else { Ok(None) };
+                self.report.fault = self.stop.clear_after(stops, take_fault)?;
+                self.report.printed = self
+                    .printed
+                    .as_mut()
+                    .filter(|_| may_have_failed)
+                    .map(Printed::take)
+                    .transpose()?
+                    .unwrap_or_default();
                 return Ok(Answer::Report(std::mem::take(&mut self.report)));
             }
             other => return Err(Failure::Fatal(format!("{other:?} is not for a device"))),

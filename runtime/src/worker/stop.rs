@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::Interrupt;
+use sarek::ir::status::{CLEAR, INTERRUPTED};
+
 use crate::backend::Stopper;
 
 #[derive(Default)]
@@ -14,10 +16,17 @@ struct State {
     stopper: Option<Stopper>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Stop {
-    raised: Interrupt,
+    /// As the status buffer's `STOP`.
+    last_allowed: Arc<AtomicU32>,
     state: Arc<(Mutex<State>, Condvar)>,
+}
+
+impl Default for Stop {
+    fn default() -> Stop {
+        Stop { last_allowed: Arc::new(CLEAR.into()), state: Arc::default() }
+    }
 }
 
 impl Stop {
@@ -25,8 +34,14 @@ impl Stop {
         self.state.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// By an interrupt.
     pub fn is_raised(&self) -> bool {
-        self.raised.is_raised()
+        self.skips(INTERRUPTED + 1)
+    }
+
+    /// By an interrupt, or because an earlier launch has failed on another device.
+    pub fn skips(&self, launch: u32) -> bool {
+        self.last_allowed.load(Ordering::Relaxed) < launch
     }
 
     pub(super) fn on_stop(&self, stopper: Stopper) {
@@ -39,15 +54,16 @@ impl Stop {
         // A stopper can block in a driver, and must not keep the worker alive if it does.
         std::thread::spawn(move || {
             let mut pipe = File::from(pipe);
-            while pipe.read_exact(&mut [0]).is_ok() && sender.send(()).is_ok() {}
+            let mut word = [0; 4];
+            while pipe.read_exact(&mut word).is_ok() && sender.send(u32::from_le_bytes(word)).is_ok() {}
             // Exit handlers of drivers wait for running kernels.
             let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
         });
         std::thread::spawn(move || {
-            for () in requests {
+            for launch in requests {
                 let mut state = stop.lock();
-                stop.raised.raise();
-                state.stopper.iter_mut().for_each(|stopper| stopper());
+                let lowest = stop.last_allowed.fetch_min(launch, Ordering::SeqCst).min(launch);
+                state.stopper.iter_mut().for_each(|stopper| stopper(lowest));
                 state.heard += 1;
                 stop.state.1.notify_all();
             }
@@ -55,9 +71,9 @@ impl Stop {
     }
 
     /// Waits to have heard `stops` in all, and lowers the flag while no new one can raise it.
-    pub(super) fn clear_after<T>(&self, stops: u64, clear_device: impl FnOnce() -> T) -> T {
+    /// `clear_device` is told whether it was up.
+    pub(super) fn clear_after<T>(&self, stops: u64, clear_device: impl FnOnce(bool) -> T) -> T {
         let _state = self.state.1.wait_while(self.lock(), |state| state.heard < stops);
-        self.raised.clear();
-        clear_device()
+        clear_device(self.last_allowed.swap(CLEAR, Ordering::SeqCst) != CLEAR)
     }
 }

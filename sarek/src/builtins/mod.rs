@@ -1,6 +1,7 @@
 //! The built-ins. One table gives each its name, type, meaning and help.
 
 mod aliases;
+mod host_table;
 mod table;
 
 use std::collections::HashMap;
@@ -10,11 +11,24 @@ pub use aliases::{Spelling, is_module, members, spelled};
 pub use table::SECTIONS;
 
 use crate::ir::{Atomic, Position};
+use crate::layout::Layout;
 use crate::scalar::Op;
+use crate::types::Type;
 use crate::{Scalar, ScalarType};
 
 /// The built-ins that are written in Sarek.
-pub const LIBRARY: &str = include_str!("library.sarek");
+pub const LIBRARY: &str = concat!(
+    include_str!("library/basics.sarek"),
+    include_str!("library/random.sarek"),
+    include_str!("library/warps.sarek"),
+    include_str!("library/vectors.sarek"),
+    include_str!("library/tiles.sarek"),
+    include_str!("library/reduce.sarek"),
+    include_str!("library/scan.sarek"),
+    include_str!("library/histogram.sarek"),
+    include_str!("library/sort.sarek"),
+    include_str!("library/neighbours.sarek"),
+);
 
 #[derive(Debug)]
 pub struct Builtin {
@@ -46,8 +60,16 @@ pub enum Action {
     Measure(Measure),
     Assert,
     Printf,
-    /// Defined in `library.sarek`.
+    /// These three look only at a type.
+    Blank,
+    SizeOf,
+    IsScalar,
+    Specialise,
+    /// Defined in `library/`.
     Library,
+    /// Host code in `library/`. Its definition takes its own labels first, each as a pair: whether it was given, and its value.
+    Skeleton,
+    SkeletonStep(SkeletonStep),
     Device(DeviceAction),
     Host(HostAction),
 }
@@ -58,6 +80,9 @@ pub enum Constant {
     Integer(i64),
     MaxInt,
     MinInt,
+    /// NaN, or the far end of an integer type.
+    IgnoredByMin,
+    IgnoredByMax,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +102,10 @@ pub enum DeviceAction {
     Together,
     Ballot,
     Shuffle,
-    Blank,
+    MatchByte,
+    MapWords,
+    RequireIndex,
+    RequireNear,
     Shared,
     Local,
     Barrier,
@@ -93,11 +121,6 @@ pub enum HostAction {
     Run,
     Flush,
     Zeros,
-    Allocate,
-    AllocateLike,
-    NextSeed,
-    RequireIndexable,
-    PrepareBlit,
     Swap,
     Sub,
     Reshape,
@@ -108,14 +131,56 @@ pub enum HostAction {
     Save,
 }
 
+/// What the library's host code asks of the host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SkeletonStep {
+    VectorSizes,
+    SizesOf,
+    CommonSizes,
+    Allocate,
+    Truncate,
+    Overlaps,
+    NameOf,
+    Delay,
+    IsFusable,
+    TakeRecipe,
+    Compute,
+    ComputeAll,
+    IsImpure,
+    /// `streams`: it reads or writes each of its vectors once.
+    Launch {
+        streams: bool,
+    },
+    InStage,
+    DeviceTraits,
+    NextSeed,
+    Require,
+    RequireAtMost,
+    BinEdges,
+}
+
+/// The labels that say where work runs.
+pub const PLACEMENT: [&str; 2] = ["device", "queue"];
+
+impl Action {
+    /// For `SizeOf` and `IsScalar`.
+    pub fn fact_about(self, ty: &Type) -> Scalar {
+        match self {
+            Action::SizeOf => Scalar::integer(ScalarType::I32, Layout::of(ty).size() as i64),
+            _ => Scalar::bool(ty.scalar().is_some()),
+        }
+    }
+}
+
 impl Constant {
     pub fn at(self, ty: ScalarType) -> Scalar {
         match self {
             Constant::Float(value) => Scalar::float(ty, value),
             Constant::Integer(value) if ty.is_float() => Scalar::float(ty, value as f64),
             Constant::Integer(value) => Scalar::integer(ty, value),
-            Constant::MinInt => Scalar::integer(ty, ty.bounds().0),
-            Constant::MaxInt => Scalar::integer(ty, ty.bounds().1),
+            Constant::IgnoredByMin | Constant::IgnoredByMax if ty.is_float() => Scalar::float(ty, f64::NAN),
+            Constant::MinInt | Constant::IgnoredByMax => Scalar::integer(ty, ty.bounds().0),
+            Constant::MaxInt | Constant::IgnoredByMin => Scalar::integer(ty, ty.bounds().1),
         }
     }
 }
@@ -128,6 +193,12 @@ impl Builtin {
             depth == 0 && *c == '>'
         };
         self.signature.chars().filter(outer_arrow).count()
+    }
+
+    /// With those that every skeleton has.
+    pub fn all_labels(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let is_placed = matches!(self.action, Action::Skeleton | Action::Host(HostAction::Run));
+        self.labels.iter().copied().chain(PLACEMENT.into_iter().zip(["string", "int32"]).filter(move |_| is_placed))
     }
 
     pub fn is_internal(&self) -> bool {

@@ -1,16 +1,16 @@
 //! The table of built-ins. `docs/builtins.md` is made from it.
 
-use super::Action::{Assert, Convert, Device, Equal, Host, Library, Reinterpret};
-use super::{Action, Builtin, Constant, DeviceAction as D, HostAction as H, Measure, Section};
+use super::Action::{Assert, Convert, Device, Equal, Library, Reinterpret};
+use super::{Action, Builtin, Constant, DeviceAction as D, Measure, Section, host_table};
 use crate::ir::{Atomic, Position};
 use crate::scalar::{Math, Op};
 
-const fn row(name: &'static str, signature: &'static str, action: Action, help: &'static str) -> Builtin {
+pub(super) const fn row(name: &'static str, signature: &'static str, action: Action, help: &'static str) -> Builtin {
     Builtin { name, signature, labels: &[], action, help }
 }
 
 impl Builtin {
-    const fn with(self, labels: &'static [(&'static str, &'static str)]) -> Builtin {
+    pub(super) const fn with(self, labels: &'static [(&'static str, &'static str)]) -> Builtin {
         Builtin { labels, ..self }
     }
 }
@@ -91,6 +91,7 @@ pub static SECTIONS: &[Section] = &[
         row("assert", "bool -> unit", Assert, "An error unless the condition holds."),
         row("printf", "string -> unit", Action::Printf,
             "Prints by a format with %d, %u, %x, %f, %e, %g, %b and %s, as in C. A kernel's lines come in thread order."),
+        row("specialise", "data -> data", Action::Specialise, "Makes a value that is known at launch a constant, so that loops over it unroll. Each new value compiles the kernel again."),
         row("ignore", "'a -> unit", Library, "Drops a value."),
         row("fst", "'a * 'b -> 'a", Library, "A pair's first part."),
         row("snd", "'a * 'b -> 'b", Library, "A pair's second part."),
@@ -105,6 +106,8 @@ pub static SECTIONS: &[Section] = &[
         row("uint8", "number -> uint8", Convert, "As `int`, to 0 … 255."),
         row("bits_of_float", "real -> index", Reinterpret, "A float's bits, as the integer of its width."),
         row("float_of_bits", "index -> real", Reinterpret, "The float of an integer's width that has its bits."),
+        row("size_of", "data -> int32", Action::SizeOf, "The bytes that a value of its type takes in a vector."),
+        row("map_words", "(int32 -> int32 -> int32) -> data -> data", Device(D::MapWords), "`map_words f x`: `x` with `f k word` for its 32-bit word `k`, so that atomics can carry any type. Kernels only."),
     ] },
     Section { title: "Maths", builtins: &[
         row("abs", "number -> number", Action::Op(Op::Abs), "The magnitude."),
@@ -166,6 +169,8 @@ pub static SECTIONS: &[Section] = &[
             "Bitwise exclusive or in one step."),
         row("atomic_cas", "index2 buffer -> index -> index2 -> index2 -> index2", atomic(Atomic::CompareExchange),
             "`atomic_cas v i old new` stores `new` if `v.(i)` is `old`."),
+        row("atomic_load", "index2 buffer -> index -> index2", atomic(Atomic::Load), "Reads in one step, and afresh: it comes to see what another block has stored."),
+        row("atomic_store", "index2 buffer -> index -> index2 -> unit", atomic(Atomic::Store), "Writes in one step, for `atomic_load` to see."),
         row("memory_fence_block", "unit -> unit", Device(D::Fence { whole_device: false }),
             "Orders this thread's writes as its block sees them."),
         row("memory_fence_device", "unit -> unit", Device(D::Fence { whole_device: true }),
@@ -180,76 +185,16 @@ pub static SECTIONS: &[Section] = &[
         row("warp_vote_all", "bool -> bool", Library, "Whether it holds in every lane that is here."),
         row("warp_vote_any", "bool -> bool", Library, "Whether it holds in some lane that is here."),
         row("warp_ballot", "bool -> int32", Device(D::Ballot), "A bit for each lane that is here and in which it holds."),
+        row("warp_match", "data -> int32", Library, "A bit for each lane that is here and whose value has the same bits."),
         row("warp_active_mask", "unit -> int32", Library, "A bit for each lane that is here."),
         row("warp_reduce", "(data -> data -> data) -> data -> data", Library,
             "`warp_reduce f x` folds the lanes' values in order, and gives each the result. `f` must be associative."),
         row("block_reduce", "(data -> data -> data) -> data -> data", Library,
             "As `warp_reduce`, over the block. It is a barrier."),
     ] },
-    Section { title: "Launching (host only)", builtins: &[
-        row("run", "'kernel -> unit", Host(H::Run), "`run k a b …` queues a launch of `k`.")
-            .with(&[("threads", "extent"), ("over", "data vector"), ("grid", "extent2"), ("block", "extent3"),
-                ("shared", "index")]),
-        row("flush", "unit -> unit", Host(H::Flush), "Waits for every queued launch."),
-    ] },
-    Section { title: "Making and changing vectors (host only)", builtins: &[
-        row("zeros", "index -> data vector", Host(H::Zeros),
-            "A vector of zeros; `float32` unless its use says otherwise."),
-        row("zeros2", "index -> index2 -> data vector", Host(H::Zeros), "`zeros2 rows cols`: a matrix of zeros."),
-        row("make", "index -> data -> data vector", Library, "`make n x`: `n` copies of `x`."),
-        row("iota", "index -> integer vector", Library, "0, 1, … n - 1."),
-        row("init", "index -> (index2 -> data) -> data vector", Library,
-            "`init n f`: element `i` is `f i`, computed on the device."),
-        row("init2", "index -> index2 -> (int32 -> int32 -> data) -> data vector", Library,
-            "`init2 rows cols f`: an element is `f row col`."),
-        row("linspace", "real -> real -> index -> real vector", Library,
-            "`linspace a b n`: `n` evenly spaced values from `a` to `b`."),
-        row("random", "index -> real vector", Library,
-            "Uniform in [0, 1), the same on every device. With no seed each call differs.")
-            .with(&[("seed", "index2")]),
-        row("random_normal", "index -> real vector", Library, "As `random`, with mean 0 and variance 1.")
-            .with(&[("seed", "index2")]),
-        row("copy", "data vector -> data vector", Library, "A new vector with the same elements and shape."),
-        row("map", "(data -> data2) -> data vector -> data2 vector", Library,
-            "`map f v`: a new vector of `v`'s shape, whose element `i` is `f v.(i)`."),
-        row("sum", "number vector -> number", Library, "Adds pairwise, in the same order on every device."),
-        row("fill", "data vector -> data -> unit", Library, "Sets every element."),
-        row("blit", "data vector -> data vector -> unit", Library,
-            "`blit src dst` copies between vectors of one length."),
-        row("swap", "data vector -> data vector -> unit", Host(H::Swap),
-            "Exchanges the contents of two vectors of one length, with no copy."),
-        row("sub", "data vector -> index -> index2 -> data vector", Host(H::Sub),
-            "`sub v start len`: a part of `v`, sharing its memory."),
-        row("reshape", "index -> index2 -> data vector -> data vector", Host(H::Reshape),
-            "`reshape rows cols v`: `v` as a matrix, sharing its memory."),
-    ] },
-    Section { title: "Testing, showing and files (host only)", builtins: &[
-        row("assert_close", "data vector -> data vector -> unit", Host(H::AssertClose),
-            "`assert_close got want` needs abs (got - want) <= atol + rtol * abs want; by default 1e-6 and 1e-5.")
-            .with(&[("rtol", "real"), ("atol", "real2")]),
-        row("print", "'a -> unit", Host(H::Print), "Prints a value; a vector's elements go one to a line."),
-        row("plot", "data vector -> unit", Host(H::Plot), "Draws a line, or an image if the vector has a shape.")
-            .with(&[("title", "string"), ("xlabel", "string"), ("ylabel", "string")]),
-        row("load", "string -> data vector", Host(H::Load), "Reads a .npy file."),
-        row("save", "string -> data vector -> unit", Host(H::Save),
-            "Writes a .npy file; on failure the old file is whole."),
-    ] },
-    Section { title: "For the library", builtins: &[
-        row("convert", "number -> number2", Convert, ""),
-        row("constant_zero", "number", Action::Constant(Constant::Integer(0)), ""),
-        row("constant_one", "number", Action::Constant(Constant::Integer(1)), ""),
-        row("constant_minus_one", "number", Action::Constant(Constant::Integer(-1)), ""),
-        row("atomic_increment", "word buffer -> index -> word", Library, ""),
-        row("atomic_decrement", "word buffer -> index -> word", Library, ""),
-        row("thread_rank", "int32", Device(D::Rank), ""),
-        row("together", "bool", Device(D::Together), ""),
-        row("exchange", "data -> int32 -> data", Device(D::Shuffle), ""),
-        row("blank", "data", Device(D::Blank), ""),
-        row("allocate", "index -> data vector", Host(H::Allocate), ""),
-        row("allocate2", "index -> index2 -> data vector", Host(H::Allocate), ""),
-        row("allocate_like", "data vector -> data2 vector", Host(H::AllocateLike), ""),
-        row("next_seed", "int64", Host(H::NextSeed), ""),
-        row("require_indexable", "index -> integer -> unit", Host(H::RequireIndexable), ""),
-        row("prepare_blit", "data vector -> data vector -> bool", Host(H::PrepareBlit), ""),
-    ] },
+    host_table::LAUNCHING,
+    host_table::VECTORS,
+    host_table::SKELETONS,
+    host_table::SHOWING,
+    host_table::INTERNAL,
 ];

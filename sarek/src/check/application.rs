@@ -24,7 +24,9 @@ impl Checker<'_> {
         let resolved = match &callee.kind {
             ExprKind::Name(name) if name.starts_with(char::is_uppercase) && !name.contains('.') => {
                 self.look_at_name(callee.span);
-                return self.construct(name, arguments, span, wanted);
+                return self
+                    .edge(name, arguments, span, wanted)
+                    .unwrap_or_else(|| self.construct(name, arguments, span, wanted));
             }
             ExprKind::Name(name) => Some(self.resolve(name, callee.span)?),
             ExprKind::TopLevel(name) => Some(self.resolve_top_level(name, callee.span)?),

@@ -3,7 +3,7 @@
 use super::annotation::Variables;
 use super::application::quoted_name;
 use super::{Checked, Checker};
-use crate::builtins::{self, Action, Builtin, DeviceAction, HostAction, Spelling};
+use crate::builtins::{Action, Builtin, DeviceAction, HostAction, Spelling};
 use crate::diagnostic::counted;
 use crate::format::{self, Piece};
 use crate::syntax::ast::{self, Argument, Expr, ExprKind, PatternKind};
@@ -38,7 +38,9 @@ impl Checker<'_> {
         let mut variables = Variables::new();
         let mut result = self.signature(&spelling.signature, &mut variables)?;
         let mut parameters = vec![];
-        while let Some([parameter, rest]) = result.clone().parts(Head::Function) {
+        while let Some([parameter, rest]) =
+            result.clone().parts(Head::Function).filter(|_| parameters.len() < builtin.arity())
+        {
             parameters.push(parameter.clone());
             result = rest.clone();
         }
@@ -103,25 +105,58 @@ impl Checker<'_> {
         span: Span,
     ) -> Checked<(NodeKind, Type)> {
         let builtin = call.builtin;
-        if builtin.action != Action::Library {
+        if !matches!(builtin.action, Action::Library | Action::Skeleton) {
             return Ok((NodeKind::Call(call), result));
         }
-        // The library takes `~seed` as its first argument.
-        if let Some(given) = call.labels.iter().position(Option::is_some) {
-            call.arguments[..=given].rotate_right(1);
-        } else if let (Some((_, signature)), Some(builtin)) = (builtin.labels.first(), builtins::find("next_seed")) {
-            let kind = NodeKind::Call(Call { builtin, arguments: vec![], labels: vec![] });
+        let mut parameters = vec![];
+        for (label, signature) in builtin.labels {
             let ty = self.signature(signature, variables)?;
-            self.require(&Type::Scalar(ScalarType::I64), &ty, span)?;
-            call.arguments.insert(0, Node { kind, ty, span });
+            if ty.element().is_some() && !call.labels.contains(&Some(label)) {
+                return Err(Diagnostic::error(span, format!("`{}` needs `~{label}`", builtin.name)).note(builtin.help));
+            }
+            parameters.push(Type::compound(Head::Tuple, [Type::BOOL, ty]));
         }
-        let definition = self.globals.library.get(builtin.name).cloned();
-        let definition = definition.ok_or_else(|| Diagnostic::bug(format!("the library lacks `{}`", builtin.name)))?;
-        let ty = Type::function(call.arguments.iter().map(|argument| argument.ty.clone()), result.clone());
+        let positional = call.arguments.iter().zip(&call.labels).filter(|(_, label)| label.is_none());
+        parameters.extend(positional.map(|(argument, _)| argument.ty.clone()));
+        let callee =
+            self.library_function(builtin.name, Type::function(parameters.into_iter(), result.clone()), span)?;
+        if builtin.action == Action::Library {
+            return Ok((NodeKind::Apply(Box::new(callee), call.arguments), result));
+        }
+        // A skeleton's definition goes along as a last argument.
+        call.arguments.push(callee);
+        call.labels.push(None);
+        Ok((NodeKind::Call(call), result))
+    }
+
+    fn library_function(&mut self, name: &str, ty: Type, span: Span) -> Checked<Node> {
+        let definition = self.globals.library.get(name).cloned();
+        let definition = definition.ok_or_else(|| Diagnostic::bug(format!("the library lacks `{name}`")))?;
         let defined = self.types.instantiate(&definition.ty);
         self.require(&defined, &ty, span)?;
-        let callee = Node { kind: NodeKind::Global(definition), ty, span };
-        Ok((NodeKind::Apply(Box::new(callee), call.arguments), result))
+        Ok(Node { kind: NodeKind::Global(definition), ty, span })
+    }
+
+    /// A stencil's `Clamp`, `Wrap` and `Pad x`, unless the name is meant as a constructor of the user's.
+    pub(super) fn edge(
+        &mut self,
+        name: &Name,
+        arguments: &[Argument],
+        span: Span,
+        wanted: &Type,
+    ) -> Option<Checked<(NodeKind, Type)>> {
+        let is_users =
+            self.globals.owners(name).next().is_some() && self.types.head(wanted).parts(Head::Tuple).is_none();
+        (["Clamp", "Wrap", "Pad"].contains(&&**name) && !is_users).then_some(())?;
+        if arguments.len() != usize::from(&**name == "Pad") {
+            return Some(Err(Diagnostic::error(span, "an edge is `Clamp`, `Wrap`, or `Pad` and one value")));
+        }
+        let ty = self.types.fresh(Class::ANY);
+        let nothing = [Argument { label: None, value: Expr { kind: ExprKind::Tuple(vec![]), span } }];
+        let function = self.library_function(&format!("edge_{}", name.to_lowercase()), ty, span);
+        Some(
+            function.and_then(|function| self.apply(function, if arguments.is_empty() { &nothing } else { arguments })),
+        )
     }
 
     /// More arguments than the built-in takes are right only if it returns a function, as `fst` may.
@@ -210,12 +245,12 @@ impl Checker<'_> {
 }
 
 fn find_label(call: &Call, (label, span): &(Name, Span)) -> Checked<(&'static str, &'static str)> {
-    let Builtin { name, labels, .. } = call.builtin;
+    let (name, labels) = (call.builtin.name, || call.builtin.all_labels());
     if call.labels.contains(&Some(label)) {
         return Err(Diagnostic::error(*span, format!("`~{label}` is given twice")));
     }
-    labels.iter().find(|(own, _)| *own == &**label).copied().ok_or_else(|| {
-        let known: Vec<_> = labels.iter().map(|(own, _)| format!("`~{own}`")).collect();
+    labels().find(|(own, _)| *own == &**label).ok_or_else(|| {
+        let known: Vec<_> = labels().map(|(own, _)| format!("`~{own}`")).collect();
         let error = Diagnostic::error(*span, format!("`{name}` has no label `~{label}`"));
         if known.is_empty() { error } else { error.note(format!("its labels are {}", known.join(", "))) }
     })

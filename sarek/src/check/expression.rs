@@ -69,7 +69,8 @@ impl Checker<'_> {
                 }
                 (NodeKind::Vector(checked), Type::buffer(Head::VectorSpace, element))
             }
-            ExprKind::Function(function) => self.function(function, span, wanted)?,
+            ExprKind::Function(function) if function.is_kernel => self.kernel(function, span, wanted)?,
+            ExprKind::Function(function) => self.function(function, false, span, wanted)?,
             ExprKind::Block(items, last) => (self.block(items, last, wanted)?, wanted.clone()),
             ExprKind::If { condition, then, otherwise } => {
                 self.conditional(condition, then, otherwise.as_deref(), wanted)?
@@ -156,13 +157,48 @@ impl Checker<'_> {
         Ok((NodeKind::If(Box::new([condition, then, otherwise])), wanted.clone()))
     }
 
-    pub(super) fn function(
+    /// A `kern` of scalars that gives a value, as SPOC's skeletons take, is a function.
+    fn kernel(&mut self, function: &ast::Function, span: Span, wanted: &Type) -> Checked<(NodeKind, Type)> {
+        if self.types.head(wanted).parts(Head::Function).is_some() {
+            return self.function(function, false, span, wanted);
+        } else if !matches!(self.types.head(wanted), Type::Unknown(_)) || self.is_trying_a_kern {
+            return self.function(function, true, span, wanted);
+        }
+        let (scopes, level, earlier_errors) = (self.scopes.len(), self.types.level(), self.errors.len());
+        let [first_type, second_type] = [(); 2].map(|()| self.types.fresh(Class::ANY));
+        self.is_trying_a_kern = true;
+        let mut checked = self.function(function, true, span, &first_type);
+        if checked.is_err() && self.errors.len() == earlier_errors {
+            self.scopes.truncate(scopes);
+            self.types.return_to(level);
+            match self.function(function, false, span, &second_type) {
+                Ok(found) if self.errors.len() == earlier_errors && self.is_scalar_function(&found.1) => {
+                    checked = Ok(found)
+                }
+                _ => self.errors.truncate(earlier_errors),
+            }
+        }
+        self.is_trying_a_kern = false;
+        checked
+    }
+
+    fn is_scalar_function(&self, ty: &Type) -> bool {
+        match self.types.head(ty).parts(Head::Function) {
+            Some([parameter, result]) => {
+                self.types.head(parameter).element().is_none() && self.is_scalar_function(result)
+            }
+            _ => !self.types.head(ty).is_unit(),
+        }
+    }
+
+    fn function(
         &mut self,
         function: &ast::Function,
+        is_kernel: bool,
         span: Span,
         wanted: &Type,
     ) -> Checked<(NodeKind, Type)> {
-        self.scopes.push(Scope::for_function(function.is_kernel));
+        self.scopes.push(Scope::for_function(is_kernel));
         let prologue = self.statements(&function.prologue);
         let itself = function.own_name.as_ref().map(|name| self.declare(Local::fixed(name, span, wanted)));
         let mut names = vec![];
@@ -172,7 +208,7 @@ impl Checker<'_> {
         let parameters =
             function.parameters.iter().zip(&types).map(|(p, ty)| Ok((self.bind(p, ty, &mut names)?, p.span)));
         let mut parameters = parameters.collect::<Checked<Vec<_>>>()?;
-        let (ty, result) = if function.is_kernel {
+        let (ty, result) = if is_kernel {
             (Type::compound(Head::Kernel, types.clone()), Type::unit())
         } else {
             let result = self.types.fresh(Class::ANY);
@@ -191,7 +227,7 @@ impl Checker<'_> {
         if !prologue.is_empty() {
             body = Node { ty: result, span: body.span, kind: NodeKind::Block(prologue, Box::new(body)) };
         }
-        let Scope { captures, frame_size, is_kernel, .. } = self.scopes.pop().unwrap_or_default();
+        let Scope { captures, frame_size, .. } = self.scopes.pop().unwrap_or_default();
         let lambda =
             Lambda { name: None, is_kernel, parameters, captures, recursion, frame_size, body, ty: ty.clone(), span };
         Ok((NodeKind::Lambda(Rc::new(lambda)), ty))

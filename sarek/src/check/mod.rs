@@ -141,6 +141,8 @@ struct Checker<'a> {
     errors: Vec<Diagnostic>,
     /// Where plain `let`s bind records whose fields are set.
     changed_in_place: HashSet<Span>,
+    /// A `kern` may be checked twice, but not one within it as well.
+    is_trying_a_kern: bool,
     cursor: Option<u32>,
     sight: Option<Sight>,
 }
@@ -158,6 +160,7 @@ impl<'a> Checker<'a> {
             used: NamesUsed::default(),
             errors: vec![],
             changed_in_place: HashSet::new(),
+            is_trying_a_kern: false,
             cursor: None,
             sight: None,
         }

@@ -79,7 +79,11 @@ impl Kernel {
                 format!("for {} = {first} {direction} {last} step {step}{trips}", self.variable(the_loop.counter))
             }
             Stmt::Warp(result, operation) => {
-                let name = if matches!(operation, Warp::Ballot(_)) { "ballot" } else { "shuffle" };
+                let name = match operation {
+                    Warp::Ballot(_) => "ballot",
+                    Warp::MatchByte(_) => "match_byte",
+                    Warp::Shuffle { .. } => "shuffle",
+                };
                 let operands: Vec<_> = stmt.exprs().into_iter().cloned().collect();
                 format!("let {} = warp_{name}({})", self.variable(*result), self.list(&operands))
             }

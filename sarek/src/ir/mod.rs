@@ -154,6 +154,8 @@ pub enum Stmt {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Warp {
     Ballot(Expr),
+    /// A bit for each lane whose `int32` has the same low byte. The bit of a lane that takes no part is unspecified.
+    MatchByte(Expr),
     /// Of 32 or 64 bits. What comes from a lane that takes no part is unspecified.
     Shuffle {
         value: Expr,
@@ -225,6 +227,10 @@ pub enum Atomic {
     And,
     Or,
     Xor,
+    /// Its operand only gives the type.
+    Load,
+    /// Its `old` means nothing.
+    Store,
     /// Takes the expected value, then the new one.
     CompareExchange,
 }

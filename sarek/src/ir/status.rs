@@ -1,7 +1,7 @@
 //! The status buffer of 32-bit words, through which kernels are stopped and report faults.
 //!
 //! Launches are numbered from 1. A launch skips itself if `STOP` is below its number, and a
-//! running one leaves its loops if `STOP` is not `CLEAR`.
+//! running one leaves its loops if `STOP` is not above it. So an earlier launch on another queue runs to its end.
 
 use serde::{Deserialize, Serialize};
 

@@ -66,7 +66,7 @@ impl Validator<'_> {
                 this.declare(the_loop.counter, ty)?;
                 this.block(&the_loop.body)
             }),
-            Stmt::Warp(result, Warp::Ballot(_)) => self.declare(*result, ScalarType::I32),
+            Stmt::Warp(result, Warp::Ballot(_) | Warp::MatchByte(_)) => self.declare(*result, ScalarType::I32),
             Stmt::Warp(result, Warp::Shuffle { value, .. }) => self.declare(*result, value.ty),
             Stmt::Hardened(Hardened::Vote { any, wish, .. }) => self.declare(*any, wish.ty),
             Stmt::Hardened(Hardened::Poll(_)) => Err("a poll that was not expanded"),

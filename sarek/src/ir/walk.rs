@@ -10,7 +10,7 @@ macro_rules! parts {
         /// Those of the statement itself, not of the ones inside it.
         pub fn $exprs(&$($unique)? self) -> Vec<&$($unique)? Expr> {
             match self {
-                Stmt::Let(_, value) | Stmt::Assign(_, value) | Stmt::Warp(_, Warp::Ballot(value)) => vec![value],
+                Stmt::Let(_, value) | Stmt::Assign(_, value) | Stmt::Warp(_, Warp::Ballot(value) | Warp::MatchByte(value)) => vec![value],
                 Stmt::Warp(_, Warp::Shuffle { value, source }) => vec![value, source],
                 Stmt::Native(pieces) => pieces
                     .$iter()

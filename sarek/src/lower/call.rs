@@ -1,10 +1,11 @@
 //! Lowering of built-ins.
 
 use super::node::Frame;
+use super::skeleton::MATH_WORK;
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering};
 use crate::builtins::{Action, DeviceAction};
-use crate::ir::{Expr, ExprKind, GridForm, Position, Stmt, Warp};
+use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
 use crate::tree::{Call, Node};
 use crate::{Diagnostic, Scalar, ScalarType, Span};
@@ -33,19 +34,21 @@ impl Lowering<'_> {
                 self.check(holds, Failure::Assertion, span, vec![]);
                 return Ok(Staged::unit());
             }
+            Action::Blank => return Ok(Staged::zero(&frame.type_of(node))),
+            Action::SizeOf | Action::IsScalar => {
+                self.node(&arguments[0], frame)?;
+                call.builtin.action.fact_about(&frame.type_of(&arguments[0])).into()
+            }
+            Action::Specialise => return self.specialise(&arguments[0], frame),
             Action::Printf => {
+                self.note_effect("print", span);
                 let arguments = self.operands(arguments, frame)?;
                 self.printf(arguments);
                 return Ok(Staged::unit());
             }
             Action::Device(action) => return self.device_call(action, arguments, node, frame),
-            Action::Host(_) | Action::Library => {
-                let what = if span.is_library() {
-                    "making or filling a vector".into()
-                } else {
-                    format!("`{}`", call.builtin.name)
-                };
-                return self.host_only(&what, span);
+            Action::Host(_) | Action::Library | Action::Skeleton | Action::SkeletonStep(_) => {
+                return self.host_only(&format!("`{}`", call.builtin.name), span);
             }
         }))
     }
@@ -56,9 +59,10 @@ impl Lowering<'_> {
 
     fn operation(&mut self, op: Op, mut operands: Vec<Expr>, span: Span) -> Expr {
         let ty = operands[0].ty;
+        self.users_work += if op.is_exactly_specified(ty) { 0 } else { MATH_WORK };
         if op.is_shift() {
             operands[1] = operands[1].clone().convert(ty);
-        } else if op.needs_nonzero_divisor(ty) {
+        } else if op.needs_nonzero_divisor(ty) && !self.trusts(span) {
             operands[1] = self.settle(operands[1].clone(), "divisor");
             let holds = Expr::op(Op::Ne, [operands[1].clone(), Scalar::zero(ty).into()]);
             self.check(holds, Failure::DivisionByZero, span, vec![]);
@@ -76,7 +80,22 @@ impl Lowering<'_> {
         node: &Node,
         frame: &mut Frame,
     ) -> Lowered<Staged> {
+        effect_of(action).into_iter().for_each(|effect| self.note_effect(effect, node.span));
+        let is_alone = self.kernel.threads_per_block() == 1;
         let stmt = match action {
+            DeviceAction::Together if is_alone => return Ok(Staged::Scalar(Expr::bool(true))),
+            DeviceAction::Ballot if is_alone => {
+                return Ok(Staged::Scalar(self.scalars(arguments, frame)?.remove(0).convert(ScalarType::I32)));
+            }
+            DeviceAction::Shuffle | DeviceAction::Barrier if is_alone => {
+                return Ok(self.operands(arguments, frame)?.remove(0));
+            }
+            DeviceAction::MapWords => return self.map_words(arguments, node.span, frame),
+            DeviceAction::RequireIndex => return self.require_index(arguments, node.span, frame),
+            DeviceAction::RequireNear => {
+                let both = self.scalars(arguments, frame)?;
+                return Ok(self.require_near(both, node.span));
+            }
             DeviceAction::Position(position, axis) => {
                 return self.position(position, axis, node.span).map(Staged::Scalar);
             }
@@ -96,18 +115,27 @@ impl Lowering<'_> {
                 let undecided = Expr { ty: ScalarType::Bool, kind: ExprKind::Together };
                 return Ok(Staged::Scalar(self.variable("together", undecided, false)));
             }
-            DeviceAction::Blank => return Ok(Staged::zero(&frame.type_of(node))),
+
             DeviceAction::Ballot => {
                 let wish = self.node(&arguments[0], frame)?.into_expr();
                 let ballot = Warp::Ballot(self.settle(wish, "wish"));
                 return Ok(Staged::Scalar(self.warp("ballot", ScalarType::I32, ballot)));
+            }
+            DeviceAction::MatchByte if is_alone => {
+                return self.node(&arguments[0], frame).map(|_| Staged::Scalar(Expr::integer(ScalarType::I32, 1)));
+            }
+            DeviceAction::MatchByte => {
+                let value = self.node(&arguments[0], frame)?.into_expr();
+                let matching = Warp::MatchByte(self.settle(value, "byte"));
+                return Ok(Staged::Scalar(self.warp("peers", ScalarType::I32, matching)));
             }
             DeviceAction::Shuffle => return self.shuffle(arguments, frame),
             DeviceAction::Shared | DeviceAction::Local => {
                 return self.array(action == DeviceAction::Shared, &arguments[0], &frame.type_of(node), frame);
             }
             DeviceAction::Atomic(operation) => {
-                return self.atomic(operation, arguments, node.span, frame).map(Staged::Scalar);
+                let old = self.atomic(operation, arguments, node.span, frame)?;
+                return Ok(if operation == Atomic::Store { Staged::unit() } else { Staged::Scalar(old) });
             }
             DeviceAction::Barrier => Stmt::Barrier(self.site(Failure::Barrier, node.span)),
             DeviceAction::Fence { whole_device } => Stmt::Fence { whole_device },
@@ -149,11 +177,25 @@ impl Lowering<'_> {
         }
         match position {
             Position::BlockSize => Ok(Expr::integer(ScalarType::I32, self.options.block[axis].into())),
+            Position::Thread if self.options.block[axis] == 1 => Ok(Expr::integer(ScalarType::I32, 0)),
             Position::Global if axis == 0 && self.options.grid == GridForm::Wide => {
                 let error = Diagnostic::error(span, "this launch has more than 2^31 threads, too many for a 32-bit id");
                 self.refuse(error.note("use `global_thread_id64`, with `length64`"))
             }
             _ => Ok(Expr::position(position, axis)),
         }
+    }
+}
+
+/// What it does that a skeleton's function must not.
+fn effect_of(action: DeviceAction) -> Option<&'static str> {
+    use DeviceAction::*;
+    match action {
+        Position(..) | GlobalId64 | Rank | Lane => Some("ask for its thread's position"),
+        Together | Ballot | MatchByte | Shuffle | Shared | Barrier | Fence { .. } | Return => {
+            Some("work with other threads")
+        }
+        Atomic(_) => Some("use atomics"),
+        Local | MapWords | RequireIndex | RequireNear => None,
     }
 }

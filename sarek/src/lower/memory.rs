@@ -11,22 +11,24 @@ use crate::layout::Layout;
 use crate::scalar::Op;
 use crate::tree::Node;
 use crate::types::Type;
-use crate::{Diagnostic, Name, ScalarType, Span, limits};
+use crate::{Diagnostic, Name, Scalar, ScalarType, Span, limits};
 
 /// The vector or array of an access, with the name that it has there.
 struct Target {
     view: Rc<View>,
     name: Name,
     span: Span,
+    is_checked: bool,
 }
 
 impl Lowering<'_> {
     fn target(&self, value: Option<Staged>, node: &Node, span: Span) -> Lowered<Target> {
         let Some(Staged::Buffer(view)) = value else { return Err(Diagnostic::bug("an index into no buffer").into()) };
-        Ok(Target { name: node.name().unwrap_or(&view.name).clone(), view, span })
+        let is_checked = self.options.checks != Checks::Off && !self.trusts(span);
+        Ok(Target { name: node.name().unwrap_or(&view.name).clone(), view, span, is_checked })
     }
 
-    fn size(&mut self, Target { view, name, span }: &Target, along: Measure) -> Lowered<Expr> {
+    fn size(&mut self, Target { view, name, span, .. }: &Target, along: Measure) -> Lowered<Expr> {
         if along == Measure::Length {
             return Ok(view.length.clone());
         }
@@ -65,14 +67,17 @@ impl Lowering<'_> {
         Ok(size.convert(ty))
     }
 
+    pub(super) fn check_index(&mut self, index: &Expr, bound: &Expr, failure: Failure, span: Span) {
+        let wider = index.ty.max(bound.ty);
+        let holds = Expr::op(Op::Below, [index.clone().convert(wider), bound.clone().convert(wider)]);
+        self.check(holds, failure, span, vec![index.clone(), bound.clone()]);
+    }
+
     /// Checks one index, and gives it in the type of the target's sizes.
     fn checked_index(&mut self, target: &Target, index: Staged, along: Measure) -> Lowered<Expr> {
         let (index, bound) = (self.settle(index.into_expr(), "index"), self.size(target, along)?);
-        if self.options.checks != Checks::Off {
-            let wider = index.ty.max(bound.ty);
-            let holds = Expr::op(Op::Below, [index.clone().convert(wider), bound.clone().convert(wider)]);
-            let failure = Failure::Index { name: target.name.clone(), along };
-            self.check(holds, failure, target.span, vec![index.clone(), bound.clone()]);
+        if target.is_checked {
+            self.check_index(&index, &bound, Failure::Index { name: target.name.clone(), along }, target.span);
         }
         let is_plain = along == Measure::Length && target.view.offset.is_none();
         Ok(if is_plain { index } else { index.convert(bound.ty) })
@@ -98,6 +103,7 @@ impl Lowering<'_> {
 
     pub(super) fn load(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<Staged> {
         let (view, index) = self.element(parts, span, frame)?;
+        self.conduct.reads_freely |= view.leaf.is_some() && !span.is_library();
         let mut fields = 0..;
         Ok(Staged::build(&view.element, &mut |ty| {
             Place { buffer: view.buffer, index: index.clone(), field: fields.next().unwrap_or(0) }.load(ty)
@@ -117,6 +123,9 @@ impl Lowering<'_> {
         let targets = path.iter().fold(element, |whole, number| whole.part(*number)).scalars();
         for (target, value) in targets.into_iter().zip(self.simultaneous(value, frame)?) {
             if let ExprKind::Load(place) = target.kind {
+                if !matches!(self.kernel[place.buffer].space, Space::Local(_)) {
+                    self.note_effect("write to a vector", span);
+                }
                 self.emit(Stmt::Store(*place, value));
             }
         }
@@ -130,12 +139,17 @@ impl Lowering<'_> {
         span: Span,
         frame: &mut Frame,
     ) -> Lowered<Expr> {
+        // `atomic_inc` is in the library, but its index is the user's.
+        let is_passed_on =
+            self.inlined.last().and_then(|own| own.name.as_ref()).is_some_and(|name| name.starts_with("atomic_"));
+        let span = self.calls.last().copied().filter(|_| span.is_library() && is_passed_on).unwrap_or(span);
         let (view, index) = self.element(&arguments[..2], span, frame)?;
         if matches!(self.kernel[view.buffer].space, Space::Local(_)) {
             return self
                 .refuse(Diagnostic::error(span, "atomics work on vectors and shared arrays, not on local ones"));
         }
-        let operands: Vec<_> = self.operands(&arguments[2..], frame)?.into_iter().map(Staged::into_expr).collect();
+        let mut operands: Vec<_> = self.operands(&arguments[2..], frame)?.into_iter().map(Staged::into_expr).collect();
+        operands.extend(view.element.scalar().filter(|_| operation == Atomic::Load).map(|ty| Expr::integer(ty, 0)));
         let old = self.kernel.declare("old", operands[0].ty, false);
         self.emit(Stmt::Atomic { old, operation, place: Place { buffer: view.buffer, index, field: 0 }, operands });
         Ok(self.kernel.read(old))
@@ -169,13 +183,19 @@ impl Lowering<'_> {
         })))
     }
 
-    /// The code is specialised on whatever the size comes from.
+    /// Its value in this launch. The code is specialised on whatever that comes from.
+    pub(super) fn pin(&mut self, expr: &Expr) -> Option<Scalar> {
+        let (value, sources) = self.launch_value(expr)?;
+        self.pinned.extend(sources.into_iter().map(|param| (param, self.inputs[param.0].read(&self.leaves))));
+        Some(value)
+    }
+
     fn array_size(&mut self, size: &Expr, span: Span) -> Lowered<i64> {
-        let Some((value, sources)) = self.launch_value(size) else {
+        let Some(value) = self.pin(size) else {
             let error = Diagnostic::error(span, "an array's size must be known at launch");
             return self.refuse(error.note("it may use constants, arguments, lengths and the block's size"));
         };
-        self.pinned.extend(sources.into_iter().map(|param| (param, self.inputs[param.0].read(&self.leaves))));
+
         if value.to_i64() < 1 {
             return Err(self.bad_size(span, format!("an array's size must be positive, and this one is {value}")));
         }

@@ -11,6 +11,7 @@ mod native;
 mod node;
 mod printing;
 mod site;
+mod skeleton;
 mod staged;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ pub use arguments::{Flattened, Input, Signature};
 pub use default_instance::{default_instance, stand_in};
 use printing::Printing;
 pub use site::{Failure, Site};
+pub use skeleton::Conduct;
 use staged::Staged;
 
 use crate::globals::Definition;
@@ -100,6 +102,7 @@ pub struct Instance {
     pub reads_y: Option<Span>,
     pub traffic: Option<Traffic>,
     pub warnings: Vec<Diagnostic>,
+    pub conduct: Conduct,
 }
 
 impl Instance {
@@ -173,6 +176,9 @@ struct Lowering<'a> {
     inlined: Vec<Rc<Lambda>>,
     printing: Option<Printing>,
     native_spans: Vec<Span>,
+    conduct: Conduct,
+    /// A measure of the code that the user's functions have brought.
+    users_work: usize,
     nodes_seen: usize,
     nesting: usize,
 }
@@ -209,6 +215,8 @@ impl<'a> Lowering<'a> {
             inlined: vec![],
             printing: None,
             native_spans: vec![],
+            conduct: Conduct::default(),
+            users_work: 0,
             nodes_seen: 0,
             nesting: 0,
         }
@@ -256,6 +264,7 @@ impl<'a> Lowering<'a> {
             sites: self.sites,
             log,
             native_spans: self.native_spans,
+            conduct: self.conduct,
             reads_y: self.reads_y,
             traffic: passes::traffic(&kernel),
             deciding: passes::deciding_params(&kernel).filter(|_| checks != Checks::All),

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::skeleton::LOOP_WORK;
 use super::staged::Staged;
 use super::{Failure, Flattened, Lowered, Lowering};
 use crate::globals::{Definition, Meaning};
@@ -39,6 +40,9 @@ fn depth(expr: &Expr) -> usize {
 impl Lowering<'_> {
     pub(super) fn node(&mut self, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
         self.nodes_seen += 1;
+        if !node.span.is_library() {
+            self.users_work += if matches!(node.kind, NodeKind::While(_) | NodeKind::For(_)) { LOOP_WORK } else { 1 };
+        }
         if self.nodes_seen > limits::INLINED_NODES {
             let limit = limits::INLINED_NODES;
             let message =
@@ -106,6 +110,9 @@ impl Lowering<'_> {
     fn global(&mut self, definition: &Rc<Definition>, ty: Type, span: Span) -> Lowered<Staged> {
         let value = match &definition.meaning {
             Meaning::Function(lambda) => return Ok(Staged::Function(Rc::new(Closure::global(lambda, &ty)))),
+            Meaning::Literal(literal) if definition.span.is_library() => {
+                return Ok(Staged::Scalar(literal.at(ty.scalar().unwrap_or(ScalarType::Bool), span)?.into()));
+            }
             Meaning::Literal(literal) => Value::Scalar(literal.at(ty.scalar().unwrap_or(ScalarType::Bool), span)?),
             Meaning::Value(value) => value.clone(),
         };
@@ -122,7 +129,7 @@ impl Lowering<'_> {
         Ok(staged)
     }
 
-    fn apply(&mut self, callee: Staged, arguments: Vec<Staged>, span: Span) -> Lowered<Staged> {
+    pub(super) fn apply(&mut self, callee: Staged, arguments: Vec<Staged>, span: Span) -> Lowered<Staged> {
         let Staged::Function(function) = callee else { return Err(Diagnostic::bug("a call of no function").into()) };
         let names = function.lambda.parameters.iter().skip(function.applied.len()).map(|(pattern, _)| pattern.name());
         let mut all = function.applied.clone();
@@ -245,7 +252,11 @@ impl Lowering<'_> {
         self.check(is_positive, Failure::Step, the_loop.bounds[2].span, vec![step.clone()]);
         let counter = self.kernel.declare(the_loop.counter.name().map_or("trip", |name| name), first.ty, false);
         self.bind(&the_loop.counter, Staged::Scalar(self.kernel.read(counter)), frame, the_loop.body.span)?;
+        let (work_before, mut unroll) = (self.users_work, the_loop.unroll);
         let (body, _) = self.branch(&the_loop.body, frame)?;
+        if the_loop.body.span.is_library() && unroll == Some(ir::Unroll::Fully) {
+            unroll = self.worthwhile_unrolling(&last, self.users_work - work_before);
+        }
         self.emit(Stmt::For(ir::For {
             counter,
             first,
@@ -253,7 +264,7 @@ impl Lowering<'_> {
             step,
             downward: the_loop.downward,
             most_trips: None,
-            unroll: the_loop.unroll,
+            unroll,
             body,
         }));
         Ok(Staged::unit())

@@ -1,8 +1,9 @@
 //! `printf` on a device: code that writes a line to the log of `ir::log`.
 
 use super::Lowering;
+use super::skeleton::words_of;
 use super::staged::Staged;
-use crate::ScalarType::{F32, F64, I32, I64};
+use crate::ScalarType::{I32, I64};
 use crate::ir::log::{self, Format};
 use crate::ir::{Atomic, BufferId, Expr, GridForm, Place, Position, Space, Stmt, VarId};
 use crate::layout::Layout;
@@ -21,15 +22,6 @@ fn number(value: usize) -> Expr {
     Expr::integer(I32, value as i64)
 }
 
-fn words(value: Expr) -> Vec<Expr> {
-    match value.ty {
-        F32 => vec![Expr::op(Op::Reinterpret(I32), [value])],
-        F64 => words(Expr::op(Op::Reinterpret(I64), [value])),
-        I64 => vec![value.clone().convert(I32), Expr::op(Op::Lsr, [value, Expr::integer(I64, 32)]).convert(I32)],
-        _ => vec![value.convert(I32)],
-    }
-}
-
 impl Lowering<'_> {
     /// The first argument is the format.
     pub(super) fn printf(&mut self, arguments: Vec<Staged>) {
@@ -44,7 +36,7 @@ impl Lowering<'_> {
                 Staged::Text(text) => Value::Text(text),
                 other => {
                     let value = self.settle(other.into_expr(), "printed");
-                    payload.extend(words(value.clone()));
+                    payload.extend(words_of(value.clone()));
                     Value::Scalar(Scalar::zero(value.ty))
                 }
             });

@@ -27,6 +27,8 @@ pub enum Failure {
     /// The detail is the step.
     Step,
     Assertion,
+    /// The details are a stencil's offset and its radius.
+    Radius,
     /// With the depth that is allowed.
     Recursion(usize),
     Barrier,
@@ -51,6 +53,7 @@ impl Failure {
             }
             Failure::DivisionByZero => "division by zero".into(),
             Failure::Step => format!("a loop's step must be positive, and this one is {value}"),
+            Failure::Radius => format!("the offset {value} is beyond this stencil's radius, which is {bound}"),
             Failure::Assertion => "this assertion failed".into(),
             Failure::Recursion(most) => format!("this call goes deeper than the {most} that `sarek.inline` allows"),
             Failure::Barrier => "only some of a block's threads may reach this barrier".into(),

@@ -20,25 +20,34 @@ const BARRIER_WORK: i64 = 16;
 pub(super) fn converge(kernel: &mut Kernel, prologue: usize, live: VarId, exits: &Exits) -> Block {
     let uniformity = Uniformity::new(kernel, Among::AllThreads);
     let mut body = std::mem::take(&mut kernel.body);
-    let rounds = kernel.declare("block_work", I32, true);
+    let rounds = ["warp_work", "block_work"].map(|name| kernel.declare(name, I32, true));
     let steering = vec![false; kernel.variables.len()];
-    let has_barriers = body.iter().any(Stmt::holds_barrier);
-    let mut pass =
-        Converge { has_barriers, kernel, exits, uniformity, live, rounds, steering, mentions: count_mentions(&body) };
+
+    let mut pass = Converge { kernel, exits, uniformity, live, rounds, steering, mentions: count_mentions(&body) };
     while pass.find_steering(&body) {}
 
-    [vec![Stmt::Let(rounds, Expr::integer(I32, 0))], pass.block(body.split_off(prologue), None, false)].concat()
+    [
+        rounds.map(|count| Stmt::Let(count, Expr::integer(I32, 0))).into(),
+        pass.block(body.split_off(prologue), None, None),
+    ]
+    .concat()
+}
+
+/// A warp may leave a loop that holds no barrier by itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Voters {
+    Warp,
+    Block,
 }
 
 struct Converge<'a> {
     kernel: &'a mut Kernel,
     exits: &'a Exits,
-    /// With none, each warp can go its own way.
-    has_barriers: bool,
+
     uniformity: Uniformity,
     live: VarId,
-    /// Counts the block's work since it last polled together.
-    rounds: VarId,
+    /// For each kind of voters, their work since they last polled together.
+    rounds: [VarId; 2],
     /// The variables that decide which barriers are reached.
     steering: Vec<bool>,
     mentions: HashMap<VarId, usize>,
@@ -94,12 +103,12 @@ impl Converge<'_> {
         mask.into_iter().fold(self.kernel.read(self.live), |live, mask| live.and(self.kernel.read(mask)))
     }
 
-    /// `polls_together`: this is the body of a loop whose trips all threads agree on.
-    fn block(&mut self, block: Block, mask: Option<VarId>, polls_together: bool) -> Block {
+    /// `polling`: for the body of a loop whose trips all threads agree on, those who must leave it together.
+    fn block(&mut self, block: Block, mask: Option<VarId>, polling: Option<Voters>) -> Block {
         let mut out = vec![];
         let mut private = vec![];
         for mut stmt in block {
-            let is_shared_poll = polls_together && matches!(stmt, Stmt::Hardened(Hardened::Poll(_)));
+            let is_shared_poll = polling.is_some() && matches!(stmt, Stmt::Hardened(Hardened::Poll(_)));
             if !is_shared_poll && !self.is_collective(&stmt) {
                 private.push(stmt);
                 continue;
@@ -111,16 +120,19 @@ impl Converge<'_> {
                 private.push(Stmt::Assign(yes, condition));
                 private.extend((!otherwise.is_empty()).then(|| Stmt::Assign(no, self.kernel.read(yes).negated())));
                 self.guard(std::mem::take(&mut private), mask, &mut out);
-                out.extend(self.block(then, Some(yes), false));
-                out.extend(self.block(otherwise, Some(no), false));
+                out.extend(self.block(then, Some(yes), None));
+                out.extend(self.block(otherwise, Some(no), None));
                 continue;
             }
             self.guard(std::mem::take(&mut private), mask, &mut out);
             if !diverges {
                 stmt.exprs_mut().into_iter().for_each(forget_proofs);
             }
+            let voters = if stmt.holds_barrier() { Voters::Block } else { Voters::Warp };
             match stmt {
-                Stmt::Hardened(Hardened::Poll(work)) => out.extend(self.poll_together(work, mask)),
+                Stmt::Hardened(Hardened::Poll(work)) => {
+                    out.extend(self.poll_together(work, mask, polling.unwrap_or(voters)))
+                }
                 Stmt::Warp(result, Warp::Ballot(wish)) => {
                     out.push(Stmt::Warp(result, Warp::Ballot(self.active(mask).and(wish))))
                 }
@@ -128,14 +140,14 @@ impl Converge<'_> {
                     let looping = self.kernel.declare("looping", Bool, true);
                     out.push(Stmt::Let(looping, self.active(mask)));
                     header.push(Stmt::Assign(looping, condition));
-                    let mut header = self.block(header, Some(looping), false);
-                    let condition = self.vote(Some(looping), &mut header);
-                    out.push(Stmt::repeat(header, condition, self.block(body, Some(looping), false)));
+                    let mut header = self.block(header, Some(looping), None);
+                    let condition = self.vote(Some(looping), voters, &mut header);
+                    out.push(Stmt::repeat(header, condition, self.block(body, Some(looping), None)));
                 }
                 mut uniform => {
                     let is_loop = uniform.is_loop();
                     for inner in uniform.blocks_mut() {
-                        *inner = self.block(std::mem::take(inner), mask, is_loop);
+                        *inner = self.block(std::mem::take(inner), mask, is_loop.then_some(voters));
                     }
                     out.push(uniform);
                 }
@@ -146,19 +158,24 @@ impl Converge<'_> {
     }
 
     /// Whether any thread is still active.
-    fn vote(&mut self, mask: Option<VarId>, out: &mut Block) -> Expr {
+    fn vote(&mut self, mask: Option<VarId>, voters: Voters, out: &mut Block) -> Expr {
         let any = self.kernel.declare("anyone", Bool, false);
-        out.push(Stmt::Hardened(Hardened::Vote { any, wish: self.active(mask), whole_block: self.has_barriers }));
+        out.push(Stmt::Hardened(Hardened::Vote { any, wish: self.active(mask), whole_block: voters == Voters::Block }));
         self.kernel.read(any)
     }
 
     /// The loop ends once all its threads have: by a stop, a failed check or a `return`.
-    fn poll_together(&mut self, work: Expr, mask: Option<VarId>) -> Block {
+    fn poll_together(&mut self, work: Expr, mask: Option<VarId>, voters: Voters) -> Block {
         let body = vec![self.exits.if_stopped()];
         let mut action = vec![Stmt::Hardened(Hardened::Guarded { condition: self.active(mask), body })];
-        let anyone = self.vote(mask, &mut action);
+        let anyone = self.vote(mask, voters, &mut action);
         action.push(Stmt::when(anyone.negated(), vec![Stmt::Hardened(Hardened::Break)]));
-        now_and_then(self.kernel, self.rounds, Expr::op(Op::Add, [work, Expr::integer(I32, BARRIER_WORK)]), action)
+        now_and_then(
+            self.kernel,
+            self.rounds[voters as usize],
+            Expr::op(Op::Add, [work, Expr::integer(I32, BARRIER_WORK)]),
+            action,
+        )
     }
 
     /// Puts code with no barrier under a guard. What it declares for later code is declared before it.

@@ -1,7 +1,9 @@
 //! OpenCL 1.2 has no votes and no warps, so there they go through shared memory. The whole block reaches each.
 
 use crate::ScalarType::{self, I32};
-use crate::ir::{Atomic, Block, Buffer, BufferId, Expr, Hardened, Kernel, Place, SiteId, Space, Stmt, VarId, Warp};
+use crate::ir::{
+    Atomic, Block, Buffer, BufferId, Expr, For, Hardened, Kernel, Place, SiteId, Space, Stmt, Unroll, VarId, Warp,
+};
 use crate::layout::Layout;
 use crate::scalar::Op;
 
@@ -46,6 +48,7 @@ impl Emulation<'_> {
                 Stmt::Warp(result, Warp::Shuffle { value, source }) => {
                     block.extend(self.shuffle(result, value, source, warps));
                 }
+                Stmt::Warp(result, Warp::MatchByte(value)) => block.extend(self.match_byte(result, value, warps)),
                 other => block.push(other),
             }
         }
@@ -70,6 +73,39 @@ impl Emulation<'_> {
         };
         let clear = update(Expr::op(Op::Eq, [seat, number(0)]), Atomic::Exchange, number(0));
         vec![barrier(), clear, barrier(), update(wish, Atomic::Or, bit), barrier()]
+    }
+
+    fn match_byte(&mut self, result: VarId, value: Expr, warps: u32) -> Block {
+        let (rank, byte) = (self.kernel.thread_rank(), value.and(number(255)));
+        let own = self.scratch("lanes", I32, warps * 32, rank.clone());
+        let [peers, lane] =
+            [("alike", true), ("lane", false)].map(|(name, mutable)| self.kernel.declare(name, I32, mutable));
+        let other = Expr::op(Op::Or, [rank.and(number(!31)), self.kernel.read(lane)]);
+        let last = number(i64::from(self.kernel.threads_per_block()) - 1);
+        let theirs = Place { index: Expr::op(Op::Min, [other, last]), ..own.clone() }.load(I32);
+        let bit = Expr::op(Op::Shl, [Expr::op(Op::Eq, [theirs, byte.clone()]).convert(I32), self.kernel.read(lane)]);
+        let body = vec![Stmt::Assign(peers, Expr::op(Op::Or, [self.kernel.read(peers), bit]))];
+        let (first, last, step) = (number(0), number(31), number(1));
+        let each = For {
+            counter: lane,
+            first,
+            last,
+            step,
+            downward: false,
+            most_trips: Some(32),
+            unroll: Some(Unroll::By(4)),
+            body,
+        };
+        // A guard keeps the loop in one piece for `to_one_barrier`.
+        let each = Stmt::Hardened(Hardened::Guarded { condition: Expr::bool(true), body: vec![Stmt::For(each)] });
+        vec![
+            barrier(),
+            Stmt::Store(own, byte),
+            barrier(),
+            Stmt::Let(peers, number(0)),
+            each,
+            Stmt::Let(result, self.kernel.read(peers)),
+        ]
     }
 
     fn shuffle(&mut self, result: VarId, value: Expr, source: Expr, warps: u32) -> Block {

@@ -126,7 +126,7 @@ impl Printer<'_> {
             ExprKind::Load(place) => atom(self.place(place)),
             ExprKind::Together => atom("false".into()),
             ExprKind::Skipped => Text("*status < launch".into(), Level::Comparison),
-            ExprKind::Stopped => atom(self.stopped() + "(status)"),
+            ExprKind::Stopped => atom(self.stopped() + "(status, launch)"),
             ExprKind::Op { .. } if wrapping(expr).is_some() => {
                 self.unsigned(expr).cast(self.dialect.value_type(expr.ty))
             }

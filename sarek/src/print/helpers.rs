@@ -17,9 +17,9 @@ impl Printer<'_> {
 
     pub(super) fn stopped(&mut self) -> String {
         let word = self.dialect.unsigned_type(ScalarType::I32);
-        let parameters = format!("volatile {}{word}* status", self.dialect.address_space(Space::Vector));
-        let comment = "Whether the user has interrupted, or a thread has failed.";
-        self.helper(comment, "bool", "sarek_stopped", &parameters, &format!("return status[{STOP}] != 0xffffffffu;"))
+        let parameters = format!("volatile {}{word}* status, {word} launch", self.dialect.address_space(Space::Vector));
+        let comment = "Whether the user has interrupted, or this launch or an earlier one has failed.";
+        self.helper(comment, "bool", "sarek_stopped", &parameters, &format!("return status[{STOP}] <= launch;"))
     }
 
     /// A fence empties the first-level cache of NVIDIA's GPUs. Reading past that cache would cost every thread.
@@ -31,6 +31,20 @@ impl Printer<'_> {
             format!("#ifdef __NV_CL_C_VERSION\n    {test}\n        __asm__ volatile(\"membar.gl;\");\n    #endif"),
         );
         self.helper("Lets the blocks that start later see an interrupt.", "void", "sarek_refresh", "void", &body)
+    }
+
+    /// From C, NVRTC makes six instructions of each bit, and not three. `match.any` takes a step for each distinct value.
+    pub(super) fn match_byte(&mut self) -> String {
+        let body = r#"int peers = -1;
+#pragma unroll
+for (int bit = 0; bit < 8; bit++) {
+    int alike;
+    asm volatile("{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
+        "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }" : "=r"(alike) : "r"(x), "r"(1 << bit));
+    peers &= alike;
+}
+return peers;"#;
+        self.helper("A bit for each lane that has the same low byte.", "int", "sarek_match_byte", "int x", body)
     }
 
     /// Writes what `ir::status::Fault` reads.
@@ -58,8 +72,8 @@ impl Printer<'_> {
         };
         let body = format!(
             "{numbering}
-if ({min}(&status[{LOWEST_THREAD}], rank) <= rank) return;
-status[{STOP}] = launch;
+const bool is_lowest = {min}(&status[{LOWEST_THREAD}], rank) > rank;
+if ({min}(&status[{STOP}], launch) <= launch && !is_lowest) return;
 const {word} slot = {next_slot};
 if (slot >= {MOST_RECORDS}) return;
 {global}{word}* record = status + {FIRST_RECORD} + slot * {RECORD_WORDS};
@@ -143,6 +157,15 @@ return power;"
     /// The device's own function where it has one, and otherwise a compare-and-swap loop.
     pub(super) fn atomic(&mut self, operation: Atomic, ty: ScalarType, space: Space) -> String {
         let dialect = self.dialect;
+        if let Atomic::Load | Atomic::Store = operation {
+            // OpenCL 1.2 promises nothing of a volatile access.
+            if dialect == Dialect::OpenCl {
+                return self.atomic(if operation == Atomic::Load { Atomic::Add } else { Atomic::Exchange }, ty, space);
+            }
+            let (own, name) = (dialect.value_type(ty), format!("sarek_atomic_{operation:?}_{ty}").to_lowercase());
+            let body = if operation == Atomic::Load { "return *place;" } else { "*place = x;\nreturn x;" };
+            return self.helper("", own, &name, &format!("volatile {own}* place, {own} x"), body);
+        }
         if ty == ScalarType::I32 || dialect == Dialect::Cuda && ty.is_float() && operation == Atomic::Add {
             return native_atomic(dialect, operation, ty);
         }
@@ -208,6 +231,7 @@ fn updated(dialect: Dialect, operation: Atomic, ty: ScalarType) -> String {
         Atomic::Xor => "old ^ x".into(),
         Atomic::Min => extreme("min") + "(old, x)",
         Atomic::Max => extreme("max") + "(old, x)",
-        Atomic::Exchange | Atomic::CompareExchange => "x".into(),
+        Atomic::Load => "old".into(),
+        Atomic::Store | Atomic::Exchange | Atomic::CompareExchange => "x".into(),
     }
 }

@@ -14,7 +14,9 @@ pub use crate::passes::Barriers;
 pub use dialect::Dialect;
 use names::Namer;
 
-use crate::ir::{Buffer, Expr, ExprKind, FloatMode, Kernel, Position, Space, each_statement};
+use crate::ir::{
+    Buffer, Expr, ExprKind, FloatMode, For, Kernel, Position, Space, Stmt, Unroll, any_statement, each_statement,
+};
 use crate::layout::Layout;
 use crate::{Diagnostic, ScalarType, passes};
 
@@ -161,10 +163,17 @@ impl Printer<'_> {
     fn declarations(&mut self, is_dynamic: bool) -> String {
         let mut lines = vec![];
         let mut offset = 0;
+        let mut unrolls = |stmt: &Stmt| matches!(stmt, Stmt::For(For { unroll: Some(Unroll::Fully), .. }));
+        let is_unrolled = self.dialect == Dialect::Cuda && any_statement(&self.kernel.body, &mut unrolls);
         lines.extend(is_dynamic.then(|| "extern __shared__ __align__(16) char shared_memory[];".to_string()));
         for (number, buffer) in self.kernel.buffers.iter().enumerate() {
             let (element, name) = (self.element_type(&buffer.layout), &self.buffers[number]);
             lines.push(match buffer.space {
+                // NVRTC then merges accesses to neighbouring elements into ones of 16 bytes.
+                Space::Vector if is_unrolled => {
+                    let constant = if buffer.is_written { "" } else { "const " };
+                    format!("{name} = ({constant}{element}*)__builtin_assume_aligned({name}, 16);")
+                }
                 Space::Vector => continue,
                 Space::Local(length) => format!("{element} {name}[{length}];"),
                 Space::Shared(_) if is_dynamic => {

@@ -88,6 +88,9 @@ impl Printer<'_> {
             Stmt::Warp(result, Warp::Ballot(wish)) => {
                 format!("{} = __ballot_sync(0xffffffff, {});", self.declare(*result, true), self.text(wish))
             }
+            Stmt::Warp(result, Warp::MatchByte(value)) => {
+                format!("{} = {}({});", self.declare(*result, true), self.match_byte(), self.text(value))
+            }
             Stmt::Warp(result, Warp::Shuffle { value, source }) => {
                 format!(
                     "{} = __shfl_sync(0xffffffff, {}, {});",

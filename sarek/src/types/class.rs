@@ -29,6 +29,7 @@ const DATA: u16 = NUMBER | bit(ScalarType::Bool) | TUPLE | DECLARED;
 /// Each class's name in signatures, and its description in errors.
 const NAMED: &[(&str, Class, &str)] = &[
     ("number", Class::NUMBER, "a number"),
+    ("bound", Class { prefers_double: true, ..Class::NUMBER }, "a number"),
     ("integer", Class::INTEGER, "an integer"),
     ("real", Class::REAL, "a float"),
     ("index", Class::INDEX, "an `int32` or `int64`"),

@@ -7,10 +7,11 @@ use sarek::ir::SiteId;
 use sarek::ir::status::Fault;
 use sarek::scalar::Lane;
 
+use super::form::Form;
 use super::lanes::view_mut;
 use super::machine::Machine;
 use super::program::{Reg, Step};
-use super::register::{Form, Mask, by_width};
+use super::register::{Mask, by_width};
 
 /// As on a GPU, a block that is about to fail gets the time to do so, and the lowest thread's fault is the one seen.
 const TRIPS_BETWEEN_POLLS: u32 = 4096;
@@ -45,6 +46,7 @@ impl Machine<'_> {
         self.masks[self.depth].lanes = lanes;
     }
 
+    #[inline(never)]
     pub(super) fn conditional(&mut self, condition: Reg, then: &[Step], otherwise: &[Step]) {
         if let Form::Uniform(bits) = self.registers[condition].form {
             return self.run(if bits != 0 { then } else { otherwise });
@@ -67,12 +69,13 @@ impl Machine<'_> {
     fn goes_on(&mut self) -> bool {
         self.trips_since_poll = (self.trips_since_poll + 1) % TRIPS_BETWEEN_POLLS;
         let has_failed = || self.grid.first_failed.load(Ordering::Relaxed) != u64::MAX;
-        if self.grid.stop.is_raised() || self.trips_since_poll == 0 && has_failed() {
+        if self.grid.is_stopped() || self.trips_since_poll == 0 && has_failed() {
             self.masks[..=self.depth].iter_mut().for_each(|mask| (mask.span, mask.count) = (0..0, 0));
         }
         self.mask().count > 0
     }
 
+    #[inline(never)]
     pub(super) fn while_loop(&mut self, header: &[Step], condition: Reg, body: &[Step]) {
         self.narrowing(|this| {
             while this.goes_on() {
@@ -85,10 +88,14 @@ impl Machine<'_> {
         });
     }
 
+    #[inline(never)]
     pub(super) fn for_loop(&mut self, counter: Reg, bounds: [Reg; 3], downward: bool, body: &[Step]) {
         let (ty, sign) = (self.registers[bounds[0]].ty, if downward { -1 } else { 1 });
         let forms = bounds.map(|bound| self.registers[bound].form);
         let is_uniform = forms.iter().all(|form| matches!(form, Form::Uniform(_)));
+        if !is_uniform {
+            bounds.into_iter().for_each(|bound| self.spell_out(bound));
+        }
         let lanes = if is_uniform { 0..1 } else { 0..self.width };
         // Each lane's first value, signed step and number of trips.
         let plans = lanes.map(|lane| {
@@ -117,10 +124,16 @@ impl Machine<'_> {
                     Scalar::integer(ty, first.wrapping_add(step.wrapping_mul(trip as i64))).bits
                 };
                 let register = &mut this.registers[counter];
-                match forms {
-                    [Form::Uniform(_), _, Form::Uniform(_)] => register.set(ty, Form::Uniform(value(&plans[0]))),
-                    [Form::Ramp(_), _, Form::Uniform(_)] => register.set(ty, Form::Ramp(value(&plans[0]))),
-                    _ => {
+                let short = match forms {
+                    [Form::Uniform(_), _, Form::Uniform(_)] => Some(Form::Uniform(value(&plans[0]))),
+                    [Form::Linear(first), _, Form::Uniform(_)] => {
+                        Form::from_terms(ty, [value(&plans[0]) as i64, first.across.into(), first.down.into()])
+                    }
+                    _ => None,
+                };
+                match short {
+                    Some(form) => register.set(ty, form),
+                    None => {
                         let mut lines = register.lend(this.width);
                         by_width!(ty, L => {
                             let lanes = view_mut::<L>(&mut lines, &(0..this.width)).iter_mut();
@@ -135,6 +148,7 @@ impl Machine<'_> {
         });
     }
 
+    #[inline(never)]
     pub(super) fn check(&mut self, holds: Reg, site: SiteId, details: &[Reg]) {
         if self.registers[holds].form == Form::Uniform(1) {
             return;
@@ -145,9 +159,10 @@ impl Machine<'_> {
                 return;
             }
             let lane = this.mask().span.start;
+            details.iter().for_each(|detail| this.spell_out(*detail));
             let details =
                 [0, 1].map(|at| details.get(at).map_or(0, |detail| this.registers[*detail].get(lane).to_i64()));
-            let thread = this.block.0 * this.width as u64 + lane as u64;
+            let thread = this.block.0 * this.threads_per_block() as u64 + lane as u64;
             let fault = Fault { launch: this.grid.launch.number, site, thread, details };
             this.fault = this.fault.into_iter().chain([fault]).min_by_key(Fault::rank);
             this.grid.first_failed.fetch_min(this.block.0, Ordering::Relaxed);

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use prefetch_index::prefetch_index;
 use sarek::scalar::{Consumer, Lane};
 
+use super::form::Linear;
 use super::register::CacheLine;
 
 macro_rules! simd {
@@ -22,11 +24,18 @@ simd! {
         }
     }
 
-    pub fn count_from<L: Lane>(out: &mut [L], first: u64, step: u64) {
-        if step == 0 {
-            return out.fill(L::from_raw(first));
+    pub fn fill<L: Lane>(out: &mut [L], value: L) {
+        out.fill(value);
+    }
+
+    pub fn count<L: Lane>(out: &mut [L], linear: Linear, columns: usize) {
+        for (row, out) in out.chunks_mut(columns).enumerate() {
+            let mut next = linear.at(0, row);
+            for out in out {
+                *out = L::from_raw(next as u64);
+                next = next.wrapping_add(linear.across.into());
+            }
         }
-        out.iter_mut().zip(0..).for_each(|(out, lane)| *out = L::from_raw(first.wrapping_add(lane)));
     }
 
     /// Gives the number of lanes left.
@@ -46,13 +55,51 @@ simd! {
         }
     }
 
-    /// An index past the end reads the last element; only an inactive lane can have one.
-    pub fn gather<L: Lane>(out: &mut [L], source: &[L], indices: &[i32]) {
-        let Some(last) = source.len().checked_sub(1) else { return };
-        let last = last.min(i32::MAX as usize) as u32;
-        for (out, index) in out.iter_mut().zip(indices) {
-            // SAFETY: the index is at most `last`, which is within `source`.
-            *out = unsafe { *source.get_unchecked((*index as u32).min(last) as usize) };
+    /// Lane `k` reads at `index * apart + k * between_lanes`. An index past `last` reads that one; only an inactive
+    /// lane can have one.
+    pub fn gather<L: Lane, I: Lane>(out: &mut [L], source: &[L], indices: &[I], last: usize, [apart, between_lanes]: [usize; 2]) {
+        assert!(last * apart + out.len().saturating_sub(1) * between_lanes < source.len());
+        for (lane, (out, index)) in out.iter_mut().zip(indices).enumerate() {
+            let at = (index.to_raw() as usize).min(last) * apart + lane * between_lanes;
+            // SAFETY: the greatest `at` was tested above.
+            *out = unsafe { *source.get_unchecked(at) };
+        }
+    }
+
+    /// Rows of `columns` lanes, which lie `across` and `down` apart in `source`, from `first`.
+    pub fn read_rows<L: Lane>(out: &mut [L], source: &[L], first: usize, [across, down]: [isize; 2], columns: usize) {
+        let mut start = first;
+        for out in out.chunks_mut(columns) {
+            // A row of 16 is usual, and is one instruction.
+            match (across, out.as_mut_array::<16>()) {
+                (0, Some(out)) => *out = [source[start]; 16],
+                (1, Some(out)) => out.copy_from_slice(&source[start..][..16]),
+                (0, None) => out.fill(source[start]),
+                (1, None) => copy_ahead(out, &source[start..], |_, source, at| prefetch_index(source, at + columns)),
+                _ => out.iter_mut().zip(0..).for_each(|(out, column)| *out = source[start.wrapping_add_signed(column * across)]),
+            }
+            start = start.wrapping_add_signed(down);
+        }
+    }
+
+    pub fn write_row<L: Lane>(target: &mut [L], values: &[L]) {
+        copy_ahead(target, values, |target, _, at| prefetch_index(target, at + values.len()));
+    }
+
+    /// Within each warp.
+    pub fn shuffle<L: Lane>(out: &mut [L], values: &[L], sources: &[i32]) {
+        let whole = out.as_chunks_mut::<32>().0.iter_mut().zip(values.as_chunks::<32>().0).zip(sources.as_chunks::<32>().0);
+for ((out, values), sources) in whole {
+            let turn = sources[0] & 31;
+            // Most are rotations, which need no gather.
+            if sources.iter().zip(turn..).fold(0, |odd, (source, next)| odd | (source ^ next) & 31) == 0 {
+                out.copy_from_slice(&[*values; 2].as_flattened()[turn as usize..][..32]);
+            } else {
+                out.iter_mut().zip(sources).for_each(|(out, source)| *out = values[*source as usize & 31]);
+            }
+        }
+        for lane in out.len() / 32 * 32..out.len() {
+            out[lane] = values[(lane & !31 | sources[lane] as usize & 31).min(values.len() - 1)];
         }
     }
 
@@ -75,11 +122,25 @@ simd! {
     }
 }
 
-type OnLanes = dyn Fn(&mut [CacheLine], [&[CacheLine]; 3], Range<usize>) + Send + Sync;
+/// Copies as much as both have. A block's accesses come in bursts, between which the processor would fetch nothing, so
+/// `ahead` asks for the next burst's memory meanwhile.
+#[inline(always)]
+fn copy_ahead<L: Lane>(to: &mut [L], from: &[L], ahead: impl Fn(&[L], &[L], usize)) {
+    let count = to.len().min(from.len());
+    for at in (0..count / 16).map(|chunk| chunk * 16) {
+        ahead(to, from, at);
+        to[at..at + 16].copy_from_slice(&from[at..at + 16]);
+    }
+    if !count.is_multiple_of(16) {
+        to[count / 16 * 16..count].copy_from_slice(&from[count / 16 * 16..count]);
+    }
+}
+
+type OnLanes = dyn Fn(&mut [CacheLine], &[CacheLine], &[CacheLine], &[CacheLine], Range<usize>) + Send + Sync;
 
 /// An operation, ready to run on one value or on many. Unused operands are ignored.
 pub struct Routine {
-    pub once: Box<dyn Fn([u64; 3]) -> u64 + Send + Sync>,
+    pub once: Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>,
     pub on_lanes: Box<OnLanes>,
 }
 
@@ -98,24 +159,22 @@ impl Consumer for MakeRoutine {
 
     fn unary<A: Lane, R: Lane>(self, f: impl Fn(A) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
-            once: Box::new(move |[a, ..]| f(A::from_raw(a)).to_raw()),
-            on_lanes: Box::new(move |out, [a, ..], span| map1(view_mut(out, &span), view(a, &span), f)),
+            once: Box::new(move |a, _, _| f(A::from_raw(a)).to_raw()),
+            on_lanes: Box::new(move |out, a, _, _, span| map1(view_mut(out, &span), view(a, &span), f)),
         }
     }
 
     fn binary<A: Lane, R: Lane>(self, f: impl Fn(A, A) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
-            once: Box::new(move |[a, b, _]| f(A::from_raw(a), A::from_raw(b)).to_raw()),
-            on_lanes: Box::new(move |out, [a, b, _], span| {
-                map2(view_mut(out, &span), view(a, &span), view(b, &span), f)
-            }),
+            once: Box::new(move |a, b, _| f(A::from_raw(a), A::from_raw(b)).to_raw()),
+            on_lanes: Box::new(move |out, a, b, _, span| map2(view_mut(out, &span), view(a, &span), view(b, &span), f)),
         }
     }
 
     fn ternary<A: Lane, R: Lane>(self, f: impl Fn(A, R, R) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
-            once: Box::new(move |[a, b, c]| f(A::from_raw(a), R::from_raw(b), R::from_raw(c)).to_raw()),
-            on_lanes: Box::new(move |out, [a, b, c], span| {
+            once: Box::new(move |a, b, c| f(A::from_raw(a), R::from_raw(b), R::from_raw(c)).to_raw()),
+            on_lanes: Box::new(move |out, a, b, c, span| {
                 map3(view_mut(out, &span), view(a, &span), view(b, &span), view(c, &span), f);
             }),
         }

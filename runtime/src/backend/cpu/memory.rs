@@ -2,105 +2,166 @@
 //!
 //! Cores share vectors as a GPU's multiprocessors do: a kernel with a race gets unspecified values.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use sarek::ScalarType;
+use bytemuck::Zeroable;
 use sarek::ir::Atomic;
 use sarek::scalar::Lane;
 
+use super::form::{Form, Linear, Shape};
 use super::lanes::{self, Routine, view_mut};
 use super::machine::Machine;
 use super::program::{Access, Reg};
-use super::register::{Form, by_width};
+use super::register::{CacheLine, Register, by_width};
 use crate::platform::SharedMemory;
 
 #[derive(Clone, Copy)]
 pub struct Region {
     /// Aligned for any scalar.
     start: *mut u8,
+    elements: usize,
+    /// Of one element.
     bytes: usize,
-    /// From one lane's part to the next, for a local array; otherwise 0.
-    lane_stride: usize,
+    /// For a local array, in which the lanes' copies of an element lie side by side.
+    copies: usize,
+    /// Other cores can reach it.
+    is_vector: bool,
 }
 
 // SAFETY: a region is plain memory, which outlives the launch that shares it between cores.
 unsafe impl Sync for Region {}
 
 impl Region {
-    pub fn of(memory: &SharedMemory) -> Region {
-        Region { start: memory.pointer(), bytes: memory.len(), lane_stride: 0 }
+    pub fn of(memory: &SharedMemory, bytes: usize) -> Region {
+        let elements = memory.len().checked_div(bytes).unwrap_or(0);
+        Region { start: memory.pointer(), elements, bytes, copies: 1, is_vector: true }
     }
 
-    /// A new array, or one for each of `lanes`. `owner` keeps its memory.
-    pub fn array(owner: &mut Vec<Vec<u64>>, bytes: usize, lanes: Option<usize>) -> Region {
-        let words = bytes.div_ceil(8);
-        let mut memory = vec![0; words * lanes.unwrap_or(1)];
-        let region = Region { start: memory.as_mut_ptr().cast(), bytes, lane_stride: lanes.map_or(0, |_| words * 8) };
+    /// A new array, whose memory `owner` keeps.
+    pub fn array(owner: &mut Vec<Vec<CacheLine>>, elements: u32, bytes: usize, copies: usize) -> Region {
+        let elements = elements as usize;
+        let mut memory = vec![CacheLine::zeroed(); (elements * bytes * copies).div_ceil(size_of::<CacheLine>())];
+        let region = Region { start: memory.as_mut_ptr().cast(), elements, bytes, copies, is_vector: false };
         owner.push(memory);
         region
     }
 
-    /// The field in element `index`, if `count` elements from there are within the region.
-    fn find<L>(&self, access: &Access, lane: usize, index: i64, count: usize) -> Option<*mut L> {
-        let start = usize::try_from(index).ok()?.checked_mul(access.stride)?;
-        let fits = start.checked_add(count * access.stride)? <= self.bytes;
-        fits.then(|| self.start.wrapping_add(lane * self.lane_stride + start + access.offset).cast())
+    /// `None` if it has no elements. The caller keeps the view for one step, and no other view meanwhile.
+    fn field<'a, L: Lane>(&self, access: &Access) -> Option<Field<'a, L>> {
+        let (per_element, last) = (self.bytes / size_of::<L>(), self.elements.checked_sub(1)?);
+        // SAFETY: the region is aligned, and has this many values.
+        let all =
+            unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.elements * self.copies * per_element) };
+        let between_lanes = if self.copies > 1 { per_element } else { 0 };
+        let values = &mut all[access.offset / size_of::<L>()..];
+        Some(Field { values, last, apart: per_element * self.copies, between_lanes })
+    }
+}
+
+/// One field of each element of a region.
+struct Field<'a, L> {
+    values: &'a mut [L],
+    /// The greatest index.
+    last: usize,
+    apart: usize,
+    between_lanes: usize,
+}
+
+/// A rectangle of lanes, whose places in a field are linear and all within it.
+struct Patch {
+    lanes: Range<usize>,
+    columns: usize,
+    first: usize,
+    /// Across and down.
+    steps: [isize; 2],
+}
+
+impl<L> Field<'_, L> {
+    fn get(&mut self, index: u64, lane: usize) -> Option<&mut L> {
+        (index <= self.last as u64).then(|| &mut self.values[index as usize * self.apart + lane * self.between_lanes])
+    }
+
+    /// The least one that covers `span`.
+    #[inline(always)]
+    fn patch(&self, index: &Register, span: &Range<usize>, block: Shape) -> Option<Patch> {
+        let linear = index.form.linear(index.ty)?;
+        let (column, row, shape) = match block.rows {
+            1 => (span.start, 0, Shape { columns: span.len(), rows: 1 }),
+            _ if span.len() == block.lanes() => (0, 0, block),
+            _ => {
+                let top = span.start / block.columns;
+                (0, top, Shape { rows: span.end.div_ceil(block.columns) - top, ..block })
+            }
+        };
+        let linear = Linear { first: linear.at(column, row), ..linear };
+        linear.extent(index.ty, shape).filter(|(low, high)| *low >= 0 && *high as usize <= self.last)?;
+        let lane = row * block.columns + column;
+        let step =
+            |of_index: i32, lanes| of_index as isize * self.apart as isize + (lanes * self.between_lanes) as isize;
+        let steps = [step(linear.across, 1), step(linear.down, block.columns)];
+        let is_one_row = steps[1] == steps[0] * shape.columns as isize;
+        Some(Patch {
+            lanes: lane..lane + shape.lanes(),
+            columns: if is_one_row { shape.lanes() } else { shape.columns },
+            first: linear.first as usize * self.apart + lane * self.between_lanes,
+            steps,
+        })
     }
 }
 
 impl Machine<'_> {
-    fn find<L>(&self, access: &Access, lane: usize) -> Option<*mut L> {
-        self.regions[access.buffer].find(access, lane, self.registers[access.index].get(lane).to_i64(), 1)
-    }
-
-    /// Where the span's lanes lie side by side.
-    fn find_run<L>(&self, access: &Access) -> Option<*mut L> {
-        let (region, index, span) = (&self.regions[access.buffer], &self.registers[access.index], &self.mask().span);
-        let (first, last) = (index.get(span.start).to_i64(), index.get(span.end - 1).to_i64());
-        let is_run = matches!(index.form, Form::Ramp(_)) && first <= last && access.stride == size_of::<L>();
-        region.find(access, 0, first, span.len()).filter(|_| is_run && region.lane_stride == 0)
-    }
-
+    #[inline(never)]
     pub(super) fn load<L: Lane>(&mut self, out: Reg, access: &Access) {
-        let (region, span) = (self.regions[access.buffer], self.mask().span.clone());
-        // SAFETY: `find` gives only aligned pointers into the region.
-        let read = |place: Option<*mut L>| place.map_or(L::zeroed(), |place| unsafe { place.read_volatile() });
-        if matches!(self.registers[access.index].form, Form::Uniform(_)) && region.lane_stride == 0 {
-            let value = read(self.find(access, 0)).to_raw();
+        let Some(mut field) = self.regions[access.buffer].field::<L>(access) else {
+            return self.registers[out].set(access.ty, Form::Uniform(0));
+        };
+        if let (Form::Uniform(index), 0) = (self.registers[access.index].form, field.between_lanes) {
+            let value = field.get(index, 0).map_or(0, |value| value.to_raw());
             return self.registers[out].set(access.ty, Form::Uniform(value));
         }
-        let mut lines = self.registers[out].lend(self.width);
-        let (values, index) = (view_mut::<L>(&mut lines, &span), &self.registers[access.index]);
-        let is_plain = access.stride == size_of::<L>() && region.lane_stride == 0;
-        if let Some(run) = self.find_run::<L>(access) {
-            // SAFETY: `find_run` found room for the whole span, and a register is no part of a region.
-            unsafe { run.copy_to_nonoverlapping(values.as_mut_ptr(), values.len()) };
-        } else if is_plain && index.form == Form::Scattered && index.ty == ScalarType::I32 {
-            // SAFETY: the region is aligned and has this many elements; the slice lasts for one gather.
-            let source = unsafe { std::slice::from_raw_parts(region.start.cast(), region.bytes / size_of::<L>()) };
-            lanes::gather(values, source, &index.lanes()[span]);
+        let (span, mut lines) = (self.mask().span.clone(), self.registers[out].lend(self.width));
+        if let Some(Patch { lanes, columns, first, steps }) =
+            field.patch(&self.registers[access.index], &span, self.shape)
+        {
+            lanes::read_rows(view_mut(&mut lines, &lanes), field.values, first, steps, columns);
         } else {
-            self.mask().active().for_each(|lane| values[lane - span.start] = read(self.find(access, lane)));
+            self.spell_out(access.index);
+            let (index, source) = (&self.registers[access.index], &field.values[span.start * field.between_lanes..]);
+            let (values, steps) = (view_mut(&mut lines, &span), [field.apart, field.between_lanes]);
+            by_width!(index.ty, I => lanes::gather::<L, I>(values, source, &index.lanes()[span], field.last, steps));
         }
         self.registers[out].scatter(access.ty, lines);
     }
 
+    #[inline(never)]
     pub(super) fn store<L: Lane>(&mut self, access: &Access, value: Reg) {
-        self.registers[value].spell_out(self.width);
-        let (values, mask) = (self.registers[value].lanes::<L>(), self.mask());
-        if let Some(run) = self.find_run::<L>(access).filter(|_| mask.is_solid()) {
-            // SAFETY: as in `load`.
-            return unsafe { run.copy_from_nonoverlapping(values[mask.span.clone()].as_ptr(), mask.count) };
-        }
-        for lane in mask.active() {
-            if let Some(place) = self.find::<L>(access, lane) {
-                // SAFETY: `find` gives only aligned pointers into the region.
-                unsafe { place.write_volatile(values[lane]) };
+        let Some(mut field) = self.regions[access.buffer].field::<L>(access) else { return };
+        self.spell_out(value);
+        let patch = field.patch(&self.registers[access.index], &self.mask().span, self.shape);
+        match patch.filter(|patch| patch.steps[0] == 1 && patch.lanes.len() == self.mask().count) {
+            Some(Patch { lanes, columns, first, steps: [_, down] }) => {
+                for (row, values) in self.registers[value].lanes::<L>()[lanes].chunks(columns).enumerate() {
+                    lanes::write_row(&mut field.values[first.wrapping_add_signed(row as isize * down)..], values);
+                }
+            }
+            None => {
+                self.spell_out(access.index);
+                let (values, index) = (self.registers[value].lanes::<L>(), &self.registers[access.index]);
+                by_width!(index.ty, I => {
+                    let indices = index.lanes::<I>();
+                    for lane in self.mask().active() {
+                        if let Some(place) = field.get(indices[lane].to_raw(), lane) {
+                            *place = values[lane];
+                        }
+                    }
+                });
             }
         }
     }
 
-    pub(super) fn atomic(
+    #[inline(never)]
+    pub(super) fn atomic<L: Lane>(
         &mut self,
         out: Reg,
         access: &Access,
@@ -108,27 +169,41 @@ impl Machine<'_> {
         combine: &Routine,
         operands: [Reg; 2],
     ) {
+        let region = self.regions[access.buffer];
+        let Some(mut field) = region.field::<L>(access) else {
+            return self.registers[out].set(access.ty, Form::Uniform(0));
+        };
+        [access.index, operands[0], operands[1]].into_iter().for_each(|operand| self.spell_out(operand));
         let mut lines = self.registers[out].lend(self.width);
+        let (olds, index) = (view_mut::<L>(&mut lines, &(0..self.width)), &self.registers[access.index]);
+        let [firsts, lasts] = operands.map(|operand| self.registers[operand].lanes::<L>());
         for lane in self.mask().active() {
-            let Some(place) = self.find::<u8>(access, lane) else { continue };
-            let [first, last] = operands.map(|operand| self.registers[operand].get(lane).bits);
+            let Some(place) = field.get(index.get(lane).bits, lane) else { continue };
+            let (first, last) = (firsts[lane].to_raw(), lasts[lane].to_raw());
             let updated = |old| match operation {
-                Atomic::Exchange => last,
+                Atomic::Exchange | Atomic::Store => last,
                 Atomic::CompareExchange if old == first => last,
-                Atomic::CompareExchange => old,
-                _ => (combine.once)([old, last, last]),
+                Atomic::CompareExchange | Atomic::Load => old,
+                _ => (combine.once)(old, last, last),
             };
-            // SAFETY: `find` gives only pointers into the region, aligned for the access's type.
-            let old = unsafe {
-                match access.ty.bytes() {
-                    4 => AtomicU32::from_ptr(place.cast())
-                        .update(SeqCst, SeqCst, |old| updated(old.into()) as u32)
-                        .into(),
-                    _ => AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, updated),
-                }
+            olds[lane] = match region.is_vector {
+                true => L::from_raw(update_atomically(place, updated)),
+                false => std::mem::replace(place, L::from_raw(updated(place.to_raw()))),
             };
-            by_width!(access.ty, L => view_mut::<L>(&mut lines, &(0..self.width))[lane] = L::from_raw(old));
         }
         self.registers[out].scatter(access.ty, lines);
+    }
+}
+
+/// Gives the old bits.
+fn update_atomically<L: Lane>(place: &mut L, updated: impl Fn(u64) -> u64) -> u64 {
+    let place = std::ptr::from_mut(place);
+    // SAFETY: the place is valid, and aligned to its size, which is the atomic's.
+    unsafe {
+        match size_of::<L>() {
+            1 => AtomicU8::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u8).into(),
+            4 => AtomicU32::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u32).into(),
+            _ => AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, updated),
+        }
     }
 }

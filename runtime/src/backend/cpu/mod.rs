@@ -2,6 +2,7 @@
 //! a mask, with blocks spread over the cores. Barriers are free, since the lanes move in step.
 
 mod control;
+mod form;
 mod lanes;
 mod machine;
 mod memory;
@@ -15,12 +16,13 @@ use std::time::Instant;
 use machine::{Grid, Machine};
 use memory::Region;
 use program::Program;
+use sarek::ir::Space;
 use sarek::ir::status::Fault;
 
 use super::{Backend, Outcome, Stopper, foreign_code, held};
 use crate::info::CodeFormat;
 use crate::platform::{self, SharedMemory};
-use crate::protocol::{Code, Failure, ProgramId, QueuedLaunch, Report};
+use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
 use crate::{DeviceInfo, Kind, Limits, Property, StorageId};
 
@@ -43,6 +45,8 @@ pub fn describe() -> DeviceInfo {
         strict_floats: true,
         uses_host_memory: true,
         always_checked: true,
+        has_warps: true,
+        blocks_can_wait: true,
     };
     let name = "Built-in CPU".to_string();
     let properties = vec![
@@ -102,6 +106,11 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+        held(&mut self.vectors, storage)?.bytes_mut()[..bytes].fill(0);
+        Ok(())
+    }
+
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.vectors.remove(&storage);
         Ok(())
@@ -122,15 +131,37 @@ impl Backend for Cpu {
             return Ok(());
         }
         let started = Instant::now();
-        let regions = launch.vectors.iter().map(|id| held(&mut self.vectors, *id).map(|memory| Region::of(memory)));
-        let regions = regions.collect::<Outcome<_>>()?;
         let program = &*held(&mut self.programs, launch.program)?;
-        let grid = Grid::new(launch, regions, &self.stop, self.cores.current_num_threads());
+        let element_sizes = program.buffers.iter().filter(|(space, _)| *space == Space::Vector);
+        let regions = launch
+            .vectors
+            .iter()
+            .zip(element_sizes)
+            .map(|((id, _), (_, bytes))| held(&mut self.vectors, *id).map(|memory| Region::of(memory, *bytes)));
+        let regions = regions.collect::<Outcome<_>>()?;
+        let grid = Grid::new(launch, regions, &self.stop, self.cores.current_num_threads(), program);
         let work = || Machine::new(program, &grid).run_blocks();
         let faults = if grid.blocks == 1 { vec![work()] } else { self.cores.broadcast(|_| work()) };
         self.fault = faults.into_iter().flatten().min_by_key(Fault::rank);
         self.times.add_kernel_time(launch.program, started.elapsed().as_secs_f64() * 1e3);
         Ok(())
+    }
+
+    /// Each launch has all the cores, so queues take turns.
+    fn switch(&mut self, _queue: Queue) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn wait_for(&mut self, _mark: usize) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn finish_queue(&mut self) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn is_stopped(&mut self) -> Outcome<bool> {
+        Ok(self.fault.is_some() || self.stop.is_raised())
     }
 
     fn pause(&mut self) -> Outcome<()> {
@@ -148,7 +179,7 @@ impl Backend for Cpu {
 
     /// The interpreter reads the worker's own flag.
     fn stopper(&self) -> Stopper {
-        Box::new(|| {})
+        Box::new(|_| {})
     }
 
     fn take_fault(&mut self) -> Outcome<Option<Fault>> {

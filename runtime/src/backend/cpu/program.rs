@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sarek::ir::{Atomic, Expr, ExprKind, Kernel, Place, Position, SiteId, Space, Stmt, Warp};
+use sarek::ir::{Atomic, Expr, ExprKind, Kernel, Place, Position, SiteId, Space, Stmt, Warp, any_statement};
 use sarek::scalar::{Op, with_meaning};
 use sarek::{Scalar, ScalarType};
 
@@ -39,6 +39,8 @@ pub enum Step {
     Assign {
         to: Reg,
         from: Reg,
+        /// Nothing reads `from` again.
+        is_spent: bool,
     },
     If {
         condition: Reg,
@@ -65,6 +67,10 @@ pub enum Step {
         out: Reg,
         wish: Reg,
     },
+    MatchByte {
+        out: Reg,
+        value: Reg,
+    },
     Shuffle {
         out: Reg,
         value: Reg,
@@ -87,14 +93,17 @@ pub struct Access {
     pub buffer: usize,
     pub index: Reg,
     pub ty: ScalarType,
-    /// In bytes: from one element to the next, and from an element to the field.
-    pub stride: usize,
+    /// In bytes, from an element to the field.
     pub offset: usize,
 }
 
 pub struct Program {
     pub block: [u32; 3],
-    /// Each buffer's space, and an array's size in bytes.
+    /// For one another, so they must start in order.
+    pub blocks_may_wait: bool,
+    /// Short threads that have nothing to do with their block are run many blocks at once.
+    pub blocks_can_merge: bool,
+    /// Each buffer's space, and the size of its elements.
     pub buffers: Vec<(Space, usize)>,
     /// What each register starts with.
     pub registers: Vec<Scalar>,
@@ -109,7 +118,15 @@ impl Program {
             kernel.variables.iter().map(|variable| variable.ty).chain(kernel.params.iter().map(|param| param.ty));
         let program = Program {
             block: kernel.block,
-            buffers: kernel.buffers.iter().map(|buffer| (buffer.space, buffer.array_bytes() as usize)).collect(),
+            blocks_may_wait: any_statement(&kernel.body, &mut |stmt| {
+                matches!(stmt, Stmt::Atomic { operation: Atomic::Load, .. })
+            }),
+            blocks_can_merge: kernel.block[1..] == [1, 1]
+                && kernel.buffers.iter().all(|buffer| buffer.space == Space::Vector)
+                && !any_statement(&kernel.body, &mut |stmt| {
+                    matches!(stmt, Stmt::While { .. } | Stmt::For(_) | Stmt::Warp(..))
+                }),
+            buffers: kernel.buffers.iter().map(|buffer| (buffer.space, buffer.layout.size())).collect(),
             registers: types.map(Scalar::zero).collect(),
             first_param: kernel.variables.len(),
             positions: vec![],
@@ -132,6 +149,19 @@ struct Builder<'a> {
 
 fn routine(op: Op, ty: ScalarType) -> Outcome<Routine> {
     with_meaning(op, ty, MakeRoutine).ok_or_else(|| Failure::Rejected(format!("{op:?} has no meaning for {ty}")))
+}
+
+/// Processors have no SIMD division of integers.
+fn without_division(op: Op, operands: &[Expr]) -> Option<Expr> {
+    let [dividend, divisor] = operands else { return None };
+    let power =
+        divisor.constant().filter(|own| own.ty.is_integer() && own.to_i64() > 1 && own.bits.is_power_of_two())?;
+    let (op, by) = match op {
+        Op::UnsignedDiv => (Op::Lsr, power.bits.ilog2().into()),
+        Op::UnsignedRem => (Op::And, power.to_i64() - 1),
+        _ => return None,
+    };
+    Some(Expr::op(op, [dividend.clone(), Expr::integer(power.ty, by)]))
 }
 
 impl Builder<'_> {
@@ -167,7 +197,10 @@ impl Builder<'_> {
                 steps.extend(self.kernel[*variable].mutable.then_some(Step::Declare(variable.0)));
                 return Ok(());
             }
-            Stmt::Assign(variable, value) => Step::Assign { to: variable.0, from: self.expr(value, None, steps)? },
+            Stmt::Assign(variable, value) => {
+                let from = self.expr(value, None, steps)?;
+                Step::Assign { to: variable.0, from, is_spent: self.scratch.contains(&from) }
+            }
             Stmt::Store(place, value) => {
                 Step::Store { access: self.access(place, steps)?, value: self.expr(value, None, steps)? }
             }
@@ -179,7 +212,7 @@ impl Builder<'_> {
                     Atomic::And => Op::And,
                     Atomic::Or => Op::Or,
                     Atomic::Xor => Op::Xor,
-                    Atomic::Add | Atomic::Exchange | Atomic::CompareExchange => Op::Add,
+                    _ => Op::Add,
                 };
                 let (access, operands) = (self.access(place, steps)?, self.operands(operands, steps)?);
                 Step::Atomic { out: old.0, combine: routine(op, access.ty)?, access, operation: *operation, operands }
@@ -211,6 +244,9 @@ impl Builder<'_> {
             Stmt::Fence { whole_device: true } => Step::Fence,
             Stmt::Return => Step::Return,
             Stmt::Warp(out, Warp::Ballot(wish)) => Step::Ballot { out: out.0, wish: self.expr(wish, None, steps)? },
+            Stmt::Warp(out, Warp::MatchByte(value)) => {
+                Step::MatchByte { out: out.0, value: self.expr(value, None, steps)? }
+            }
             Stmt::Warp(out, Warp::Shuffle { .. }) => {
                 let [value, source] = self.operands(stmt.exprs(), steps)?;
                 Step::Shuffle { out: out.0, value, source }
@@ -238,7 +274,7 @@ impl Builder<'_> {
     fn access(&mut self, place: &Place, steps: &mut Vec<Step>) -> Outcome<Access> {
         let layout = &self.kernel[place.buffer].layout;
         let (field, index) = (layout.fields().swap_remove(place.field), self.expr(&place.index, None, steps)?);
-        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, stride: layout.size(), offset: field.offset })
+        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, offset: field.offset })
     }
 
     /// Gives the register that holds the value: `out`, if that is given and anything has to be computed.
@@ -265,6 +301,9 @@ impl Builder<'_> {
         let step = match &expr.kind {
             ExprKind::Load(place) => Step::Load { out, access: self.access(place, steps)? },
             ExprKind::Op { op, operands, .. } => {
+                if let Some(cheaper) = without_division(*op, operands) {
+                    return self.expr(&cheaper, Some(out), steps);
+                }
                 let routine = routine(*op, operands.last().map_or(expr.ty, |last| last.ty))?;
                 Step::Compute(Compute { op: *op, ty: expr.ty, routine, out, operands: self.operands(operands, steps)? })
             }

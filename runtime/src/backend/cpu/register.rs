@@ -5,20 +5,12 @@ use std::ops::Range;
 use sarek::scalar::Lane;
 use sarek::{Scalar, ScalarType};
 
+use super::form::{Form, Linear, Shape};
 use super::lanes;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct CacheLine([u8; 64]);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
-    /// The same bits in every lane.
-    Uniform(u64),
-    /// This integer in lane 0, and one more in each next lane, wrapping.
-    Ramp(u64),
-    Scattered,
-}
 
 /// Runs code with `$lane` as an integer type of the same width as `$ty`.
 macro_rules! by_width {
@@ -63,16 +55,17 @@ impl Register {
         }
     }
 
+    #[inline(always)]
     pub fn set(&mut self, ty: ScalarType, form: Form) {
         self.is_spelled_out = form == Form::Scattered || self.is_spelled_out && (self.ty, self.form) == (ty, form);
         (self.ty, self.form) = (ty, form);
     }
 
+    /// A linear value must have been spelled out.
     pub fn get(&self, lane: usize) -> Scalar {
         match self.form {
             Form::Uniform(bits) => Scalar { ty: self.ty, bits },
-            Form::Ramp(first) => Scalar::integer(self.ty, first.wrapping_add(lane as u64) as i64),
-            Form::Scattered => Scalar { ty: self.ty, bits: by_width!(self.ty, L => self.lanes::<L>()[lane].to_raw()) },
+            _ => Scalar { ty: self.ty, bits: by_width!(self.ty, L => self.lanes::<L>()[lane].to_raw()) },
         }
     }
 
@@ -80,29 +73,66 @@ impl Register {
         bytemuck::cast_slice(&self.lines)
     }
 
-    /// Takes the memory for `width` lanes out, to be filled and handed to `scatter`.
+    /// Takes the memory for `width` lanes out, to be filled and handed to `scatter`. It has room for a multiple of 16.
+    #[inline(always)]
     pub fn lend(&mut self, width: usize) -> Vec<CacheLine> {
-        let mut lines = std::mem::take(&mut self.lines);
-        lines.resize(width.div_ceil(8), CacheLine([0; 64]));
-        lines
+        if self.lines.is_empty() {
+            self.make_room(width);
+        }
+        std::mem::take(&mut self.lines)
     }
 
+    #[cold]
+    fn make_room(&mut self, width: usize) {
+        self.lines = vec![CacheLine([0; 64]); width.div_ceil(16) * 2];
+    }
+
+    #[inline(always)]
     pub fn scatter(&mut self, ty: ScalarType, lines: Vec<CacheLine>) {
-        self.lines = lines;
-        self.set(ty, Form::Scattered);
+        // What `lend` left owns no memory.
+        std::mem::forget(std::mem::replace(&mut self.lines, lines));
+        (self.ty, self.form, self.is_spelled_out) = (ty, Form::Scattered, true);
     }
 
     /// Makes `lanes` valid.
-    pub fn spell_out(&mut self, width: usize) {
-        let (first, step) = match self.form {
-            _ if self.is_spelled_out => return,
-            Form::Uniform(bits) => (bits, 0),
-            Form::Ramp(first) => (first, 1),
-            Form::Scattered => return,
-        };
-        self.lines = self.lend(width);
-        by_width!(self.ty, L => lanes::count_from::<L>(&mut bytemuck::cast_slice_mut(&mut self.lines)[..width], first, step));
+    #[inline]
+    pub fn spell_out(&mut self, shape: Shape) {
+        if !self.is_spelled_out {
+            self.fill_lanes(shape);
+        }
+    }
+
+    fn fill_lanes(&mut self, shape: Shape) {
+        self.lines = self.lend(shape.lanes());
+        by_width!(self.ty, L => {
+          let out = &mut bytemuck::cast_slice_mut::<_, L>(&mut self.lines)[..shape.lanes()];
+          match self.form {
+              Form::Uniform(bits) => lanes::fill(out, L::from_raw(bits)),
+              Form::Linear(linear) => lanes::count(out, linear, shape.columns),
+              Form::Scattered => {}
+          }
+        });
         self.is_spelled_out = true;
+    }
+
+    /// Takes another's value, and its memory too if that one `is_spent`.
+    pub fn take_from(&mut self, other: &mut Register, is_spent: bool, width: usize) {
+        match &other.form {
+            Form::Uniform(bits) => self.set(other.ty, Form::Uniform(*bits)),
+            Form::Linear(Linear { first, across, down }) => {
+                self.set(other.ty, Form::Linear(Linear { first: *first, across: *across, down: *down }))
+            }
+            Form::Scattered => {
+                let mut lines = self.lend(width);
+                let used = (width * other.ty.bytes()).div_ceil(size_of::<CacheLine>());
+                if is_spent {
+                    std::mem::swap(&mut lines, &mut other.lines)
+                } else {
+                    lines[..used].copy_from_slice(&other.lines[..used])
+                }
+                self.scatter(other.ty, lines);
+            }
+        }
     }
 }
 
@@ -116,18 +146,15 @@ pub struct Mask {
 }
 
 impl Mask {
-    pub fn is_solid(&self) -> bool {
-        self.count == self.span.len()
-    }
-
     pub fn active(&self) -> impl Iterator<Item = usize> {
         self.span.clone().filter(|lane| self.lanes[*lane] != 0)
     }
 
-    pub fn fill(&mut self, width: usize) {
+    /// Makes the first `count` lanes active.
+    pub fn fill(&mut self, count: usize, width: usize) {
         self.lanes.clear();
         self.lanes.resize(width, 1);
-        (self.span, self.count) = (0..width, width);
+        (self.span, self.count) = (0..count, count);
     }
 
     pub fn copy_from(&mut self, other: &Mask) {

@@ -6,6 +6,7 @@ mod headers;
 mod nvrtc;
 mod pinned;
 mod properties;
+mod queues;
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
@@ -14,20 +15,24 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
 };
-use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUstream};
+use cudarc::driver::sys::{self, CUdeviceptr, CUstream};
 use driver::{cu, fetch};
 pub use nvrtc::Nvrtc;
 use pinned::Pinned;
 pub use properties::list;
+use queues::{Queues, new_stream};
 use sarek::ir::status::{self, Fault};
 
 use super::{Backend, Outcome, Stopper, foreign_code, held};
 use crate::platform::SharedMemory;
-use crate::protocol::{Code, Failure, ProgramId, QueuedLaunch, Report};
+use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::{ForeignArgument, ForeignLaunch, StorageId};
 
 /// Freed memory that the pool keeps for the next allocation; the rest goes back to other programs.
 const POOL_KEEPS_BYTES: u64 = 4 << 30;
+
+/// Small reads go through pinned memory, since the driver would block on any other.
+const STAGING_BYTES: usize = 1 << 16;
 
 struct Function {
     handle: sys::CUfunction,
@@ -37,19 +42,17 @@ struct Function {
 
 pub struct Cuda {
     context: sys::CUcontext,
-    stream: CUstream,
+    queues: Queues,
     /// Carries the stop flag past the kernels that are running.
     stop_stream: CUstream,
     pool: Option<sys::CUmemoryPool>,
     status: CUdeviceptr,
-    /// A pinned word that holds `INTERRUPTED`.
-    interrupted: *mut c_void,
+    /// Pinned room for the status buffer's header, for the stopper alone.
+    stop_words: *mut c_void,
+    staging: *mut c_void,
     functions: HashMap<ProgramId, Function>,
     buffers: HashMap<StorageId, CUdeviceptr>,
     pinned: Pinned,
-    /// Each event starts a run of one program's launches, or a gap.
-    timeline: Vec<(CUevent, Option<ProgramId>)>,
-    spare_events: Vec<CUevent>,
 }
 
 impl Cuda {
@@ -58,60 +61,60 @@ impl Cuda {
         let device = fetch!(cuDeviceGet(_, index as i32))?;
         let context = fetch!(cuDevicePrimaryCtxRetain(_, device))?;
         cu!(cuCtxSetCurrent(context))?;
-        let new_stream = || fetch!(cuStreamCreate(_, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32));
+
         let has_pools = driver::attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?;
         let pool = (has_pools != 0).then(|| fetch!(cuDeviceGetDefaultMemPool(_, device))).transpose()?;
         if let Some(pool) = pool {
             let (name, mut kept) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEEPS_BYTES);
             cu!(cuMemPoolSetAttribute(pool, name, (&raw mut kept).cast()))?;
+            // Memory that one queue is still using must not make another wait.
+            let (name, mut allowed) =
+                (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 0_i32);
+            cu!(cuMemPoolSetAttribute(pool, name, (&raw mut allowed).cast()))?;
         }
-        let interrupted = fetch!(cuMemHostAlloc(_, 4, 0))?;
-        // SAFETY: the driver has just returned four aligned bytes.
-        unsafe { interrupted.cast::<u32>().write(status::INTERRUPTED) };
+
         let cuda = Cuda {
             context,
-            stream: new_stream()?,
+            queues: Queues::new()?,
             stop_stream: new_stream()?,
             pool,
             status: fetch!(cuMemAlloc_v2(_, status::WORDS * 4))?,
-            interrupted,
+            stop_words: fetch!(cuMemHostAlloc(_, size_of_val(&status::CLEAR_HEADER), 0))?,
+            staging: fetch!(cuMemHostAlloc(_, STAGING_BYTES, 0))?,
             functions: HashMap::new(),
             buffers: HashMap::new(),
             pinned: Pinned::new(),
-            timeline: vec![],
-            spare_events: vec![],
         };
-        cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.stream))?;
+        cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.queues.current))?;
         cuda.copy_in(cuda.status, bytemuck::cast_slice(&status::CLEAR_HEADER))?;
         Ok(cuda)
     }
 
     fn copy_in(&self, to: CUdeviceptr, bytes: &[u8]) -> Outcome<()> {
-        cu!(cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), self.stream))?;
-        cu!(cuStreamSynchronize(self.stream))
+        cu!(cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), self.queues.current))?;
+        cu!(cuStreamSynchronize(self.queues.current))
     }
 
     fn copy_out(&self, from: CUdeviceptr, bytes: &mut [u8]) -> Outcome<()> {
-        cu!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), from, bytes.len(), self.stream))?;
-        cu!(cuStreamSynchronize(self.stream))
-    }
-
-    /// An event costs as much as a launch, so launches of one program in a row share theirs.
-    fn start_timing(&mut self, program: Option<ProgramId>) -> Outcome<()> {
-        if self.timeline.last().and_then(|(_, running)| *running) != program {
-            let event = self.spare_events.pop().map_or_else(|| fetch!(cuEventCreate(_, 0)), Ok)?;
-            cu!(cuEventRecord(event, self.stream))?;
-            self.timeline.push((event, program));
+        let stream = self.queues.current;
+        if bytes.len() > STAGING_BYTES {
+            cu!(cuStreamSynchronize(stream))?;
+            cu!(cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), from, bytes.len(), stream))?;
+            return cu!(cuStreamSynchronize(stream));
         }
+        cu!(cuMemcpyDtoHAsync_v2(self.staging, from, bytes.len(), stream))?;
+        cu!(cuStreamSynchronize(stream))?;
+        // SAFETY: the driver has just filled this much of the staging memory.
+        bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(self.staging.cast(), bytes.len()) });
         Ok(())
     }
 
-    fn reserve(&self, bytes: usize) -> Outcome<CUdeviceptr> {
+    fn reserve(&mut self, bytes: usize) -> Outcome<CUdeviceptr> {
         let Some(pool) = self.pool else { return fetch!(cuMemAlloc_v2(_, bytes)) };
-        fetch!(cuMemAllocAsync(_, bytes, self.stream)).or_else(|_| {
-            cu!(cuStreamSynchronize(self.stream))?;
+        fetch!(cuMemAllocAsync(_, bytes, self.queues.current)).or_else(|_| {
+            self.queues.finish_all()?;
             cu!(cuMemPoolTrimTo(pool, 0))?;
-            fetch!(cuMemAllocAsync(_, bytes, self.stream))
+            fetch!(cuMemAllocAsync(_, bytes, self.queues.current))
         })
     }
 }
@@ -161,7 +164,13 @@ impl Backend for Cuda {
         self.pause()?;
         let pointer = self.reserve(bytes)?;
         self.buffers.insert(storage, pointer);
-        if zeroed { cu!(cuMemsetD8Async(pointer, 0, bytes, self.stream)) } else { Ok(()) }
+        if zeroed { self.clear(storage, bytes) } else { Ok(()) }
+    }
+
+    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+        self.pause()?;
+        let pointer = *held(&mut self.buffers, storage)?;
+        cu!(cuMemsetD8Async(pointer, 0, bytes, self.queues.current))
     }
 
     fn pin(&mut self, storage: StorageId, memory: &SharedMemory) {
@@ -171,8 +180,10 @@ impl Backend for Cuda {
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.pinned.remove(storage)?;
         match (self.buffers.remove(&storage), self.pool) {
-            (Some(pointer), Some(_)) => cu!(cuMemFreeAsync(pointer, self.stream)),
-            (Some(pointer), None) => cu!(cuStreamSynchronize(self.stream)).and_then(|()| cu!(cuMemFree_v2(pointer))),
+            (Some(pointer), Some(_)) => cu!(cuMemFreeAsync(pointer, self.queues.current)),
+            (Some(pointer), None) => {
+                cu!(cuStreamSynchronize(self.queues.current)).and_then(|()| cu!(cuMemFree_v2(pointer)))
+            }
             (None, _) => Ok(()),
         }
     }
@@ -183,6 +194,7 @@ impl Backend for Cuda {
     }
 
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+        self.pause()?;
         let pointer = *held(&mut self.buffers, storage)?;
         self.copy_out(pointer + offset as u64, bytes)
     }
@@ -190,7 +202,7 @@ impl Backend for Cuda {
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()> {
         // The driver reads as many bytes of each word as the parameter has: the low ones.
         let mut words =
-            launch.vectors.iter().map(|id| held(&mut self.buffers, *id).copied()).collect::<Outcome<Vec<_>>>()?;
+            launch.vectors.iter().map(|(id, _)| held(&mut self.buffers, *id).copied()).collect::<Outcome<Vec<_>>>()?;
         let mut arguments: Vec<*mut c_void> = vec![];
         if let Some(foreign) = &launch.foreign {
             held(&mut self.functions, launch.program)?.fit(foreign)?;
@@ -207,27 +219,48 @@ impl Backend for Cuda {
             words.extend(launch.scalars.iter().map(|scalar| scalar.bits).chain([self.status, launch.number.into()]));
             arguments.extend(words.iter_mut().map(|word| std::ptr::from_mut(word).cast()));
         }
-        self.start_timing(Some(launch.program))?;
+        self.queues.start_timing(Some(launch.program))?;
         let Function { handle, block: [bx, by, bz], dynamic_shared_bytes } =
             *held(&mut self.functions, launch.program)?;
         let ([gx, gy, gz], arguments) = (launch.grid, arguments.as_mut_ptr());
-        cu!(cuLaunchKernel(handle, gx, gy, gz, bx, by, bz, dynamic_shared_bytes, self.stream, arguments, null_mut()))
+        cu!(cuLaunchKernel(
+            handle,
+            gx,
+            gy,
+            gz,
+            bx,
+            by,
+            bz,
+            dynamic_shared_bytes,
+            self.queues.current,
+            arguments,
+            null_mut()
+        ))
+    }
+
+    fn switch(&mut self, queue: Queue) -> Outcome<()> {
+        self.queues.switch(queue)
+    }
+
+    fn wait_for(&mut self, mark: usize) -> Outcome<()> {
+        self.queues.wait_for(mark)
+    }
+
+    fn finish_queue(&mut self) -> Outcome<()> {
+        self.queues.finish_current()
+    }
+
+    fn is_stopped(&mut self) -> Outcome<bool> {
+        let mut header = status::CLEAR_HEADER;
+        self.copy_out(self.status, bytemuck::cast_slice_mut(&mut header)).map(|()| header != status::CLEAR_HEADER)
     }
 
     fn pause(&mut self) -> Outcome<()> {
-        self.start_timing(None)
+        self.queues.start_timing(None)
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        self.pause()?;
-        cu!(cuStreamSynchronize(self.stream))?;
-        for pair in self.timeline.windows(2) {
-            if let [(start, Some(program)), (end, _)] = *pair {
-                report.add_kernel_time(program, fetch!(cuEventElapsedTime(_, start, end))?.into());
-            }
-        }
-        self.spare_events.extend(self.timeline.drain(..).map(|(event, _)| event));
-        Ok(())
+        self.queues.drain(report)
     }
 
     fn most_threads_in_flight(&self) -> u64 {
@@ -236,13 +269,22 @@ impl Backend for Cuda {
 
     fn stopper(&self) -> Stopper {
         // The driver's handles may be used from any thread.
-        let (context, stream, word) = (self.context as usize, self.stop_stream as usize, self.interrupted as usize);
-        let flag = self.status + 4 * status::STOP as u64;
-        Box::new(move || {
-            // If this fails, the runtime kills the worker instead.
-            let _ = cu!(cuCtxSetCurrent(context as sys::CUcontext))
-                .and_then(|()| cu!(cuMemcpyHtoDAsync_v2(flag, word as *const c_void, 4, stream as CUstream)))
-                .and_then(|()| cu!(cuStreamSynchronize(stream as CUstream)));
+        let (context, stream, words) = (self.context as usize, self.stop_stream as usize, self.stop_words as usize);
+        let buffer = self.status;
+        Box::new(move |launch| {
+            let (stream, words) = (stream as CUstream, words as *mut [u32; status::FIRST_RECORD]);
+            let write = |launch| {
+                // SAFETY: only this thread touches these pinned words, and it waits for each copy.
+                unsafe { words.write([launch; _]) };
+                cu!(cuCtxSetCurrent(context as sys::CUcontext))?;
+                cu!(cuMemcpyHtoDAsync_v2(buffer + 4 * status::STOP as u64, words.cast(), 4, stream))?;
+                cu!(cuStreamSynchronize(stream))
+            };
+            super::stop_after(launch, write, || {
+                cu!(cuMemcpyDtoHAsync_v2(words.cast(), buffer, 4 * status::FIRST_RECORD, stream))?;
+                // SAFETY: as above.
+                cu!(cuStreamSynchronize(stream)).map(|()| unsafe { words.read() })
+            });
         })
     }
 

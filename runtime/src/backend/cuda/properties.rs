@@ -95,6 +95,8 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
         strict_floats: true,
         uses_host_memory: false,
         always_checked: false,
+        has_warps: true,
+        blocks_can_wait: true,
         view_alignment: 1,
     };
     let mut properties = vec![

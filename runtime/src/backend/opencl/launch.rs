@@ -33,7 +33,7 @@ impl OpenCl {
         };
         let handle = |memory: cl_mem| (memory as usize).to_ne_bytes();
         let mut set_bytes = |bytes: &[u8]| set(bytes.len(), bytes.as_ptr());
-        let (mut vectors, mut views) = (launch.vectors.iter(), vec![]);
+        let (mut vectors, mut views) = (launch.vectors.iter().map(|(storage, _)| storage), vec![]);
         if let Some(foreign) = &launch.foreign {
             *block = foreign.block;
             for argument in &foreign.arguments {

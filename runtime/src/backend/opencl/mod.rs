@@ -27,7 +27,7 @@ use status::Status;
 
 use super::{Backend, Outcome, Stopper, foreign_code, held};
 use crate::StorageId;
-use crate::protocol::{Code, Failure, ProgramId, QueuedLaunch, Report};
+use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
 
 impl From<ClError> for Failure {
@@ -57,6 +57,10 @@ pub struct OpenCl {
     home: PathBuf,
     context: Arc<Context>,
     queue: CommandQueue,
+    /// The current one's number, and the others that have been used.
+    queue_number: Queue,
+    other_queues: HashMap<Queue, CommandQueue>,
+    marks: Vec<Event>,
     status: Status,
     stop: Stop,
     kernels: HashMap<ProgramId, Loaded>,
@@ -82,6 +86,9 @@ impl OpenCl {
             home,
             context,
             queue,
+            queue_number: 0,
+            other_queues: HashMap::new(),
+            marks: vec![],
             status,
             stop: stop.clone(),
             kernels,
@@ -152,6 +159,12 @@ impl Backend for OpenCl {
         Ok(())
     }
 
+    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+        // SAFETY: no host memory is involved, and the driver checks the range.
+        unsafe { self.queue.enqueue_fill_buffer(held(&mut self.buffers, storage)?, &[0], 0, bytes, &[]) }?;
+        Ok(())
+    }
+
     /// The driver keeps the buffer for the launches that still use it.
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.buffers.remove(&storage);
@@ -165,6 +178,8 @@ impl Backend for OpenCl {
     }
 
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+        // A stop could not pass a read that blocked behind a kernel.
+        self.queue.finish()?;
         // SAFETY: as in `write`.
         unsafe { self.queue.enqueue_read_buffer(held(&mut self.buffers, storage)?, CL_BLOCKING, offset, bytes, &[]) }?;
         Ok(())
@@ -183,12 +198,38 @@ impl Backend for OpenCl {
         Ok(())
     }
 
+    fn switch(&mut self, queue: Queue) -> Outcome<()> {
+        // SAFETY: a marker touches no memory.
+        self.marks.push(unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }?);
+        self.queue.flush()?;
+        let fresh = || CommandQueue::create_default(&self.context, CL_QUEUE_PROFILING_ENABLE);
+        let next = self.other_queues.remove(&queue).map_or_else(fresh, Ok)?;
+        self.other_queues
+            .insert(std::mem::replace(&mut self.queue_number, queue), std::mem::replace(&mut self.queue, next));
+        Ok(())
+    }
+
+    fn wait_for(&mut self, mark: usize) -> Outcome<()> {
+        // SAFETY: the event is alive, and of this context.
+        unsafe { self.queue.enqueue_barrier_with_wait_list(&[self.marks[mark].get()]) }?;
+        Ok(())
+    }
+
+    fn finish_queue(&mut self) -> Outcome<()> {
+        Ok(self.queue.finish()?)
+    }
+
+    fn is_stopped(&mut self) -> Outcome<bool> {
+        self.status.is_set(&self.queue)
+    }
+
     fn pause(&mut self) -> Outcome<()> {
         Ok(self.queue.flush()?)
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        self.queue.finish()?;
+        self.other_queues.values().chain([&self.queue]).try_for_each(CommandQueue::finish)?;
+        self.marks.clear();
         let milliseconds = |from: u64, to: u64| to.saturating_sub(from) as f64 / 1e6;
         report.compile += std::mem::take(&mut self.rehearsing).as_secs_f64() * 1e3;
         report.is_clogged = self.is_clogged;

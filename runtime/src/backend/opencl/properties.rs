@@ -152,6 +152,8 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
         strict_floats: device.single_fp_config()? & exact == exact,
         uses_host_memory: false,
         always_checked: false,
+        has_warps: false,
+        blocks_can_wait: false,
         view_alignment: u64::from(device.mem_base_addr_align()?) / 8,
     };
     let query = |(name, query, unit): &(&str, u32, Unit)| match device.get_data(*query) {

@@ -55,11 +55,23 @@ impl Shared {
         Ok(())
     }
 
-    fn raise(&self) {
+    fn header(&self, queue: &CommandQueue) -> Outcome<[u32; status::FIRST_RECORD]> {
+        let mut header = status::CLEAR_HEADER;
         match self.in_place {
-            Some(words) => words.0[status::STOP].store(status::INTERRUPTED, Ordering::SeqCst),
-            // If this fails, the runtime kills the worker instead.
-            None => drop(self.write(&self.side_queue, &[status::INTERRUPTED])),
+            Some(words) => header = std::array::from_fn(|at| words.0[at].load(Ordering::SeqCst)),
+            None => self.read(queue, &mut header)?,
+        }
+        Ok(header)
+    }
+
+    fn stop_after(&self, launch: u32) {
+        match self.in_place {
+            Some(words) => drop(words.0[status::STOP].fetch_min(launch, Ordering::SeqCst)),
+            None => crate::backend::stop_after(
+                launch,
+                |word| self.write(&self.side_queue, &[word]),
+                || self.header(&self.side_queue),
+            ),
         }
     }
 }
@@ -84,7 +96,11 @@ impl Status {
 
     pub fn stopper(&self) -> Stopper {
         let shared = self.0.clone();
-        Box::new(move || shared.raise())
+        Box::new(move |launch| shared.stop_after(launch))
+    }
+
+    pub fn is_set(&self, queue: &CommandQueue) -> Outcome<bool> {
+        Ok(self.0.header(queue)? != status::CLEAR_HEADER)
     }
 
     pub fn take_fault(&self, queue: &CommandQueue) -> Outcome<Option<Fault>> {
@@ -104,7 +120,7 @@ impl Status {
             }
             queue.flush()?;
             std::thread::sleep(Duration::from_millis(wait));
-            self.0.raise();
+            self.0.stop_after(status::INTERRUPTED);
             queue.finish()?;
             let mut header = status::CLEAR_HEADER;
             self.0.read(queue, &mut header)?;

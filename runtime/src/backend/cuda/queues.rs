@@ -1,0 +1,78 @@
+//! A stream for each queue, with the events that order and time their work.
+
+use std::collections::HashMap;
+
+use cudarc::driver::sys::{CUevent, CUstream, CUstream_flags};
+
+use super::driver::{cu, fetch};
+use crate::backend::Outcome;
+use crate::protocol::{ProgramId, Queue, Report};
+
+pub struct Queues {
+    pub current: CUstream,
+    streams: HashMap<Queue, CUstream>,
+    /// Each event starts a run of one program's launches, or a gap. Queues change only in a gap.
+    timeline: Vec<(CUevent, Option<ProgramId>)>,
+    marks: Vec<CUevent>,
+    spare_events: Vec<CUevent>,
+}
+
+pub fn new_stream() -> Outcome<CUstream> {
+    fetch!(cuStreamCreate(_, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))
+}
+
+impl Queues {
+    pub fn new() -> Outcome<Queues> {
+        let current = new_stream()?;
+        Ok(Queues { current, streams: [(0, current)].into(), timeline: vec![], marks: vec![], spare_events: vec![] })
+    }
+
+    fn record(&mut self) -> Outcome<CUevent> {
+        let event = self.spare_events.pop().map_or_else(|| fetch!(cuEventCreate(_, 0)), Ok)?;
+        cu!(cuEventRecord(event, self.current)).map(|()| event)
+    }
+
+    /// An event costs as much as a launch, so launches of one program in a row share theirs.
+    pub fn start_timing(&mut self, program: Option<ProgramId>) -> Outcome<()> {
+        if self.timeline.last().and_then(|(_, running)| *running) != program {
+            let event = self.record()?;
+            self.timeline.push((event, program));
+        }
+        Ok(())
+    }
+
+    pub fn switch(&mut self, queue: Queue) -> Outcome<()> {
+        self.start_timing(None)?;
+        let mark = self.record()?;
+        self.marks.push(mark);
+        self.current = self.streams.get(&queue).copied().map_or_else(new_stream, Ok)?;
+        self.streams.insert(queue, self.current);
+        Ok(())
+    }
+
+    pub fn wait_for(&mut self, mark: usize) -> Outcome<()> {
+        self.start_timing(None)?;
+        cu!(cuStreamWaitEvent(self.current, self.marks[mark], 0))
+    }
+
+    pub fn finish_current(&mut self) -> Outcome<()> {
+        self.start_timing(None)?;
+        cu!(cuStreamSynchronize(self.current))
+    }
+
+    pub fn finish_all(&mut self) -> Outcome<()> {
+        self.start_timing(None)?;
+        self.streams.values().try_for_each(|stream| cu!(cuStreamSynchronize(*stream)))
+    }
+
+    pub fn drain(&mut self, report: &mut Report) -> Outcome<()> {
+        self.finish_all()?;
+        for pair in self.timeline.windows(2) {
+            if let [(start, Some(program)), (end, _)] = *pair {
+                report.add_kernel_time(program, fetch!(cuEventElapsedTime(_, start, end))?.into());
+            }
+        }
+        self.spare_events.extend(self.timeline.drain(..).map(|(event, _)| event).chain(self.marks.drain(..)));
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Memory that a cell has finished with is kept for its next vector of that size. That saves a wait for the worker,
+//! and on the built-in CPU a page fault for every 4 KiB.
+
+use crate::vector::Copies;
+use crate::{Error, Runtime, StorageId};
+
+const MOST_SPARES: usize = 32;
+/// The pool takes at most this fraction of a device's memory.
+const SHARE: u64 = 8;
+
+/// It is still allocated on its device.
+pub(crate) struct Spare {
+    id: StorageId,
+    bytes: u64,
+    copies: Copies,
+}
+
+impl Runtime {
+    /// Frees, or keeps, the memory of the vectors that nothing names any more.
+    pub(crate) fn release_dropped(&mut self) -> Result<(), Error> {
+        let mut result = Ok(());
+        for (id, copies) in self.dropped.take() {
+            self.storage.remove(&id);
+            let released = match self.sole_holder(id, &copies) {
+                Some(place) => self.keep(place, id, copies),
+                None => self.each_device(|runtime, place| runtime.on(place, |device| device.forget(id))),
+            };
+            result = self.first_error(result, released);
+        }
+        result
+    }
+
+    fn sole_holder(&self, id: StorageId, copies: &Copies) -> Option<usize> {
+        let mut holders = self.open_devices().filter(|(_, device)| device.holds(id));
+        let (place, device) = holders.next().filter(|_| holders.next().is_none())?;
+        let is_plain = !copies.was_lent && copies.host.is_some() == device.info.limits.uses_host_memory;
+        (is_plain && device.allocated.contains_key(&id)).then_some(place)
+    }
+
+    fn keep(&mut self, place: usize, id: StorageId, copies: Copies) -> Result<(), Error> {
+        let device = self.device(place)?;
+        device.spares.push(Spare { id, bytes: device.allocated[&id], copies });
+        let room = device.info.limits.memory_bytes / SHARE;
+        self.trim_pool(place, |spares| {
+            spares.len() > MOST_SPARES || spares.iter().map(|own| own.bytes).sum::<u64>() > room
+        })
+    }
+
+    /// The oldest go first.
+    fn trim_pool(&mut self, place: usize, is_too_full: impl Fn(&[Spare]) -> bool) -> Result<(), Error> {
+        self.on(place, |device| {
+            while is_too_full(&device.spares) {
+                let oldest = device.spares.remove(0);
+                device.forget(oldest.id)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn empty_pools(&mut self) -> Result<(), Error> {
+        self.each_device(|runtime, place| runtime.trim_pool(place, |spares| !spares.is_empty()))
+    }
+
+    /// Only from the same queue, so that reuse makes no queue wait for another.
+    pub(crate) fn take_spare(&mut self, place: usize, bytes: u64) -> Option<(StorageId, Copies)> {
+        let (queue, spares) = (self.queue, &mut self.devices[place].1.as_mut()?.spares);
+        let found = spares.iter().rposition(|own| (own.bytes, own.copies.queue) == (bytes, queue))?;
+        let Spare { id, copies, .. } = spares.remove(found);
+        Some((id, Copies { host: copies.host, ..Copies::default() }))
+    }
+}

@@ -1,0 +1,113 @@
+"""Every skeleton agrees with a sequential model, at sizes on either side of each warp, tile and level.
+
+SPOC_TEST_SEEDS adds that many random sizes. The library's own indices are checked only under `--keep-checks`.
+"""
+
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from harness import WRAPPER, devices, spoc
+from skeleton_models import MATRICES, PRELUDE, VECTORS
+
+MORE = int(os.environ.get("SPOC_TEST_SEEDS") or 1)
+LENGTHS = [0, 1, 2, 31, 33, 255, 257, 1009, 4096, 4097, 8191, 16385, 65537]
+SHAPES = [(0, 3), (3, 0), (1, 1), (1, 700), (700, 1), (17, 33), (64, 256), (65, 513), (130, 31), (3, 9001), (9001, 3)]
+# A GPU takes other paths from a million elements.
+LONG_FOR_A_GPU, LARGE_FOR_A_GPU = 1_200_007, (1031, 1100)
+
+
+def integers(random, ty, size):
+    return random.integers(np.iinfo(ty).min, np.iinfo(ty).max, size, ty, endpoint=True)
+
+
+def vectors(random, n):
+    x, y = random.uniform(-1, 1, (2, n)).astype(np.float32)
+    rare = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 0.1, 1e-40], np.float32)
+    return {
+        "x": x,
+        "y": y,
+        "d": random.uniform(-1, 1, n),
+        "k": integers(random, np.int32, n),
+        "w": integers(random, np.int64, n),
+        "u": integers(random, np.uint8, n),
+        "odd": np.where(random.random(n) < 0.3, random.choice(rare, n), x),
+        "at": random.integers(0, max(n, 1), n, np.int32),
+    }
+
+
+def matrices(random, shape):
+    down, across = (integers(random, np.int32, size) for size in shape)
+    return {
+        "m": integers(random, np.int32, shape),
+        "mx": random.random(shape, np.float32),
+        "down": down,
+        "across": across,
+    }
+
+
+def loading(name, values, folder, number):
+    """Every other input is a view that starts at element 1."""
+    start = number % 2
+    np.save(folder / f"{name}{number}.npy", np.concatenate([np.zeros(start, values.dtype), values.ravel()]))
+    view = f"sub whole {start} {values.size}"
+    shaped = f"reshape {values.shape[0]} {values.shape[1]} ({view})" if values.ndim == 2 else view
+    return f'let whole = load "{name}{number}.npy"\nlet {name} = {shaped}'
+
+
+def settings():
+    """The built-in CPU also runs what a GPU would be given, with every index checked."""
+    chosen = []
+    for device in devices():
+        own = device.values[0]
+        chosen.append(pytest.param(own, None, [], id=device.id, marks=device.marks))
+        if own and own["kind"] != "opencl":
+            chosen.append(pytest.param(own, None, ["--keep-checks"], id=f"{device.id}-checked"))
+        if own and own["kind"] == "cpu":
+            chosen += [
+                pytest.param(own, kind, ["--keep-checks"], id=f"tuned-for-{kind}") for kind in ("cuda", "opencl")
+            ]
+    return chosen
+
+
+@pytest.mark.parametrize(("device", "tuning", "flags"), settings())
+@pytest.mark.parametrize("group", [*VECTORS, *MATRICES])
+def test_skeletons_agree_with_their_models(group, device, tuning, flags, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPOC_TEST_TUNING", tuning or "")
+    random, is_gpu = np.random.default_rng(6), device["gpu"] or tuning == "cuda" and group == "element_wise"
+    if group in VECTORS:
+        lengths = LENGTHS + random.integers(0, 100_000, MORE).tolist() + [LONG_FOR_A_GPU] * is_gpu
+        cases, inputs = VECTORS[group], [(n, vectors(random, n)) for n in lengths]
+    else:
+        shapes = SHAPES + [tuple(random.integers(1, 400, 2)) for _ in range(MORE)] + [LARGE_FOR_A_GPU] * is_gpu
+        cases, inputs = MATRICES[group], [(max(shape), matrices(random, shape)) for shape in shapes]
+
+    lines, wanted = [PRELUDE], []
+    for number, (length, named) in enumerate(inputs):
+        lines += [loading(name, values, tmp_path, number) for name, values in named.items()]
+        for case in (case for case in cases if length >= case.least_length):
+            lines.append(f'save "{len(wanted)}.npy" ({case.expression})')
+            wanted.append((case, length, named))
+    (tmp_path / "cell.sarek").write_text("\n".join(lines))
+    ran = spoc(
+        "run",
+        "--quiet",
+        "--device",
+        device["selector"],
+        *flags,
+        "cell.sarek",
+        cwd=tmp_path,
+        wrapper=WRAPPER,
+        timeout=600,
+    )
+    assert (ran.returncode, ran.stderr.count("warning")) == (0, 0), ran.stderr[-3000:]
+
+    for number, (case, length, named) in enumerate(wanted):
+        got, want = np.load(tmp_path / f"{number}.npy"), np.asarray(case.model(SimpleNamespace(**named)))
+        context = f"{case.expression} at {[values.shape for values in named.values()][0]}"
+        assert got.shape == want.shape, context
+        if case.slack:
+            np.testing.assert_allclose(got, want, rtol=0, atol=case.slack * max(length, 1), err_msg=context)
+        else:
+            np.testing.assert_array_equal(got, want, err_msg=context)
