@@ -75,9 +75,9 @@ def test_an_annotation_must_agree_with_the_file(run_cell, tmp_path):
 def test_a_failed_save_leaves_the_old_file_whole(run_cell, tmp_path):
     def allow_only_the_data():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
 
     (tmp_path / "out.npy").write_bytes(b"old")
-    assert "cannot save `out.npy`" in run_cell('save "out.npy" (zeros 1000)', preexec_fn=allow_only_the_data).stderr
+    assert "cannot save `out.npy`" in run_cell('save "out.npy" (zeros 100_000)', preexec_fn=allow_only_the_data).stderr
     assert (tmp_path / "out.npy").read_bytes() == b"old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cell.sarek", "out.npy"]

@@ -167,3 +167,11 @@ def test_a_literal_has_its_type_s_precision(emit):
 def test_restrict_is_left_out_where_a_kernel_reads_back_what_it_writes(emit):
     copy = "let k = kern a (b : int32 vector) -> b.(0) <- a.(0) + {}"
     assert ["__restrict__" in emit("cuda", copy.format(term)) for term in ("1", "b.(1)")] == [True, False]
+
+
+def test_code_that_the_assembler_cannot_optimise_still_compiles(run_cell, monkeypatch):
+    monkeypatch.setenv("SPOC_TEST_TUNING", "cuda")
+    listed = run_cell("sort (random 1000)", "--keep-checks", "--emit", "cuda", "--emit-library").stdout
+    (source,) = [part for part in listed.split("// ---- ") if part.startswith("sort, as launched")][:1]
+    ran = run_cell("%%cuda\n// " + source)
+    assert ran.returncode == 0, ran.stderr

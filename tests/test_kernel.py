@@ -41,7 +41,7 @@ def test_a_cell_shows_its_parts_in_order(kernel):
     assert definitions == "v : int32 vector"
     assert value == "int32 vector of 3 elements\n[| 0; 1; 2 |]\nmin 0, mean 1, max 2"
     assert plot == "[v: line of 3 values from 0 to 2]"
-    assert timing.startswith("time on Built-in CPU\n")
+    assert timing.startswith("time on Built-in CPU; made 1 vector, 12 bytes\n")
     for content in outcome.contents("display_data")[1:]:
         picture = Image.open(io.BytesIO(base64.b64decode(content["data"]["image/png"])))
         size = content["metadata"]["image/png"]

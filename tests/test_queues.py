@@ -66,9 +66,10 @@ def test_a_label_places_one_call(kernel, device):
 @pytest.mark.parametrize(("failing", "other"), pairs())
 def test_a_fault_stops_every_queue(kernel, failing, other):
     """The second launch would take many seconds, and the third waits for it."""
-    sarek(kernel, "let bad, slow, late = make 2 1, make 2 1, make 2 1")
     there = f'~device:"{other}" ~queue:2 ~block:1 ~threads:1'
-    sarek(kernel, f"run set late 0 1 {there}")
+    # Nothing is left to compile or move, which would wait for the fault.
+    sarek(kernel, "let bad, slow, late = make 2 1, make 2 2_000_000_000, make 2 1")
+    sarek(kernel, f"run spin slow {there}; run set slow 0 1 {there}; run set late 0 1 {there}")
     cell = f'run set bad 5 0 ~device:"{failing}" ~queue:1\nrun spin slow {there}\nrun set late 0 9 {there}'
     error = kernel.execute(f"%%sarek\n{cell}").error
     assert "index 5 is out of bounds" in error

@@ -73,8 +73,8 @@ impl Device {
     /// Opens it in the background.
     pub fn open(info: Rc<DeviceInfo>, mut link: Link, serial: u64) -> Device {
         // A worker that cannot be reached is reported when its answer is read.
-        let _ = link.send(&Request::Open(info.kind, info.index), None);
-        link.grace = GRACE;
+        let _ = link.send(&Request::Open { kind: info.kind, index: info.index, is_gpu: info.is_gpu }, None);
+        (link.grace, link.wire.serves_a_gpu) = (GRACE, info.is_gpu);
         Device {
             info,
             link,

@@ -6,14 +6,13 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::event::PollFlags;
 use sarek::ir::status::INTERRUPTED;
 
 use crate::protocol::{Failure, Reply, Request};
 use crate::wire::Wire;
 use crate::{Interrupt, platform};
 
-/// Requests that follow each other more closely than this share a system call.
+/// Requests that follow each other more closely than this are sent together.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const INTERRUPT_CHECK: Duration = Duration::from_millis(10);
 
@@ -27,7 +26,7 @@ pub enum Broken {
 
 pub struct Link {
     child: Child,
-    wire: Wire,
+    pub wire: Wire,
     stop_pipe: PipeWriter,
     interrupt: Interrupt,
     last_flush: Instant,
@@ -46,11 +45,12 @@ impl Link {
         let mut command = platform::helper_command(platform::WORKER_ARGUMENT);
         let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
         ours.set_nonblocking(true)?;
-        let (wire, interrupt, last_flush) = (Wire::new(ours.into()), interrupt.clone(), Instant::now());
+        let (wire, interrupt, last_flush) = (Wire::offer(ours.into())?, interrupt.clone(), Instant::now());
         let mut link =
             Link { child, wire, stop_pipe, interrupt, last_flush, stops: 0, stopped_at: None, grace: Duration::ZERO };
+        link.wire.send_descriptor(stop_reader.as_fd())?;
         link.wire.push(&Request::Watch)?;
-        link.wire.send_some(Some(stop_reader.as_fd()))?;
+        link.wire.send()?;
         Ok(link)
     }
 
@@ -66,20 +66,26 @@ impl Link {
     }
 
     pub fn send(&mut self, request: &Request, descriptor: Option<BorrowedFd>) -> Result<(), Broken> {
+        if let Some(descriptor) = descriptor {
+            self.flush()?;
+            self.with_room(|wire| wire.send_descriptor(descriptor))?;
+        }
         self.wire.push(request).map_err(|error| self.ended(&error))?;
-        self.flush_with(descriptor)
+        self.flush()
     }
 
     pub fn flush(&mut self) -> Result<(), Broken> {
-        self.flush_with(None)
+        self.with_room(Wire::send)?;
+        self.last_flush = Instant::now();
+        Ok(())
     }
 
-    fn flush_with(&mut self, mut descriptor: Option<BorrowedFd>) -> Result<(), Broken> {
-        while self.wire.unsent_bytes() > 0 {
-            match self.wire.send_some(descriptor) {
-                Ok(()) => (descriptor, self.last_flush) = (None, Instant::now()),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait_for(PollFlags::OUT)?,
-                Err(error) => return Err(self.ended(&error)),
+    fn with_room(&mut self, send: impl Fn(&mut Wire) -> io::Result<()>) -> Result<(), Broken> {
+        while let Err(error) = send(&mut self.wire) {
+            let waited = if error.kind() == io::ErrorKind::WouldBlock { self.wire.wait_for_room() } else { Err(error) };
+            waited.map_err(|error| self.ended(&error))?;
+            if self.is_overdue() {
+                return Err(Broken::Unresponsive);
             }
         }
         Ok(())
@@ -91,9 +97,14 @@ impl Link {
                 Some(Err(Failure::Fatal(cause))) => return Err(Broken::Ended(cause)),
                 Some(reply) => return Ok(reply),
                 None if self.wire.spin_briefly() => {}
-                None => self.wait_for(PollFlags::IN)?,
+                None => {
+                    while !self.wire.sleep(INTERRUPT_CHECK).map_err(|error| self.ended(&error))? {
+                        if self.is_overdue() {
+                            return Err(Broken::Unresponsive);
+                        }
+                    }
+                }
             }
-            self.wire.receive_some().map_err(|error| self.ended(&error))?;
         }
     }
 
@@ -122,21 +133,11 @@ impl Link {
 
     /// Whether `receive` would end soon.
     pub fn has_news(&mut self, patience: Duration) -> bool {
-        self.wire.wait_for(PollFlags::IN, patience) || self.is_overdue()
-    }
-
-    fn wait_for(&mut self, event: PollFlags) -> Result<(), Broken> {
-        while !self.wire.wait_for(event, INTERRUPT_CHECK) {
-            if self.is_overdue() {
-                return Err(Broken::Unresponsive);
-            }
-        }
-        Ok(())
+        self.wire.sleep(patience).unwrap_or(true) || self.is_overdue()
     }
 
     /// Prefers the worker's last words, then its exit status, to the error that gave it away.
     fn ended(&mut self, error: &io::Error) -> Broken {
-        let _ = self.wire.receive_some();
         if let Ok(Some(Reply::Err(Failure::Fatal(cause)))) = self.wire.pop() {
             return Broken::Ended(cause);
         }

@@ -33,7 +33,7 @@ pub fn volunteer_for_lack_of_memory(eagerness: u32) {
     let _ = std::fs::write("/proc/self/oom_score_adj", eagerness.to_string());
 }
 
-/// NVRTC frees and takes back tens of megabytes for each kernel, and would fault every page in again.
+/// NVRTC and the built-in CPU free and take back megabytes for each kernel, and would fault every page in again.
 pub fn keep_freed_memory() {
     #[cfg(target_env = "gnu")]
     for (setting, bytes) in [(libc::M_TRIM_THRESHOLD, 256 << 20), (libc::M_MMAP_THRESHOLD, 16 << 20)] {

@@ -22,7 +22,11 @@ pub enum Request {
     List(Kind),
     Nvrtc(NvrtcJob),
     WarmNvrtc(CudaTarget),
-    Open(Kind, usize),
+    Open {
+        kind: Kind,
+        index: usize,
+        is_gpu: bool,
+    },
     Load(ProgramId, Code),
     /// Whether a running kernel sees the stop flag.
     CanStop,
@@ -69,7 +73,7 @@ impl Request {
         use Request::*;
         match self {
             Allocate { wants_answer, .. } => *wants_answer,
-            other => matches!(other, List(_) | Nvrtc(_) | Open(..) | Load(..) | CanStop | Finish(_) | Sync { .. }),
+            other => matches!(other, List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Finish(_) | Sync { .. }),
         }
     }
 }
@@ -120,6 +124,7 @@ pub struct QueuedLaunch {
     pub number: u32,
     pub grid: [u32; 3],
     pub threads: u64,
+    pub is_timed: bool,
     /// Each with whether it is written.
     pub vectors: Vec<(StorageId, bool)>,
     pub scalars: Vec<Scalar>,

@@ -50,6 +50,8 @@ pub struct Runtime {
     pub(crate) serial: u64,
     /// For the launches and transfers that follow, on whichever device.
     pub queue: Queue,
+    /// Timing a launch costs about as much as the launch.
+    pub times_launches: bool,
     /// Since every device was last idle.
     pub(crate) launches: u32,
     pub(crate) untold: Vec<Error>,
@@ -75,6 +77,7 @@ impl Runtime {
             dropped: Rc::default(),
             serial: 0,
             queue: 0,
+            times_launches: true,
             launches: 0,
             untold: vec![],
             warnings: vec![],
@@ -240,7 +243,7 @@ impl Runtime {
             writes.push(storage.id);
         }
         self.launches += 1;
-        let (number, queue) = (self.launches, self.queue);
+        let (number, queue, is_timed) = (self.launches, self.queue, self.times_launches);
         self.on(place, |device| {
             let time = device.timings.kernel(&device.program_names[program.id]);
             time.launches += 1;
@@ -252,6 +255,7 @@ impl Runtime {
                 program: program.id,
                 number,
                 grid,
+                is_timed,
                 threads: grid.iter().fold(block, |all, size| all.saturating_mul((*size).into())),
                 vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
                 scalars,
@@ -313,7 +317,7 @@ impl Runtime {
 
     /// Gives the timings of each device that ran a kernel, and starts afresh.
     pub fn end_cell(&mut self) -> Vec<Timings> {
-        self.saved = None;
+        (self.saved, self.times_launches) = (None, true);
         let released = self.release_dropped().and_then(|()| self.empty_pools()).and_then(|()| self.submit());
         self.untold.extend(released.err());
         let devices = self.devices.iter_mut().filter_map(|(_, device)| device.as_mut());

@@ -10,9 +10,9 @@ use crate::{Error, Runtime, StorageId, Timings, Vector, bytes_text};
 
 /// Smaller allocations are queued like launches; for larger ones it is worth waiting to hear that they failed.
 const LARGE_BYTES: u64 = 1 << 20;
-/// After this many reads of single elements, the whole vector is fetched.
+/// After this many reads of single elements, the whole vector is fetched; a small one is after the first.
 const MOST_PEEKS: u32 = 32;
-const MOST_PEEKS_IF_SMALL: u32 = 1;
+
 /// How much is copied to the host before a launch that may cost the worker.
 const SAVED_BYTES: u64 = 1 << 30;
 
@@ -97,7 +97,7 @@ impl Runtime {
         let holder = {
             let copies = &mut *storage.copies.borrow_mut();
             copies.peeks = copies.peeks.saturating_add(1);
-            let most = if storage.bytes.get() >= LARGE_BYTES { MOST_PEEKS } else { MOST_PEEKS_IF_SMALL };
+            let most = if storage.bytes.get() >= LARGE_BYTES { MOST_PEEKS } else { u32::from(part.length() == 1) };
             let is_worthwhile = !copies.host_is_current && copies.peeks <= most && !range.is_empty();
             copies.current_on.first().copied().filter(|_| is_worthwhile)
         };

@@ -66,6 +66,7 @@ pub(crate) fn run(
     let device = device.map_err(|error| vec![Diagnostic::unplaced(error.to_string())])?;
     let outer_device = device.map(|device| notebook.runtime.select(Some(device)));
 
+    notebook.runtime.times_launches = !flags.quiet;
     let outcome = Session::new(notebook, screen, flags).run_all(&items, &warnings, code);
     if let Some(device) = outer_device {
         notebook.runtime.select(device);

@@ -78,6 +78,10 @@ impl std::ops::Index<usize> for Arguments<'_> {
 
 impl Host<'_, '_> {
     pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Ran<Value> {
+        if let (Action::Op(op), [left, right]) = (call.builtin.action, &call.arguments[..]) {
+            let operands = [self.node(left, frame)?, self.node(right, frame)?];
+            return self.operation(op, &operands, node.span);
+        }
         let (span, values) = (node.span, self.nodes(&call.arguments, frame)?);
         let ty = || frame.scalar_type_of(node);
         match call.builtin.action {

@@ -149,7 +149,11 @@ impl<'a, 'b> Host<'a, 'b> {
     }
 
     fn nodes(&mut self, nodes: &[Node], frame: &mut Frame) -> Ran<Vec<Value>> {
-        nodes.iter().map(|node| self.node(node, frame)).collect()
+        let mut values = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            values.push(self.node(node, frame)?);
+        }
+        Ok(values)
     }
 
     fn holds(&mut self, condition: &Node, frame: &mut Frame) -> Ran<bool> {
@@ -219,10 +223,10 @@ impl<'a, 'b> Host<'a, 'b> {
         })
     }
 
-    fn apply(&mut self, callee: Value, arguments: Vec<Value>, span: Span) -> Ran<Value> {
+    fn apply(&mut self, callee: Value, mut all: Vec<Value>, span: Span) -> Ran<Value> {
         let Value::Function(function) = callee else { return Err(Diagnostic::bug("a call of no function").into()) };
         let lambda = &function.lambda;
-        let mut all = [function.applied.clone(), arguments].concat();
+        all.splice(..0, function.applied.iter().cloned());
         if all.len() < lambda.parameters.len() {
             return Ok(Value::Function(Rc::new(Closure { applied: all, ..(*function).clone() })));
         } else if let Some(failure) = Failure::of_recursion(lambda, self.calls.iter().map(|(_, caller)| caller)) {

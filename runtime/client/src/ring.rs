@@ -1,4 +1,4 @@
-//! A pipe of bytes in shared memory, from a client to spoc, so that a queued launch costs no system call.
+//! A pipe of bytes in shared memory, so that a queued launch costs no system call.
 
 use std::io;
 use std::os::fd::OwnedFd;

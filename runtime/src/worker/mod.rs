@@ -7,7 +7,7 @@ mod stop;
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use order::Order;
 use printed::Printed;
@@ -26,7 +26,7 @@ const MOST_LAUNCHES_IN_FLIGHT: u32 = 512;
 pub fn serve_as_worker() -> io::Result<()> {
     crate::platform::name_this_process("spoc-worker");
     crate::platform::volunteer_for_lack_of_memory(500);
-    let wire = Wire::new(io::stdin().as_fd().try_clone_to_owned()?);
+    let wire = Wire::accept(io::stdin().as_fd().try_clone_to_owned()?)?;
     let mut worker = Worker {
         wire,
         stop: Stop::default(),
@@ -44,8 +44,7 @@ pub fn serve_as_worker() -> io::Result<()> {
             if let Some(Err(failure)) = worker.backend.as_mut().map(|backend| backend.pause()) {
                 return worker.reply(&Err(fatal(failure)));
             }
-            worker.wire.spin_briefly();
-            if worker.wire.receive_some().is_err() {
+            if !worker.wire.spin_briefly() && worker.wire.sleep(Duration::MAX).is_err() {
                 return Ok(());
             }
             continue;
@@ -87,8 +86,8 @@ struct Worker {
 impl Worker {
     fn reply(&mut self, reply: &Reply) -> io::Result<()> {
         self.wire.push(reply)?;
-        while self.wire.unsent_bytes() > 0 {
-            self.wire.send_some(None)?;
+        while let Err(error) = self.wire.send() {
+            if error.kind() == io::ErrorKind::WouldBlock { self.wire.wait_for_room() } else { Err(error) }?;
         }
         Ok(())
     }
@@ -99,7 +98,8 @@ impl Worker {
             Request::List(kind) => return backend::list(kind).map(Answer::Devices),
             Request::Nvrtc(job) => return self.nvrtc.compile(&job).map(Answer::Compiled),
             Request::WarmNvrtc(target) => self.nvrtc.warm_up(target),
-            Request::Open(kind, index) => {
+            Request::Open { kind, index, is_gpu } => {
+                self.wire.serves_a_gpu = is_gpu;
                 let backend = self.backend.insert(backend::open(kind, index, &self.stop)?);
                 self.stop.on_stop(backend.stopper());
                 self.printed = Printed::capture().ok();

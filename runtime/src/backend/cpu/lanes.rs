@@ -57,7 +57,13 @@ simd! {
 
     /// Lane `k` reads at `index * apart + k * between_lanes`. An index past `last` reads that one; only an inactive
     /// lane can have one.
-    pub fn gather<L: Lane, I: Lane>(out: &mut [L], source: &[L], indices: &[I], last: usize, [apart, between_lanes]: [usize; 2]) {
+    pub fn gather<L: Lane, I: Lane>(
+        out: &mut [L],
+        source: &[L],
+        indices: &[I],
+        last: usize,
+        [apart, between_lanes]: [usize; 2],
+    ) {
         assert!(last * apart + out.len().saturating_sub(1) * between_lanes < source.len());
         for (lane, (out, index)) in out.iter_mut().zip(indices).enumerate() {
             let at = (index.to_raw() as usize).min(last) * apart + lane * between_lanes;
@@ -76,7 +82,10 @@ simd! {
                 (1, Some(out)) => out.copy_from_slice(&source[start..][..16]),
                 (0, None) => out.fill(source[start]),
                 (1, None) => copy_ahead(out, &source[start..], |_, source, at| prefetch_index(source, at + columns)),
-                _ => out.iter_mut().zip(0..).for_each(|(out, column)| *out = source[start.wrapping_add_signed(column * across)]),
+                _ => out
+                    .iter_mut()
+                    .zip(0..)
+                    .for_each(|(out, column)| *out = source[start.wrapping_add_signed(column * across)]),
             }
             start = start.wrapping_add_signed(down);
         }
@@ -88,8 +97,9 @@ simd! {
 
     /// Within each warp.
     pub fn shuffle<L: Lane>(out: &mut [L], values: &[L], sources: &[i32]) {
-        let whole = out.as_chunks_mut::<32>().0.iter_mut().zip(values.as_chunks::<32>().0).zip(sources.as_chunks::<32>().0);
-for ((out, values), sources) in whole {
+        let whole =
+            out.as_chunks_mut::<32>().0.iter_mut().zip(values.as_chunks::<32>().0).zip(sources.as_chunks::<32>().0);
+        for ((out, values), sources) in whole {
             let turn = sources[0] & 31;
             // Most are rotations, which need no gather.
             if sources.iter().zip(turn..).fold(0, |odd, (source, next)| odd | (source ^ next) & 31) == 0 {

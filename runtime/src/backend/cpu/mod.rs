@@ -83,6 +83,7 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn open(stop: &Stop) -> Outcome<Cpu> {
+        platform::keep_freed_memory();
         let cores = rayon::ThreadPoolBuilder::new().build().map_err(|error| Failure::Refused(error.to_string()))?;
         let (programs, vectors, times) = Default::default();
         Ok(Cpu { cores, stop: stop.clone(), programs, vectors, fault: None, times })

@@ -219,7 +219,7 @@ impl Backend for Cuda {
             words.extend(launch.scalars.iter().map(|scalar| scalar.bits).chain([self.status, launch.number.into()]));
             arguments.extend(words.iter_mut().map(|word| std::ptr::from_mut(word).cast()));
         }
-        self.queues.start_timing(Some(launch.program))?;
+        self.queues.start_timing(launch.is_timed.then_some(launch.program))?;
         let Function { handle, block: [bx, by, bz], dynamic_shared_bytes } =
             *held(&mut self.functions, launch.program)?;
         let ([gx, gy, gz], arguments) = (launch.grid, arguments.as_mut_ptr());

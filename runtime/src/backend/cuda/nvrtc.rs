@@ -160,6 +160,16 @@ impl Loaded {
     }
 
     fn compile(&self, job: &NvrtcJob, options: &[String]) -> Outcome<Compiled> {
+        match self.compile_once(job, options) {
+            // With many conditions alive across warp operations, ptxas's optimiser runs out of predicate registers.
+            Err(Failure::Rejected(log)) if log.contains("(C7600)") => {
+                self.compile_once(job, &[options, &["--ptxas-options=-O0".into()]].concat())
+            }
+            other => other,
+        }
+    }
+
+    fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<Compiled> {
         let (names, texts): (Vec<_>, Vec<_>) = super::headers::all().filter(|_| job.folder.is_some()).unzip();
         let (source, options, entries) =
             (Strings::new(&[&job.source])?, Strings::new(options)?, Strings::new(&job.entries)?);
