@@ -5,33 +5,13 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, spoc
+from race_cases import RACING, RACING_UNSEEN_BY_OCLGRIND, SOUND, WARNED, program
 
 DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 APPLICATIONS = sorted((ROOT / "tests/programs").glob("app_*.sarek"))
 
 pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="Oclgrind is not installed")
 
-GLOBAL_RACE = """
-let crowd = kern v -> v.(0) <- thread_idx_x
-run crowd [| 0 |] ~block:4
-"""
-SHARED_RACE = """
-let rotate = kern v ->
-  let staged = shared 4 in
-  staged.(thread_idx_x) <- v.(thread_idx_x);
-  v.(thread_idx_x) <- staged.((thread_idx_x + 1) mod 4)
-run rotate [| 1; 2; 3; 4 |] ~block:4
-"""
-RACE_BETWEEN_TRIPS = """
-let rotate = kern v ->
-  let staged = shared 4 in
-  for _ = 1 to 2 do
-    staged.(thread_idx_x) <- v.(thread_idx_x);
-    block_barrier ();
-    v.(thread_idx_x) <- staged.((thread_idx_x + 1) mod 4)
-  done
-run rotate [| 1; 2; 3; 4 |] ~block:4
-"""
 OVERRUN = """
 let spill = kern v -> v.(global_thread_id) <- 1
 run spill [| 0; 0; 0 |] ~block:4
@@ -68,17 +48,11 @@ def test_nothing_is_reported(program, grind):
     assert f"(* prints:\n{ran.stdout}*)" in text
 
 
-@pytest.mark.parametrize(
-    ("text", "memory"), [(GLOBAL_RACE, "global"), (SHARED_RACE, "local")], ids=["global", "shared"]
-)
-def test_a_race_is_reported(text, memory, grind):
-    _, findings = grind(text)
-    assert f"data race at {memory} memory" in findings
-
-
-def test_a_barrier_missing_from_a_loop_is_reported(grind):
-    _, findings = grind(RACE_BETWEEN_TRIPS)
-    assert "data race at local memory" in findings
+@pytest.mark.parametrize("name", SOUND | RACING | WARNED | RACING_UNSEEN_BY_OCLGRIND)
+def test_its_verdict_on_races_is_that_of_check(name, grind):
+    ran, findings = grind(program(name))
+    assert ran.returncode == 0, ran.stderr
+    assert ("data race" in findings) == (name in RACING | WARNED), findings[:2000]
 
 
 def test_an_unchecked_overrun_is_reported(grind):

@@ -68,6 +68,7 @@ def settings():
             chosen += [
                 pytest.param(own, kind, ["--keep-checks"], id=f"tuned-for-{kind}") for kind in ("cuda", "opencl")
             ]
+            chosen += [pytest.param(own, kind, ["--check"], id=f"watched-{kind}") for kind in ("cuda", "opencl")]
     return chosen
 
 
@@ -75,7 +76,10 @@ def settings():
 @pytest.mark.parametrize("group", [*VECTORS, *MATRICES])
 def test_skeletons_agree_with_their_models(group, device, tuning, flags, tmp_path, monkeypatch):
     monkeypatch.setenv("SPOC_TEST_TUNING", tuning or "")
-    random, is_gpu = np.random.default_rng(6), device["gpu"] or tuning == "cuda" and group == "element_wise"
+    random, is_gpu = (
+        np.random.default_rng(6),
+        device["gpu"] or tuning == "cuda" and group == "element_wise" and "--check" not in flags,
+    )
     if group in VECTORS:
         lengths = LENGTHS + random.integers(0, 100_000, MORE).tolist() + [LONG_FOR_A_GPU] * is_gpu
         cases, inputs = VECTORS[group], [(n, vectors(random, n)) for n in lengths]

@@ -4,6 +4,7 @@ use clap::CommandFactory;
 use sarek::assist::{Candidate, Code, Completeness, Completions};
 
 use crate::Flags;
+use crate::bench::BenchArguments;
 use crate::notebook::{MAGICS, Notebook, is_blank};
 
 /// What holds a place in a cell.
@@ -48,7 +49,8 @@ impl Notebook {
             Context::Magic(line) => match text[line..cursor].rfind(' ') {
                 None => (line, MAGICS.iter().map(|(name, _)| name.to_string()).collect()),
                 Some(space) => {
-                    let command = Flags::command();
+                    let command =
+                        if text[line..].starts_with("%%bench") { BenchArguments::command() } else { Flags::command() };
                     let flags = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
                     (line + space + 1, flags.filter(|_| text[line..].starts_with("%%")).collect())
                 }

@@ -26,6 +26,12 @@ pub struct Flags {
     /// Make every check, even those that are proved to hold
     #[arg(long, conflicts_with = "unchecked")]
     pub keep_checks: bool,
+    /// Run on the built-in CPU, and fail on a race, a divergent barrier or an uninitialised read
+    #[arg(long)]
+    pub check: bool,
+    /// Show what each line of a kernel does, and what limits it
+    #[arg(long)]
+    pub profile: bool,
     /// Show no timings
     #[arg(long)]
     pub quiet: bool,
@@ -50,6 +56,8 @@ impl Flags {
             fast_math: self.fast_math || outer.fast_math && !self.strict,
             unchecked: self.unchecked || outer.unchecked && !self.keep_checks,
             keep_checks: self.keep_checks || outer.keep_checks && !self.unchecked,
+            check: self.check || outer.check,
+            profile: self.profile || outer.profile,
             quiet: self.quiet || outer.quiet,
         }
     }

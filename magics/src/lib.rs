@@ -3,21 +3,24 @@
 //! It knows nothing of Jupyter: it yields [`Output`]s, so `spoc run` and the kernel share one path.
 
 mod assist;
+mod bench;
 mod bins;
 mod cell;
 mod client;
 mod delayed;
 mod devices;
+mod files;
 mod flags;
 mod foreign;
 mod host;
 mod notebook;
-mod npy;
 mod output;
 mod plot;
 mod service;
 mod show;
+mod statistics;
 mod vector;
+mod watch;
 mod who;
 
 pub use assist::{Assisted, question};

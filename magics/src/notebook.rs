@@ -1,19 +1,21 @@
 //! What a notebook remembers, and which magic a cell asks for.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use sarek::globals::Globals;
 use sarek::print::Dialect;
 use sarek::source::SourceId;
-use sarek::{Diagnostic, Sources, Span};
+use sarek::{Diagnostic, ScalarType, Sources, Span};
 use spoc_runtime::{Interrupt, Runtime};
 
 use crate::assist::question;
 use crate::output::Screen;
-use crate::{Cell, CellError, Display, Ending, Flags, Output, PlainText, cell, devices, foreign, plot, who};
+use crate::watch::Peaks;
+use crate::{Cell, CellError, Display, Ending, Flags, Output, PlainText, bench, cell, devices, foreign, plot, who};
 
 pub(crate) const MAGICS: &[(&str, &str)] = &[
     ("%%sarek", "The rest of the cell is Sarek: kernels, and the host code that launches them."),
+    ("%%bench", "Times each expression of a Sarek cell, over sweeps and devices."),
     ("%sarek", "One line of Sarek."),
     ("%%cuda", "The rest of the cell is kernels in CUDA C, for `run` to launch."),
     ("%%opencl", "The rest of the cell is kernels in OpenCL C, for `run` to launch."),
@@ -35,6 +37,8 @@ pub(crate) struct Notebook {
     pub unseeded_draws: u64,
     /// Each warning is given once.
     pub warned: HashSet<Span>,
+    /// By a device's selector and a type of float.
+    pub peaks: HashMap<(String, ScalarType), Peaks>,
 }
 
 /// Editors leave a byte order mark at the start of some files.
@@ -59,15 +63,26 @@ struct Line<'a> {
     arguments: &'a str,
 }
 
+/// `SPOC_TEST_WITHOUT_BARRIER` is the number of one of the library's barriers, for a test that `--check` misses it.
+fn initial_globals() -> Result<Globals, Diagnostic> {
+    let (mut library, barrier) = (sarek::builtins::LIBRARY.to_string(), "block_barrier ()");
+    let number = std::env::var("SPOC_TEST_WITHOUT_BARRIER").ok().and_then(|number| number.parse().ok());
+    if let Some(at) = number.and_then(|number| Some(library.match_indices(barrier).nth(number)?.0)) {
+        library.replace_range(at..at + barrier.len(), &format!("{:1$}", "()", barrier.len()));
+    }
+    sarek::check::globals_with(&library)
+}
+
 impl Notebook {
     pub fn new(interrupt: &Interrupt) -> Result<Notebook, Diagnostic> {
         Ok(Notebook {
             sources: Sources::default(),
-            globals: sarek::check::initial_globals()?,
+            globals: initial_globals()?,
             runtime: Runtime::new(interrupt),
             interrupt: interrupt.clone(),
             unseeded_draws: 0,
             warned: HashSet::new(),
+            peaks: HashMap::new(),
         })
     }
 
@@ -109,6 +124,10 @@ impl Notebook {
             if name == "%%sarek" {
                 let flags = line.parse::<Flags>().map_err(|error| vec![error])?.over(&cell.flags);
                 return cell::run(self, Span::new(source, at..text.len()), &flags, screen).map(|()| Ending::Done);
+            } else if name == "%%bench" {
+                let arguments = line.parse().map_err(|error| vec![error])?;
+                return bench::run(self, Span::new(source, at..text.len()), line.span, arguments, &cell.flags, screen)
+                    .map(|()| Ending::Done);
             } else if name == "%%cuda" || name == "%%opencl" {
                 let flags = line
                     .parse::<Flags>()
@@ -132,8 +151,7 @@ impl Notebook {
                 return Ok(Ending::Timed(at..text.len()));
             } else if name == "%reset" {
                 line.parse::<ResetArguments>().map_err(|error| vec![error])?;
-                (self.globals, self.unseeded_draws) =
-                    (sarek::check::initial_globals().map_err(|error| vec![error])?, 0);
+                (self.globals, self.unseeded_draws) = (initial_globals().map_err(|error| vec![error])?, 0);
                 self.runtime.end_cell();
                 return Ok(Ending::Reset(at));
             } else {

@@ -85,16 +85,30 @@ pub(crate) struct Screen {
     sink: Box<dyn FnMut(Output) + Send>,
     pub activity: Activity,
     pub wants_pictures: bool,
+    /// Nothing is shown, unless it is insisted on.
+    pub is_muted: bool,
     /// Lines for definitions, with their phrases. Those in a row are shown as one.
     pub definitions: Vec<(usize, String)>,
 }
 
 impl Screen {
     pub fn new(wants_pictures: bool, sink: impl FnMut(Output) + Send + 'static) -> Screen {
-        Screen { sink: Box::new(sink), activity: Activity::default(), wants_pictures, definitions: vec![] }
+        Screen {
+            sink: Box::new(sink),
+            activity: Activity::default(),
+            wants_pictures,
+            is_muted: false,
+            definitions: vec![],
+        }
     }
 
     pub fn show(&mut self, output: Output) {
+        if !self.is_muted {
+            self.insist(output);
+        }
+    }
+
+    pub fn insist(&mut self, output: Output) {
         self.flush();
         (self.sink)(output);
     }
@@ -102,7 +116,7 @@ impl Screen {
     pub fn flush(&mut self) {
         let lines: Vec<_> = self.definitions.drain(..).map(|(_, line)| line).collect();
         if !lines.is_empty() {
-            self.show(Output::Shown(lines.join("\n").into()));
+            self.insist(Output::Shown(lines.join("\n").into()));
         }
     }
 }

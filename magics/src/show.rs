@@ -6,7 +6,8 @@ use sarek::value::Value;
 use sarek::{Scalar, ScalarType};
 
 use crate::Display;
-use crate::vector::{Numbers, TypedVector};
+use crate::statistics::Numbers;
+use crate::vector::TypedVector;
 
 /// Elements shown from each end of a long vector.
 const ENDS: usize = 5;

@@ -10,7 +10,7 @@ use sarek::ir::status::Fault;
 use crate::link::{Broken, Link};
 use crate::pool::Spare;
 use crate::protocol::{Answer, Peek, ProgramId, Report, Request};
-use crate::{DeviceInfo, Queue, StorageId, Timings};
+use crate::{DeviceInfo, Observed, Queue, StorageId, Timings};
 
 /// How long a worker has to obey a stop before it is killed, if it has no data to move first.
 const GRACE: Duration = Duration::from_millis(700);
@@ -66,6 +66,7 @@ pub(crate) struct Device {
     /// As its last report said.
     pub is_clogged: bool,
     pub printed: String,
+    pub observed: Option<Observed>,
     pub timings: Timings,
 }
 
@@ -96,6 +97,7 @@ impl Device {
             uploads: HashSet::new(),
             is_clogged: false,
             printed: String::new(),
+            observed: None,
             timings: Timings::default(),
         }
     }
@@ -175,6 +177,7 @@ impl Device {
     fn record(&mut self, report: Report, synced: &mut Synced) {
         synced.peeked.extend(report.peeked);
         self.printed += &report.printed;
+        self.observed = report.observed.map(|boxed| *boxed).or(self.observed.take());
         self.is_clogged = report.is_clogged;
         self.timings.compile += report.compile;
         self.timings.upload.milliseconds += report.upload;

@@ -87,6 +87,12 @@ impl SharedMemory {
         self.file.as_fd()
     }
 
+    /// Writes to it reach no other mapping.
+    pub fn copy_on_write(&self) -> io::Result<MmapRaw> {
+        // SAFETY: only a raw pointer to it is ever taken.
+        unsafe { memmap2::MmapOptions::new().no_reserve_swap().map_copy(&self.file) }.map(MmapRaw::from)
+    }
+
     pub fn pointer(&self) -> *mut u8 {
         self.map.as_mut_ptr()
     }

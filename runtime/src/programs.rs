@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use sarek::ir::{Kernel, Stmt};
 use sarek::print::{Barriers, Dialect, print};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::info::{CodeFormat, CudaTarget};
@@ -27,7 +27,21 @@ pub struct Program {
     pub(crate) can_fail: bool,
 }
 
+/// What a kernel takes of a multiprocessor, and how many of its warps fit on one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Occupancy {
+    /// For each thread.
+    pub registers: u32,
+    pub warps: u32,
+    pub most_warps: u32,
+}
+
 impl Runtime {
+    pub fn occupancy(&mut self, program: &Program) -> Result<Option<Occupancy>, Error> {
+        let answer = self.call(program.place, &Request::Occupancy(program.id))?.map_err(refusal)?;
+        Ok(if let Answer::Occupancy(told) = answer { told } else { None })
+    }
+
     /// For the selected device.
     pub fn load(&mut self, kernel: &Kernel) -> Result<Program, Error> {
         self.selected()?.admit_kernel(kernel)?;

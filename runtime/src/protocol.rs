@@ -8,7 +8,7 @@ use sarek::ir::{FloatMode, Kernel};
 use serde::{Deserialize, Serialize};
 
 use crate::info::CudaTarget;
-use crate::{DeviceInfo, ForeignLaunch, Kind, StorageId};
+use crate::{DeviceInfo, ForeignLaunch, Kind, Observed, StorageId, Watch};
 
 pub type ProgramId = usize;
 /// Work on one queue of a device is done in order. Between queues, only the vectors that it touches order it.
@@ -30,6 +30,7 @@ pub enum Request {
     Load(ProgramId, Code),
     /// Whether a running kernel sees the stop flag.
     CanStop,
+    Occupancy(ProgramId),
     /// Comes with the host's copy of this storage.
     Attach(StorageId),
     Allocate {
@@ -44,6 +45,11 @@ pub enum Request {
     Upload(StorageId, usize),
     Download(StorageId, usize),
     Clear(StorageId, usize),
+    Copy {
+        from: StorageId,
+        to: StorageId,
+        bytes: usize,
+    },
     Free(StorageId),
     /// For the requests that follow.
     UseQueue(Queue),
@@ -73,7 +79,10 @@ impl Request {
         use Request::*;
         match self {
             Allocate { wants_answer, .. } => *wants_answer,
-            other => matches!(other, List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Finish(_) | Sync { .. }),
+            other => matches!(
+                other,
+                List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. }
+            ),
         }
     }
 }
@@ -129,6 +138,7 @@ pub struct QueuedLaunch {
     pub vectors: Vec<(StorageId, bool)>,
     pub scalars: Vec<Scalar>,
     pub foreign: Option<ForeignLaunch>,
+    pub watch: Option<Watch>,
 }
 
 pub type Reply = Result<Answer, Failure>;
@@ -140,6 +150,7 @@ pub enum Answer {
 
     Compiled(Compiled),
     Flag(bool),
+    Occupancy(Option<crate::Occupancy>),
     Report(Report),
 }
 
@@ -163,6 +174,8 @@ pub enum Failure {
 pub struct Report {
     pub fault: Option<Fault>,
     pub peeked: Vec<u8>,
+    /// Of the latest watched launch.
+    pub observed: Option<Box<Observed>>,
     /// A launch that the driver would not start, and why. Later ones were skipped.
     pub refused: Option<(u32, String)>,
     /// By kernels in C.

@@ -10,10 +10,11 @@ use sarek::Scalar;
 use crate::device::{Device, Pending};
 use crate::link::{Broken, Link};
 use crate::protocol::{Answer, Failure, QueuedLaunch, Reply, Request};
-use crate::vector::{Copies, Storage};
+use crate::trial::Trial;
+use crate::vector::{Copies, Storage, footprint};
 use crate::{
-    Catalogue, DeviceInfo, Error, ForeignLaunch, Interrupt, Kind, Loss, Program, Queue, StorageId, Timings, Vector,
-    platform,
+    Catalogue, DeviceInfo, Error, ForeignLaunch, Interrupt, Kind, Loss, Observed, Program, Queue, StorageId, Timings,
+    Vector, Watch, platform,
 };
 
 /// Bounds the record of launches, and how long a fault goes unnoticed in a loop.
@@ -26,6 +27,8 @@ pub struct Launch<'a> {
     pub vectors: &'a [(&'a Vector, bool)],
     pub scalars: Vec<Scalar>,
     pub foreign: Option<ForeignLaunch>,
+    /// For code with marks.
+    pub watch: Option<Watch>,
     /// The bytes that it moves, if known.
     pub traffic: Option<u64>,
     /// It runs with no bounds checks.
@@ -55,6 +58,8 @@ pub struct Runtime {
     /// Since every device was last idle.
     pub(crate) launches: u32,
     pub(crate) untold: Vec<Error>,
+    /// The innermost last.
+    pub(crate) trials: Vec<Trial>,
     /// For the notebook to take. Each is given once.
     pub warnings: Vec<String>,
     pub(crate) warned: HashSet<String>,
@@ -80,6 +85,7 @@ impl Runtime {
             times_launches: true,
             launches: 0,
             untold: vec![],
+            trials: vec![],
             warnings: vec![],
             warned: HashSet::new(),
             saved: None,
@@ -208,12 +214,13 @@ impl Runtime {
 
     /// Queues a launch on the device for which its program was loaded.
     pub fn launch(&mut self, launch: Launch) -> Result<(), Error> {
-        let Launch { program, grid, vectors, scalars, foreign, traffic, may_crash, tag } = launch;
+        let Launch { program, grid, vectors, scalars, foreign, watch, traffic, may_crash, tag } = launch;
         let place = program.place;
         if self.device(place)?.serial != program.worker {
             return Err(Error::Refused("this kernel was loaded before its device was reset".into()));
         }
         vectors.iter().try_for_each(|(vector, _)| vector.storage().admit(true))?;
+        vectors.iter().filter(|(_, is_written)| *is_written).try_for_each(|(vector, _)| self.protect(vector))?;
         if self.saved.is_none() && (may_crash || program.may_run_long && !self.can_stop(place)?) {
             self.save_from(place)?;
         }
@@ -237,9 +244,7 @@ impl Runtime {
             self.bring_to(place, &vector.storage())?;
         }
         for storage in vectors.iter().filter(|(_, is_written)| *is_written).map(|(vector, _)| vector.storage()) {
-            let copies = &mut *storage.copies.borrow_mut();
-            copies.current_on.retain(|holder| *holder == place);
-            (copies.host_is_current, copies.peeks, copies.written_at) = (false, 0, self.serial);
+            storage.copies.borrow_mut().written_on(place, self.serial);
             writes.push(storage.id);
         }
         self.launches += 1;
@@ -247,6 +252,7 @@ impl Runtime {
         self.on(place, |device| {
             let time = device.timings.kernel(&device.program_names[program.id]);
             time.launches += 1;
+            time.footprint += traffic.unwrap_or_else(|| footprint(vectors.iter().map(|(vector, _)| *vector)));
             time.bytes = time.bytes.zip(traffic).map(|(earlier, more)| earlier + more);
             device.may_have_failed |= program.can_fail;
             device.may_have_strayed |= may_crash;
@@ -260,6 +266,7 @@ impl Runtime {
                 vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
                 scalars,
                 foreign,
+                watch,
             }))
         })?;
         if number >= MOST_PENDING { self.sync() } else { Ok(()) }
@@ -309,6 +316,23 @@ impl Runtime {
     /// What kernels in C had printed by the last sync.
     pub fn take_printed(&mut self) -> String {
         self.devices.iter_mut().filter_map(|(_, device)| Some(std::mem::take(&mut device.as_mut()?.printed))).collect()
+    }
+
+    /// What the last sync brought of a watched launch.
+    pub fn take_observed(&mut self) -> Option<Observed> {
+        self.devices.iter_mut().find_map(|(_, device)| device.as_mut()?.observed.take())
+    }
+
+    /// Exchanges each device's record of kernels and new vectors for another, which may start empty.
+    pub fn swap_record(&mut self, others: &mut Vec<Timings>) {
+        others.resize(self.devices.len(), Timings::default());
+        for (device, other) in
+            self.devices.iter_mut().zip(others).filter_map(|((_, own), other)| Some((own.as_mut()?, other)))
+        {
+            std::mem::swap(&mut device.timings.kernels, &mut other.kernels);
+            std::mem::swap(&mut device.timings.vectors_made, &mut other.vectors_made);
+            std::mem::swap(&mut device.timings.bytes_made, &mut other.bytes_made);
+        }
     }
 
     pub fn has_pending_launches(&self) -> bool {

@@ -26,12 +26,20 @@ pub struct KernelTime {
     pub milliseconds: f64,
     /// If the traffic of every launch is known.
     pub bytes: Option<u64>,
+    /// Where the traffic is not known, each of a launch's vectors counts once.
+    pub footprint: u64,
 }
 
 impl Timings {
     pub(crate) fn kernel(&mut self, name: &str) -> &mut KernelTime {
         let position = self.kernels.iter().position(|kernel| kernel.name == name).unwrap_or_else(|| {
-            self.kernels.push(KernelTime { name: name.into(), launches: 0, milliseconds: 0.0, bytes: Some(0) });
+            self.kernels.push(KernelTime {
+                name: name.into(),
+                launches: 0,
+                milliseconds: 0.0,
+                bytes: Some(0),
+                footprint: 0,
+            });
             self.kernels.len() - 1
         });
         &mut self.kernels[position]

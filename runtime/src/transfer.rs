@@ -22,7 +22,7 @@ impl Runtime {
         let (id, copies) = spare.unwrap_or((StorageId(self.serial), Copies::default()));
         let (bytes, copies) =
             (length.saturating_mul(element_bytes as u64).into(), Copies { queue: self.queue, ..copies }.into());
-        let storage = Rc::new(Storage { id, bytes, copies, dropped: self.dropped.clone() });
+        let storage = Rc::new(Storage { id, born: self.serial, bytes, copies, dropped: self.dropped.clone() });
         self.storage.insert(id, Rc::downgrade(&storage));
         Vector::whole(storage, element_bytes as u64, length)
     }
@@ -38,15 +38,19 @@ impl Runtime {
         let vector = self.new_vector(element_bytes, length, spare);
         self.allocate_on(place, &vector.storage(), zeroed)?;
         if must_clear {
-            self.on(place, |device| {
-                device.allow_for_transfer(bytes / 4);
-                device.queue(&Request::Clear(vector.storage_id(), bytes as usize))
-            })?;
+            self.clear_on(place, &vector.storage())?;
         }
         let Timings { vectors_made, bytes_made, .. } = &mut self.device(place)?.timings;
         (*vectors_made, *bytes_made) = (*vectors_made + 1, *bytes_made + bytes);
         vector.storage().copies.borrow_mut().current_on.push(place);
         Ok(vector)
+    }
+
+    pub(crate) fn clear_on(&mut self, place: usize, storage: &Storage) -> Result<(), Error> {
+        self.on(place, |device| {
+            device.allow_for_transfer(storage.bytes.get() / 4);
+            device.queue(&Request::Clear(storage.id, storage.bytes.get() as usize))
+        })
     }
 
     /// Of zeros. It needs no device.
@@ -109,8 +113,9 @@ impl Runtime {
     }
 
     pub fn write<T>(&mut self, vector: &Vector, change: impl FnOnce(&mut [u8]) -> T) -> Result<T, Error> {
+        vector.storage().admit(true)?;
+        self.protect(vector)?;
         let storage = vector.storage();
-        storage.admit(true)?;
         self.sync()?;
         self.bring_to_host(&storage)?;
         let copies = &mut *storage.copies.borrow_mut();
@@ -201,7 +206,7 @@ impl Runtime {
         self.on(place, |_| sent)
     }
 
-    fn allocate_on(&mut self, place: usize, storage: &Storage, zeroed: bool) -> Result<(), Error> {
+    pub(crate) fn allocate_on(&mut self, place: usize, storage: &Storage, zeroed: bool) -> Result<(), Error> {
         match self.try_to_allocate(place, storage, zeroed) {
             Err(Error::OutOfMemory { .. }) if !self.device(place)?.spares.is_empty() => {
                 self.empty_pools()?;

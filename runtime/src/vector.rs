@@ -15,6 +15,8 @@ pub struct StorageId(pub(crate) u64);
 #[derive(Debug)]
 pub(crate) struct Storage {
     pub id: StorageId,
+    /// The `Runtime::moment` at which it was made.
+    pub born: u64,
     /// A truncated vector's allocations may be larger.
     pub bytes: Cell<u64>,
     pub copies: RefCell<Copies>,
@@ -43,6 +45,12 @@ pub(crate) struct Copies {
 }
 
 impl Copies {
+    pub fn written_on(&mut self, place: usize, moment: u64) {
+        self.current_on.clear();
+        self.current_on.push(place);
+        (self.host_is_current, self.peeks, self.written_at) = (false, 0, moment);
+    }
+
     pub fn is_only_on(&self, place: usize) -> bool {
         self.current_on == [place] && !self.host_is_current
     }
@@ -65,6 +73,13 @@ pub struct Vector {
     shape: Option<(u64, u64)>,
 }
 
+/// Their bytes, with a vector that is given twice counted once.
+pub fn footprint<'a>(vectors: impl Iterator<Item = &'a Vector> + Clone) -> u64 {
+    let place = |vector: &Vector| (vector.storage_id(), vector.offset);
+    let is_first = |(at, own): &(usize, &Vector)| vectors.clone().take(*at).all(|other| place(other) != place(own));
+    vectors.clone().enumerate().filter(is_first).map(|(_, own)| own.byte_range().len() as u64).sum()
+}
+
 impl Vector {
     pub(crate) fn whole(storage: Rc<Storage>, element_bytes: u64, length: u64) -> Vector {
         Vector { storage: Rc::new(RefCell::new(storage)), element_bytes, offset: 0, length, shape: None }
@@ -72,6 +87,10 @@ impl Vector {
 
     pub(crate) fn storage(&self) -> Rc<Storage> {
         self.storage.borrow().clone()
+    }
+
+    pub(crate) fn set_storage(&self, storage: Rc<Storage>) {
+        self.storage.replace(storage);
     }
 
     pub(crate) fn byte_range(&self) -> Range<usize> {

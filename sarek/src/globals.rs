@@ -1,13 +1,14 @@
 //! Top-level names. Functions follow the current definition of each name that they use:
 //! a redefinition makes its users stale, and they are checked again when next needed.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::syntax::{Literal, ast};
 use crate::tree::Lambda;
 use crate::types::{Declared, Head, Member, Type};
-use crate::value::Value;
+use crate::value::{Closure, Value};
 use crate::{Name, Span};
 
 #[derive(Clone, Debug)]
@@ -224,6 +225,24 @@ impl Globals {
 
     pub fn users_of(&self, name: &str) -> impl Iterator<Item = &Name> {
         self.users.get(name).into_iter().flatten()
+    }
+
+    /// Each top-level mutable, with what it holds now.
+    pub fn mutables(&self) -> Vec<(Rc<RefCell<Value>>, Value)> {
+        let held = |entry: &Entry| match &entry.checked.as_ref()?.meaning {
+            Meaning::Value(Value::Mutable(cell)) => Some((cell.clone(), cell.borrow().clone())),
+            _ => None,
+        };
+        self.entries.values().filter_map(held).collect()
+    }
+
+    /// A function of the library, for arguments of these types.
+    pub fn library_function(&self, name: &str, parameters: Vec<Type>) -> Option<Value> {
+        let Meaning::Function(lambda) = &self.library.get(name)?.meaning else { return None };
+        let mut rest = &lambda.ty;
+        parameters.iter().for_each(|_| rest = rest.parts(Head::Function).map_or(rest, |parts| &parts[1]));
+        let ty = Type::function(parameters.into_iter(), rest.default_instance());
+        Some(Value::Function(Rc::new(Closure::global(lambda, &ty))))
     }
 
     /// Each top-level value with its name.

@@ -21,7 +21,7 @@ impl Session<'_> {
         };
         let code = code.map_err(|error| HostError::Runtime(error, span))?;
         if self.emitted.insert(code.clone()) {
-            self.screen.show(Output::Listing(format!("// ---- {}, {which} ----\n{code}", kernel.name).into()));
+            self.screen.insist(Output::Listing(format!("// ---- {}, {which} ----\n{code}", kernel.name).into()));
         }
         Ok(())
     }

@@ -27,6 +27,7 @@ impl Session<'_> {
     pub fn explain(&mut self, error: HostError) -> Vec<Diagnostic> {
         let (mut error, span) = match error {
             HostError::Source(diagnostics) => return diagnostics,
+            HostError::Unsuited(diagnostic) => return vec![*diagnostic],
             HostError::Runtime(Error::Compiler(diagnostic), _) => return vec![diagnostic],
             HostError::Runtime(Error::Rejected(log), span) => {
                 let bug = Diagnostic::bug("the device's compiler rejected generated code").label(span, "");
@@ -73,10 +74,13 @@ impl Session<'_> {
         }
         let undone = launch.map(|launch| self.undo_from(launch.phrase)).unwrap_or_default();
 
-        for (storage, effect) in effects {
-            diagnostic.notes.extend(listed(self.names_of(storage)).map(|names| format!("{names} {effect}")));
+        // A trial's effects are about to be dropped, unless the device took the vectors with it.
+        if !self.notebook.runtime.is_in_trial() || matches!(error, Error::DeviceLost(_)) {
+            for (storage, effect) in effects {
+                diagnostic.notes.extend(listed(self.names_of(storage)).map(|names| format!("{names} {effect}")));
+            }
+            diagnostic.notes.extend(undone);
         }
-        diagnostic.notes.extend(undone);
         diagnostic.labels.retain(|label| label.span != Span::NOWHERE);
         vec![diagnostic]
     }
@@ -130,13 +134,9 @@ fn describe_fault(fault: &Fault, launch: &LaunchRecord, sources: &Sources) -> Di
         return Diagnostic::error(launch.span, "this launch wrote over the memory through which kernels report faults");
     };
     let ((block, thread), rank) = (launch.shape.locate(fault.thread), launch.shape.rank());
-    let place = |along: [u32; 3]| match along[..rank].iter().map(u32::to_string).collect::<Vec<_>>().join(", ") {
-        single if rank == 1 => single,
-        several => format!("({several})"),
-    };
     let mut error = site.error(fault.details);
     if launch.shows_thread {
-        error = error.caption(format!("in thread {} of block {}", place(thread), place(block)));
+        error = error.caption(format!("in {}", launch.shape.name_thread(fault.thread)));
     }
     if error.labels.is_empty() {
         error = error.label(launch.span, "");

@@ -1,5 +1,6 @@
 //! A Sarek cell: its phrases are checked and run in order, and a fault undoes what came after its launch.
 
+mod bench;
 mod call;
 mod emit;
 mod explain;
@@ -14,12 +15,12 @@ use sarek::syntax::ast::Item;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Sources, Span, lower};
-use spoc_runtime::Error;
+use spoc_runtime::{Error, Kind};
 
 pub(crate) use call::evaluate;
 
 use crate::assist::question;
-use crate::host::{Host, HostError, Ran, blame_native_code};
+use crate::host::{Host, HostError, Ran, Watching, blame_native_code};
 use crate::notebook::Notebook;
 use crate::output::Screen;
 use crate::{Flags, Output, plot};
@@ -45,6 +46,7 @@ pub(crate) struct Session<'a> {
     /// The changes that a launch still running could undo, with their phrases.
     undo: Vec<(usize, Change)>,
     emitted: HashSet<String>,
+    pub watching: Watching,
     /// When the phrases are a call from Rust, and not a cell.
     call: Option<call::Call>,
 }
@@ -62,18 +64,29 @@ pub(crate) fn run(
         return Ok(());
     }
     let (items, warnings) = parse(code, &notebook.sources)?;
-    let device = flags.device.as_ref().map(|selector| notebook.runtime.catalogue.find(selector)).transpose();
-    let device = device.map_err(|error| vec![Diagnostic::unplaced(error.to_string())])?;
-    let outer_device = device.map(|device| notebook.runtime.select(Some(device)));
-
     notebook.runtime.times_launches = !flags.quiet;
-    let outcome = Session::new(notebook, screen, flags).run_all(&items, &warnings, code);
-    if let Some(device) = outer_device {
-        notebook.runtime.select(device);
-    }
-    for device in notebook.runtime.end_cell().iter().filter(|_| outcome.is_ok() && !flags.quiet) {
+    let outcome = on_its_device(notebook, flags, |notebook| {
+        Session::new(notebook, screen, flags).run_all(&items, &warnings, code)
+    });
+    for device in notebook.runtime.end_cell().iter().filter(|_| outcome.is_ok() && !flags.quiet && !flags.check) {
         screen.show(Output::Shown(plot::timings(device, screen.wants_pictures).map_err(|error| vec![error])?));
     }
+    outcome
+}
+
+/// Selects the device that the flags ask for, for the length of the work.
+pub(crate) fn on_its_device<T>(
+    notebook: &mut Notebook,
+    flags: &Flags,
+    work: impl FnOnce(&mut Notebook) -> Result<T, Vec<Diagnostic>>,
+) -> Result<T, Vec<Diagnostic>> {
+    let selector = if flags.check { Some(Kind::Cpu.name()) } else { flags.device.as_deref() };
+    let Some(selector) = selector else { return work(notebook) };
+    let device =
+        notebook.runtime.catalogue.find(selector).map_err(|error| vec![Diagnostic::unplaced(error.to_string())])?;
+    let outer = notebook.runtime.select(Some(device));
+    let outcome = work(notebook);
+    notebook.runtime.select(outer);
     outcome
 }
 
@@ -88,7 +101,17 @@ pub(crate) fn parse(code: Span, sources: &Sources) -> Result<(Vec<Item>, Vec<Dia
 impl<'a> Session<'a> {
     pub fn new(notebook: &'a mut Notebook, screen: &'a mut Screen, flags: &'a Flags) -> Session<'a> {
         let phrase_began = notebook.runtime.moment();
-        Session { notebook, screen, flags, phrase: 0, phrase_began, undo: vec![], emitted: HashSet::new(), call: None }
+        Session {
+            notebook,
+            screen,
+            flags,
+            phrase: 0,
+            phrase_began,
+            undo: vec![],
+            emitted: HashSet::new(),
+            watching: Watching::default(),
+            call: None,
+        }
     }
 
     fn run_all(&mut self, items: &[Item], warnings: &[Diagnostic], code: Span) -> Result<(), Vec<Diagnostic>> {
@@ -97,11 +120,17 @@ impl<'a> Session<'a> {
             (self.phrase, self.phrase_began) = (number, self.notebook.runtime.moment());
             self.run_phrase(item, &items[number + 1..])
         });
-        self.conclude(ran, items.last().map_or(code, Item::span))
+        self.conclude_cell(ran, items.last().map_or(code, Item::span))
+    }
+
+    fn conclude_cell(&mut self, ran: Ran<()>, last_phrase: Span) -> Result<(), Vec<Diagnostic>> {
+        self.conclude(ran, last_phrase)?;
+        self.watching.summary(self.flags).into_iter().for_each(|line| self.screen.show(line));
+        Ok(())
     }
 
     fn announce(&mut self, line: String) {
-        self.screen.definitions.extend(self.call.is_none().then_some((self.phrase, line)));
+        self.screen.definitions.extend((self.call.is_none() && !self.screen.is_muted).then_some((self.phrase, line)));
     }
 
     fn run_phrase(&mut self, item: &Item, later: &[Item]) -> Ran<()> {
@@ -117,7 +146,9 @@ impl<'a> Session<'a> {
                 if let Some(instance) =
                     lower::default_instance(&definition, self.flags.checks(true), self.flags.floats()).transpose()?
                 {
-                    self.warn(&instance.warnings);
+                    if !self.flags.check {
+                        self.warn(&instance.warnings);
+                    }
                     if self.flags.emit.is_some() {
                         self.emit(&instance.code(None)?, "for any sizes", span)
                             .map_err(|error| blame_native_code(error, &instance.native_spans))?;
@@ -206,7 +237,7 @@ impl<'a> Session<'a> {
     pub fn warn(&mut self, warnings: &[Diagnostic]) {
         for warning in warnings {
             if warning.labels.first().is_none_or(|place| self.notebook.warned.insert(place.span)) {
-                self.screen.show(Output::Warning(warning.render(&self.notebook.sources)));
+                self.screen.insist(Output::Warning(warning.render(&self.notebook.sources)));
             }
         }
     }

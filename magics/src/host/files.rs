@@ -10,8 +10,9 @@ use super::call::Arguments;
 use super::vectors::element_of;
 use super::{Host, Ran};
 use crate::Output;
-use crate::npy::{self, NpyFile};
-use crate::vector::{Numbers, TypedVector};
+use crate::files::npy::{self, NpyFile};
+use crate::statistics::Numbers;
+use crate::vector::TypedVector;
 
 impl Host<'_, '_> {
     pub(super) fn with_file<T>(&self, outcome: std::io::Result<T>, verb: &str, path: &str, span: Span) -> Ran<T> {

@@ -44,6 +44,7 @@ impl Host<'_, '_> {
         self.kernels.foreign.push(loaded.clone());
 
         let shape = self.shape(arguments, device, loaded.entry.block)?;
+        self.warn_if_profiling(span);
         let shared_bytes = arguments.label("shared").map_or(Ok(0), |given| self.size(given.value, given.node.span))?;
         let (mut passed, mut vectors, mut all_shared) = (vec![], vec![], shared_bytes);
         for (parameter, argument) in loaded.entry.parameters.iter().zip(&arguments.positional[1..]) {
@@ -71,6 +72,7 @@ impl Host<'_, '_> {
             vectors: &vectors,
             scalars: vec![],
             foreign: Some(ForeignLaunch { block: shape.block, shared_bytes: shared_bytes as u32, arguments: passed }),
+            watch: None,
             traffic: None,
             may_crash: true,
             tag: Rc::new(record),
@@ -123,7 +125,9 @@ impl Host<'_, '_> {
                     Origin::Cells(versions) => versions.iter().map(|(entry, _)| entry.dialect).collect(),
                     Origin::Files { .. } => vec![Dialect::Cuda, Dialect::OpenCl],
                 };
-                return self.fail(wrong_device(kernel, &dialects, device, span));
+                return Err(HostError::Unsuited(Box::new(
+                    self.called_here(wrong_device(kernel, &dialects, device, span)),
+                )));
             }
         };
         let number = siblings.iter().position(|own| own.path == entry.path).unwrap_or(0);

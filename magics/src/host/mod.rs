@@ -2,26 +2,33 @@
 
 mod call;
 mod compare;
+mod compiled;
 mod files;
 mod foreign;
 mod fusion;
 mod launch;
 mod log;
+mod measure;
 mod placement;
 mod present;
 mod shape;
 mod skeleton;
 mod vectors;
+mod watch;
 
 use std::rc::Rc;
 
-pub(crate) use launch::{LaunchRecord, blame_native_code};
+pub(crate) use compiled::blame_native_code;
+pub(crate) use launch::{LaunchRecord, Launched};
+pub(crate) use measure::Measured;
 use sarek::globals::Meaning;
 use sarek::lower::Failure;
 use sarek::tree::{For, Lambda, Node, NodeKind, Pattern};
 use sarek::types::{Instantiation, Type};
 use sarek::value::{Closure, Value};
 use sarek::{Diagnostic, Scalar, ScalarType, Span, limits};
+pub(crate) use shape::Shape;
+pub(crate) use watch::Watching;
 
 use crate::cell::Session;
 use crate::delayed::Delayed;
@@ -32,6 +39,8 @@ const STEPS_BETWEEN_SUBMITS: u32 = 1024;
 #[derive(Debug)]
 pub(crate) enum HostError {
     Source(Vec<Diagnostic>),
+    /// Another device could run it.
+    Unsuited(Box<Diagnostic>),
     /// With the place in the user's code that was running.
     Runtime(spoc_runtime::Error, Span),
 }
@@ -47,7 +56,7 @@ pub(crate) type Ran<T> = Result<T, HostError>;
 /// Code that is ready to launch. It holds while no definition changes, and no device is reset.
 #[derive(Default)]
 pub(crate) struct Kernels {
-    compiled: Vec<launch::Compiled>,
+    compiled: Vec<compiled::Compiled>,
     foreign: Vec<Rc<foreign::Loaded>>,
 }
 
@@ -58,6 +67,8 @@ pub(crate) struct Host<'a, 'b> {
     calls: Vec<(Span, Rc<Lambda>)>,
     pub kernels: Kernels,
     steps: u32,
+    /// Its launches are not the cell's own, and are neither shown nor watched.
+    is_apart: bool,
     /// The skeletons in progress, outermost first.
     running: Vec<skeleton::Running>,
     /// Those that may still have to be computed, oldest first.
@@ -105,7 +116,15 @@ fn replaced(whole: &Value, path: &[usize], new: Value) -> Value {
 
 impl<'a, 'b> Host<'a, 'b> {
     pub fn new(session: &'a mut Session<'b>) -> Host<'a, 'b> {
-        Host { session, calls: vec![], kernels: Kernels::default(), steps: 0, running: vec![], delayed: vec![] }
+        Host {
+            session,
+            calls: vec![],
+            kernels: Kernels::default(),
+            steps: 0,
+            is_apart: false,
+            running: vec![],
+            delayed: vec![],
+        }
     }
 
     /// Gives the value, and a frame in which `pattern` is bound to it.
@@ -119,7 +138,11 @@ impl<'a, 'b> Host<'a, 'b> {
     }
 
     fn fail<T>(&self, error: Diagnostic) -> Ran<T> {
-        Err(error.called_from(&self.calls.iter().map(|(span, _)| *span).collect::<Vec<_>>()).into())
+        Err(self.called_here(error).into())
+    }
+
+    fn called_here(&self, error: Diagnostic) -> Diagnostic {
+        error.called_from(&self.calls.iter().map(|(span, _)| *span).collect::<Vec<_>>())
     }
 
     /// `span`, or the user's call that led into the library.

@@ -24,7 +24,8 @@ impl Host<'_, '_> {
     pub(super) fn placement(&mut self, arguments: &Arguments) -> Ran<Placement> {
         let queue = arguments.label("queue").map_or(Ok(0), |given| self.queue(given))?;
         let mut find = |given: Argument| self.runtime(given.node.span, |runtime| runtime.catalogue.find(&given.text()));
-        Ok(Placement { device: arguments.label("device").map(&mut find).transpose()?, queue })
+        let device = arguments.label("device").map(&mut find).transpose()?;
+        Ok(Placement { device: device.filter(|_| !self.session.flags.check), queue })
     }
 
     pub(super) fn placed<T>(&mut self, placement: Placement, work: impl FnOnce(&mut Self) -> Ran<T>) -> Ran<T> {

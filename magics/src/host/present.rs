@@ -6,8 +6,9 @@ use sarek::{Diagnostic, Name, Span, format};
 
 use super::call::Arguments;
 use super::{Host, Ran};
-use crate::plot::{self, Captions};
-use crate::vector::{Numbers, TypedVector};
+use crate::plot::{Captions, Chart, Ticks, vectors};
+use crate::statistics::Numbers;
+use crate::vector::TypedVector;
 use crate::{Output, show};
 
 const ELEMENTS_PRINTED_AT_A_TIME: u64 = 4096;
@@ -61,10 +62,17 @@ impl Host<'_, '_> {
 
     fn draw(&mut self, vector: &TypedVector, captions: &Captions, span: Span) -> Ran<()> {
         let Some(ty) = vector.element.ty.scalar() else { return Ok(()) };
-        let wants_picture = self.session.screen.wants_pictures;
-        let draw = |bytes: &[u8]| plot::vector(Numbers { ty, bytes }, vector.data.shape(), captions, wants_picture);
-        let drawn = self.runtime(span, |runtime| runtime.read(&vector.data, draw))??;
-        self.session.screen.show(Output::Shown(drawn));
+        let (length, shape) =
+            (vector.data.length() as usize, vector.data.shape().map(|(rows, cols)| [rows as usize, cols as usize]));
+        let reduce = |bytes: &[u8]| match shape.filter(|_| length > 0).map(|own| (own, vectors::cells_for_image(own))) {
+            Some((shape, cells)) => vectors::image(&Numbers { ty, bytes }.cells(shape, cells), shape, cells),
+            None => {
+                vectors::line(&Numbers { ty, bytes }.cells([1, length], [1, vectors::cells_for_line(length)]), length)
+            }
+        };
+        let series = vec![self.runtime(span, |runtime| runtime.read(&vector.data, reduce))?];
+        let chart = Chart { captions: captions.clone(), ticks: [Ticks::Whole, Ticks::Any], series, ..Chart::default() };
+        self.session.screen.show(Output::Shown(chart.display(self.session.screen.wants_pictures)?));
         Ok(())
     }
 

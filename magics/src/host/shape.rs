@@ -40,6 +40,15 @@ impl Shape {
         (self.grid.map(digit), within)
     }
 
+    pub fn name_thread(&self, thread: u64) -> String {
+        let ((block, thread), rank) = (self.locate(thread), self.rank());
+        let place = |along: [u32; 3]| match along[..rank].iter().map(u32::to_string).collect::<Vec<_>>().join(", ") {
+            single if rank == 1 => single,
+            several => format!("({several})"),
+        };
+        format!("thread {} of block {}", place(thread), place(block))
+    }
+
     pub fn form(&self) -> GridForm {
         match self.grid {
             [_, 1, 1] if self.threads() <= 1 << 31 => GridForm::Row,

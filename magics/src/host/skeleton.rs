@@ -98,6 +98,19 @@ impl Host<'_, '_> {
         result
     }
 
+    /// A function of the library that only spoc calls. It runs where the work in progress does.
+    pub(super) fn call_library(&mut self, name: &str, arguments: Vec<(Type, Value)>, span: Span) -> Ran<Value> {
+        let (types, values) = arguments.into_iter().unzip();
+        let function = self.session.notebook.globals.library_function(name, types);
+        let function = function.ok_or_else(|| Diagnostic::bug(format!("the library lacks `{name}`")))?;
+        let placement = Placement { device: self.session.notebook.runtime.device_for_now.clone(), queue: 0 };
+        self.run_skeleton(
+            Running { names: vec![name.into()], stage: None, span, placement, arguments: vec![] },
+            function,
+            values,
+        )
+    }
+
     pub(super) fn skeleton_step(&mut self, step: SkeletonStep, arguments: &Arguments, ty: &Type) -> Ran<Value> {
         let (span, given) = (arguments.span, &arguments.positional);
         let refuse = |this: &Self, message: String| this.fail(Diagnostic::error(span, message));

@@ -111,8 +111,11 @@ impl Host<'_, '_> {
         self.fail(Diagnostic::error(arguments.span, message))
     }
 
-    pub(super) fn swap(&self, arguments: &Arguments) -> Ran<()> {
+    pub(super) fn swap(&mut self, arguments: &Arguments) -> Ran<()> {
         let [first, second] = self.same_length(arguments)?;
+        self.runtime(arguments.span, |runtime| {
+            runtime.protect(&first.data).and_then(|()| runtime.protect(&second.data))
+        })?;
         let refusal =
             || self.fail(Diagnostic::error(arguments.span, "`swap` takes whole vectors, not parts made by `sub`"));
         first.data.swap(&second.data).map_or_else(refusal, Ok)

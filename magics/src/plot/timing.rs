@@ -1,19 +1,18 @@
 //! Where a cell's time went, as bars.
 
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
+use plotters::style::text_anchor::HPos;
 use sarek::Diagnostic;
 use sarek::diagnostic::counted;
 use sarek::format::general;
 use spoc_runtime::{Timings, bytes_text};
 
-use super::{BLUE, WIDTH, one_line, picture, text_style};
+use super::canvas::{Canvas, WIDTH, label_style, one_line, text_style};
+use super::palette::{BLUE, GREY, ORANGE};
 use crate::Display;
 
 const ROW: i32 = 36;
 const MOST_KERNELS: usize = 12;
-const GREY: RGBColor = RGBColor(150, 157, 168);
-const ORANGE: RGBColor = RGBColor(230, 145, 45);
 
 struct Bar {
     label: String,
@@ -23,17 +22,21 @@ struct Bar {
 }
 
 /// Three digits, with no exponent for the sizes that occur.
-fn rounded(value: f64) -> String {
+pub(crate) fn rounded(value: f64) -> String {
     if value >= 999.5 { format!("{value:.0}") } else { general(value, 3) }
+}
+
+pub(crate) fn duration_text(milliseconds: f64) -> String {
+    match milliseconds {
+        1000.0.. => format!("{} s", rounded(milliseconds / 1e3)),
+        0.0..0.9995 if milliseconds > 0.0 => format!("{} µs", rounded(milliseconds * 1e3)),
+        _ => format!("{} ms", rounded(milliseconds)),
+    }
 }
 
 impl Bar {
     fn new(label: String, milliseconds: f64, bytes: Option<u64>, colour: RGBColor) -> Bar {
-        let time = match milliseconds {
-            1000.0.. => format!("{} s", rounded(milliseconds / 1e3)),
-            0.0..0.9995 if milliseconds > 0.0 => format!("{} µs", rounded(milliseconds * 1e3)),
-            _ => format!("{} ms", rounded(milliseconds)),
-        };
+        let time = duration_text(milliseconds);
         let rate =
             bytes.filter(|bytes| *bytes > 0 && milliseconds > 0.0).map(|bytes| bytes as f64 / milliseconds / 1e6);
         Bar {
@@ -78,26 +81,19 @@ pub(crate) fn timings(timings: &Timings, wants_picture: bool) -> Result<Display,
     };
     let text = format!("time on {}{made}{}", timings.device, lines.collect::<String>());
     let draw = || {
-        picture(WIDTH, (bars.len() as i32 * ROW + 70) as u32, |area| {
+        Canvas::drawn(WIDTH, (bars.len() as i32 * ROW + 70) as u32, |area| {
             area.draw_text(&format!("time on {}{made}", one_line(&timings.device, 60)), &text_style(27), (24, 16))?;
             let left = label_chars as i32 * 13 + 44;
             let longest = bars.iter().map(|bar| bar.milliseconds).fold(f64::MIN_POSITIVE, f64::max);
             for (bar, middle) in bars.iter().zip((74..).step_by(ROW as usize)) {
                 let right = left + 1 + (bar.milliseconds / longest * f64::from(WIDTH as i32 - left - 310)) as i32;
                 area.draw(&Rectangle::new([(left, middle - 12), (right, middle + 12)], bar.colour.filled()))?;
-                area.draw_text(
-                    &bar.label,
-                    &text_style(25).pos(Pos::new(HPos::Right, VPos::Center)),
-                    (left - 14, middle + 4),
-                )?;
-                area.draw_text(
-                    &bar.details,
-                    &text_style(25).pos(Pos::new(HPos::Left, VPos::Center)),
-                    (right + 14, middle + 4),
-                )?;
+                area.draw_text(&bar.label, &label_style(HPos::Right), (left - 14, middle + 4))?;
+                area.draw_text(&bar.details, &label_style(HPos::Left), (right + 14, middle + 4))?;
             }
             Ok(())
-        })
+        })?
+        .encoded()
     };
     Ok(Display { text, html: None, picture: wants_picture.then(draw).transpose()? })
 }

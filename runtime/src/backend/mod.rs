@@ -13,7 +13,7 @@ use sarek::ir::status::{self, Fault};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
-use crate::{DeviceInfo, Kind, StorageId};
+use crate::{DeviceInfo, Kind, Occupancy, StorageId};
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -32,6 +32,7 @@ pub trait Backend {
     fn pin(&mut self, _storage: StorageId, _memory: &SharedMemory) {}
     fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()>;
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
+    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()>;
     fn free(&mut self, storage: StorageId) -> Outcome<()>;
     /// These two wait for the current queue.
     fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()>;
@@ -58,6 +59,10 @@ pub trait Backend {
     fn can_stop(&mut self) -> Outcome<bool> {
         Ok(true)
     }
+    /// If the driver tells.
+    fn occupancy(&mut self, _program: ProgramId) -> Outcome<Option<Occupancy>> {
+        Ok(None)
+    }
     /// Also clears the stop flag.
     fn take_fault(&mut self) -> Outcome<Option<Fault>>;
 }
@@ -81,6 +86,14 @@ pub fn open(kind: Kind, index: usize, stop: &Stop) -> Outcome<Box<dyn Backend>> 
 
 pub fn held<K: Hash + Eq + std::fmt::Debug, V>(table: &mut HashMap<K, V>, key: K) -> Outcome<&mut V> {
     table.get_mut(&key).ok_or_else(|| Failure::Fatal(format!("the worker does not hold {key:?}")))
+}
+
+/// Of two different vectors.
+fn both_held<V>(table: &mut HashMap<StorageId, V>, keys: [StorageId; 2]) -> Outcome<[&mut V; 2]> {
+    match table.get_disjoint_mut(keys.each_ref()) {
+        [Some(first), Some(second)] => Ok([first, second]),
+        _ => Err(Failure::Fatal(format!("the worker does not hold {keys:?}"))),
+    }
 }
 
 fn foreign_code<T>() -> Outcome<T> {

@@ -151,6 +151,12 @@ impl Worker {
                 admit(backend, storage, true)?;
                 backend.clear(storage, bytes)?;
             }
+            Request::Copy { from, to, bytes } => {
+                admit(backend, from, false)?;
+                admit(backend, to, true)?;
+                backend.copy(from, to, bytes)?;
+            }
+            Request::Occupancy(program) => return backend.occupancy(program).map(Answer::Occupancy),
             Request::Finish(queue) => {
                 self.order.enter(backend, queue)?;
                 backend.finish_queue()?;

@@ -28,6 +28,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/histogram.sarek"),
     include_str!("library/sort.sarek"),
     include_str!("library/neighbours.sarek"),
+    include_str!("library/peaks.sarek"),
 );
 
 #[derive(Debug)]

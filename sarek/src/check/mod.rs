@@ -89,8 +89,13 @@ fn anything() -> Type {
 
 /// A top level that knows the built-ins and nothing else.
 pub fn initial_globals() -> Checked<Globals> {
+    globals_with(builtins::LIBRARY)
+}
+
+/// For tests that change the library.
+pub fn globals_with(library: &str) -> Checked<Globals> {
     let mut globals = Globals::default();
-    let (items, errors) = syntax::parse(SourceId::LIBRARY, builtins::LIBRARY, 0);
+    let (items, errors) = syntax::parse(SourceId::LIBRARY, library, 0);
     errors.into_iter().try_for_each(Err)?;
     for item in &items {
         if let Phrase::Define(definition, _) =

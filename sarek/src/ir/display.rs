@@ -98,6 +98,7 @@ impl Kernel {
             Stmt::Barrier(_) => "barrier".into(),
             Stmt::Fence { whole_device } => format!("fence {}", if *whole_device { "device" } else { "block" }),
             Stmt::Return => "return".into(),
+            Stmt::Mark { .. } => "mark".into(),
             Stmt::Check { holds, .. } => format!("check {}", self.text(holds)),
             Stmt::Hardened(_) => "hardened".into(),
         }

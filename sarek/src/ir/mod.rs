@@ -40,6 +40,10 @@ handle!(VarId, Variable, variables);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteId(pub u32);
 
+/// As `SiteId`, for a place that is watched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MarkId(pub u32);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
@@ -145,6 +149,12 @@ pub enum Stmt {
         holds: Expr,
         site: SiteId,
         details: Vec<Expr>,
+    },
+    /// Only in watched code. The accesses and barriers that follow are this mark's; with no id, they are not watched.
+    Mark {
+        id: Option<MarkId>,
+        /// Of a branch.
+        condition: Option<Expr>,
     },
     /// Only `passes::harden` makes these.
     Hardened(Hardened),

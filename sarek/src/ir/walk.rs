@@ -24,6 +24,7 @@ macro_rules! parts {
                 Stmt::If { condition, .. } | Stmt::While { condition, .. } => vec![condition],
                 Stmt::For(For { first, last, step, .. }) => vec![first, last, step],
                 Stmt::Check { holds, details, .. } => [holds].into_iter().chain(details).collect(),
+                Stmt::Mark { condition, .. } => condition.$iter().collect(),
                 Stmt::Hardened(Hardened::Fault(report)) => report.$iter().collect(),
                 Stmt::Hardened(
                     Hardened::Poll(value) | Hardened::Vote { wish: value, .. } | Hardened::Guarded { condition: value, .. },

@@ -3,7 +3,7 @@
 use super::node::Frame;
 use super::skeleton::MATH_WORK;
 use super::staged::Staged;
-use super::{Failure, Lowered, Lowering};
+use super::{Failure, Lowered, Lowering, Marked};
 use crate::builtins::{Action, DeviceAction};
 use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
@@ -17,7 +17,9 @@ impl Lowering<'_> {
         Ok(Staged::Scalar(match call.builtin.action {
             Action::Op(op) => {
                 let operands = self.scalars(arguments, frame)?;
-                self.operation(op, operands, span)
+                let result = self.operation(op, operands, span);
+                self.mark_operation(op, &result, span);
+                result
             }
             Action::Convert => Expr::op(Op::Convert(ty), self.scalars(arguments, frame)?),
             Action::Reinterpret => Expr::op(Op::Reinterpret(ty), self.scalars(arguments, frame)?),
@@ -142,6 +144,7 @@ impl Lowering<'_> {
             DeviceAction::Return => Stmt::Return,
         };
         self.operands(arguments, frame)?;
+        self.mark(Marked::Statement, node.span, None);
         self.emit(stmt);
         Ok(Staged::zero(&frame.type_of(node)))
     }

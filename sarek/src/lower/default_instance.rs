@@ -60,7 +60,7 @@ pub fn default_instance(
     let kernel = Value::Function(Rc::new(Closure::global(lambda, &ty)));
     let with_block = |block, grid| {
         let name = definition.name.clone();
-        let options = Options { name, block, grid, checks, merges_sizes: false, floats };
+        let options = Options { name, block, grid, checks, merges_sizes: false, floats, is_watched: false };
         lower(&kernel, &arguments, &options, definition.span)
     };
     let lowered = match with_block([256, 1, 1], GridForm::Row) {

@@ -84,7 +84,7 @@ impl Lowering<'_> {
     }
 
     /// The element that a vector or array and its indices name.
-    fn element(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<(Rc<View>, Expr)> {
+    fn element(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<(Target, Expr)> {
         let mut values = self.operands(parts, frame)?.into_iter();
         let target = self.target(values.next(), &parts[0], span)?;
         let first = values.next().unwrap_or_else(Staged::unit);
@@ -98,16 +98,24 @@ impl Lowering<'_> {
         if let Some(offset) = &target.view.offset {
             index = Expr::proved(Op::Add, offset.clone(), index);
         }
-        Ok((target.view, index))
+        Ok((target, index))
+    }
+
+    /// The element, as loads that have not been made yet.
+    fn places(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<(Target, Staged)> {
+        let (target, index) = self.element(parts, span, frame)?;
+        self.conduct.reads_freely |= target.view.leaf.is_some() && !span.is_library();
+        let mut fields = 0..;
+        let element = Staged::build(&target.view.element, &mut |ty| {
+            Place { buffer: target.view.buffer, index: index.clone(), field: fields.next().unwrap_or(0) }.load(ty)
+        });
+        Ok((target, element))
     }
 
     pub(super) fn load(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<Staged> {
-        let (view, index) = self.element(parts, span, frame)?;
-        self.conduct.reads_freely |= view.leaf.is_some() && !span.is_library();
-        let mut fields = 0..;
-        Ok(Staged::build(&view.element, &mut |ty| {
-            Place { buffer: view.buffer, index: index.clone(), field: fields.next().unwrap_or(0) }.load(ty)
-        }))
+        let (target, element) = self.places(parts, span, frame)?;
+        self.mark_access(&target.view, &target.name, span);
+        Ok(if self.options.is_watched { self.settle_all(element, "loaded") } else { element })
     }
 
     /// To the part of an element that `path` leads to.
@@ -119,9 +127,11 @@ impl Lowering<'_> {
         span: Span,
         frame: &mut Frame,
     ) -> Lowered<()> {
-        let element = self.load(parts, span, frame)?;
+        let (Target { view, name, .. }, element) = self.places(parts, span, frame)?;
         let targets = path.iter().fold(element, |whole, number| whole.part(*number)).scalars();
-        for (target, value) in targets.into_iter().zip(self.simultaneous(value, frame)?) {
+        let values = self.simultaneous(value, frame)?;
+        self.mark_access(&view, &name, span);
+        for (target, value) in targets.into_iter().zip(values) {
             if let ExprKind::Load(place) = target.kind {
                 if !matches!(self.kernel[place.buffer].space, Space::Local(_)) {
                     self.note_effect("write to a vector", span);
@@ -143,7 +153,7 @@ impl Lowering<'_> {
         let is_passed_on =
             self.inlined.last().and_then(|own| own.name.as_ref()).is_some_and(|name| name.starts_with("atomic_"));
         let span = self.calls.last().copied().filter(|_| span.is_library() && is_passed_on).unwrap_or(span);
-        let (view, index) = self.element(&arguments[..2], span, frame)?;
+        let (Target { view, name, .. }, index) = self.element(&arguments[..2], span, frame)?;
         if matches!(self.kernel[view.buffer].space, Space::Local(_)) {
             return self
                 .refuse(Diagnostic::error(span, "atomics work on vectors and shared arrays, not on local ones"));
@@ -151,6 +161,7 @@ impl Lowering<'_> {
         let mut operands: Vec<_> = self.operands(&arguments[2..], frame)?.into_iter().map(Staged::into_expr).collect();
         operands.extend(view.element.scalar().filter(|_| operation == Atomic::Load).map(|ty| Expr::integer(ty, 0)));
         let old = self.kernel.declare("old", operands[0].ty, false);
+        self.mark_access(&view, &name, span);
         self.emit(Stmt::Atomic { old, operation, place: Place { buffer: view.buffer, index, field: 0 }, operands });
         Ok(self.kernel.read(old))
     }

@@ -6,6 +6,7 @@ mod arguments;
 mod builder;
 mod call;
 mod default_instance;
+mod marks;
 mod memory;
 mod native;
 mod node;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 pub use arguments::{Flattened, Input, Signature};
 pub use default_instance::{default_instance, stand_in};
+pub use marks::{Accessed, Mark, Marked};
 use printing::Printing;
 pub use site::{Failure, Site};
 pub use skeleton::Conduct;
@@ -73,6 +75,8 @@ pub struct Options {
     /// Whether the code may rely on which of its vectors' sizes are equal.
     pub merges_sizes: bool,
     pub floats: FloatMode,
+    /// Whether it has marks. Only the built-in CPU runs such code.
+    pub is_watched: bool,
 }
 
 /// A kernel in IR, and how to feed it from the leaves of `Flattened` arguments.
@@ -95,6 +99,8 @@ pub struct Instance {
     /// Leaves that must have a 2-D shape, with their names and where they need it.
     pub shaped: Vec<(usize, Name, Span)>,
     pub sites: Vec<Site>,
+    /// The first is the kernel's own.
+    pub marks: Vec<Mark>,
     /// If it prints: the log's place among its vectors, and its formats.
     pub log: Option<(usize, Vec<ir::log::Format>)>,
     pub native_spans: Vec<Span>,
@@ -148,6 +154,7 @@ pub fn lower(kernel: &Value, arguments: &[Value], options: &Options, span: Span)
     };
     let names = callee.lambda.parameters.iter().map(|(pattern, _)| pattern.name().map_or("argument", |name| name));
     let arguments = arguments.iter().zip(names).map(|(value, name)| lowering.import(value, name)).collect();
+    lowering.mark(Marked::Statement, callee.lambda.span, None);
     lowering.inline(&callee, arguments, span)?;
     lowering.finish()
 }
@@ -169,6 +176,7 @@ struct Lowering<'a> {
     equal_sizes: Vec<[Input; 2]>,
     shaped: Vec<(usize, Name, Span)>,
     sites: Vec<Site>,
+    marks: Vec<Mark>,
     reads_y: Option<Span>,
     /// The calls being inlined, the kernel's own launch first.
     calls: Vec<Span>,
@@ -210,6 +218,7 @@ impl<'a> Lowering<'a> {
             equal_sizes: vec![],
             shaped: vec![],
             sites: vec![],
+            marks: vec![],
             reads_y: None,
             calls: vec![],
             inlined: vec![],
@@ -262,6 +271,7 @@ impl<'a> Lowering<'a> {
             shaped: self.shaped,
             warnings: divergent.iter().map(|site| self.sites[site.0 as usize].divergence_warning()).collect(),
             sites: self.sites,
+            marks: self.marks,
             log,
             native_spans: self.native_spans,
             conduct: self.conduct,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::skeleton::LOOP_WORK;
 use super::staged::Staged;
-use super::{Failure, Flattened, Lowered, Lowering};
+use super::{Failure, Flattened, Lowered, Lowering, Marked};
 use crate::globals::{Definition, Meaning};
 use crate::ir::{self, Expr, ExprKind, Space, Stmt};
 use crate::scalar::Op;
@@ -75,19 +75,25 @@ impl Lowering<'_> {
             },
             NodeKind::Block(statements, last) => {
                 for Statement { pattern, value } in statements {
+                    self.mark_statement(value.span);
                     let staged = self.node(value, frame)?;
                     self.bind(pattern, staged, frame, value.span)?;
                 }
+                self.mark_statement(last.span);
                 self.node(last, frame)?
             }
             NodeKind::If(parts) => self.conditional(parts, node.span, frame)?,
             NodeKind::While(parts) => {
-                let (header, condition) = self.branch(&parts[0], frame)?;
+                let (header, condition) = self.nested(|this| {
+                    let (header, condition) = this.branch(&parts[0], frame)?;
+                    this.statements = header;
+                    Ok(this.mark_branch(Marked::Loop, condition.into_expr(), node.span))
+                })?;
                 let (body, _) = self.branch(&parts[1], frame)?;
-                self.emit(Stmt::repeat(header, condition.into_expr(), body));
+                self.emit(Stmt::repeat(header, condition, body));
                 Staged::unit()
             }
-            NodeKind::For(the_loop) => self.for_loop(the_loop, frame)?,
+            NodeKind::For(the_loop) => self.for_loop(the_loop, node.span, frame)?,
             NodeKind::Element(parts) => self.load(parts, node.span, frame)?,
             NodeKind::Assign(parts) => self.assign(&parts[0], &parts[1], frame)?,
         })
@@ -230,6 +236,7 @@ impl Lowering<'_> {
         {
             return Ok(Staged::Scalar(Expr::op(Op::Select, [condition, yes.clone(), no.clone()])));
         }
+        let condition = self.mark_branch(Marked::Branch, condition, span);
         let mut others = no.scalars().into_iter();
         let result = yes.map(&mut |value| {
             let variable = self.kernel.declare("result", value.ty, true);
@@ -240,11 +247,17 @@ impl Lowering<'_> {
             otherwise.extend(other.constant().is_none().then_some(Stmt::Assign(variable, other)));
             self.kernel.read(variable)
         });
-        self.emit(Stmt::If { condition, then, otherwise });
+        // Threads that leave do so first, so that a barrier in the other branch does not miss them.
+        self.emit(match otherwise.last() {
+            Some(Stmt::Return) if self.options.is_watched => {
+                Stmt::If { condition: condition.negated(), then: otherwise, otherwise: then }
+            }
+            _ => Stmt::If { condition, then, otherwise },
+        });
         Ok(result)
     }
 
-    fn for_loop(&mut self, the_loop: &For, frame: &mut Frame) -> Lowered<Staged> {
+    fn for_loop(&mut self, the_loop: &For, span: Span, frame: &mut Frame) -> Lowered<Staged> {
         let mut bounds = self.operands(&the_loop.bounds, frame)?.into_iter().map(Staged::into_expr);
         let [first, last, step] =
             ["first", "last", "stride"].map(|name| self.settle(bounds.next().unwrap_or(Expr::bool(false)), name));
@@ -257,16 +270,10 @@ impl Lowering<'_> {
         if the_loop.body.span.is_library() && unroll == Some(ir::Unroll::Fully) {
             unroll = self.worthwhile_unrolling(&last, self.users_work - work_before);
         }
-        self.emit(Stmt::For(ir::For {
-            counter,
-            first,
-            last,
-            step,
-            downward: the_loop.downward,
-            most_trips: None,
-            unroll,
-            body,
-        }));
+        let mut lowered =
+            ir::For { counter, first, last, step, downward: the_loop.downward, most_trips: None, unroll, body };
+        self.mark_trip(&mut lowered, span);
+        self.emit(Stmt::For(lowered));
         Ok(Staged::unit())
     }
 

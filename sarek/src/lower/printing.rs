@@ -43,6 +43,7 @@ impl Lowering<'_> {
         }
         let text = if let Value::Text(text) = known.remove(0) { text } else { Name::default() };
         printing.formats.push(Format { text, arguments: known });
+        self.look_away();
         let thread = self.variable("thread", self.thread_number(), false);
         let heading = [number(printing.formats.len()), thread.clone(), self.kernel.read(printing.lines)];
         self.write_line(printing.buffer, thread, heading.into_iter().chain(payload).collect());

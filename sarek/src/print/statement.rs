@@ -76,6 +76,7 @@ impl Printer<'_> {
             Stmt::Barrier(_) => self.dialect.barrier().into(),
             Stmt::Fence { whole_device } => self.dialect.fence(*whole_device).into(),
             Stmt::Return => "return;".into(),
+            Stmt::Mark { .. } => ";".into(),
             Stmt::Hardened(Hardened::Break) => "break;".into(),
             Stmt::Hardened(Hardened::Refresh) => format!("{}();", self.refresh()),
             Stmt::Hardened(Hardened::Fault(report)) => {

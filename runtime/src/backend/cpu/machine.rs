@@ -12,6 +12,7 @@ use super::lanes::{self, view_mut};
 use super::memory::Region;
 use super::program::{Compute, Program, Reg, Step};
 use super::register::{CacheLine, Mask, Register, by_width};
+use super::watch::Watcher;
 use crate::protocol::QueuedLaunch;
 use crate::worker::Stop;
 
@@ -61,7 +62,7 @@ impl<'a> Grid<'a> {
 }
 
 pub struct Machine<'a> {
-    program: &'a Program,
+    pub program: &'a Program,
     pub grid: &'a Grid<'a>,
     /// Lanes in a block.
     pub width: usize,
@@ -77,6 +78,7 @@ pub struct Machine<'a> {
     pub block: (u64, [u32; 3]),
     pub trips_since_poll: u32,
     pub fault: Option<Fault>,
+    pub watcher: Option<Box<Watcher>>,
 }
 
 impl<'a> Machine<'a> {
@@ -110,27 +112,37 @@ impl<'a> Machine<'a> {
             block,
             trips_since_poll: 0,
             fault: None,
+            watcher: None,
         }
     }
 
     pub fn run_blocks(mut self) -> Option<Fault> {
         let grid = self.grid;
-        let [across, down, _] = grid.launch.grid.map(u64::from);
         loop {
             let first = grid.next_block.fetch_add(grid.blocks_at_a_time, Ordering::Relaxed);
-            for number in (first..first + grid.blocks_at_a_time).step_by(grid.blocks_at_once as usize) {
-                if number >= grid.blocks || number > grid.first_failed.load(Ordering::Relaxed) || grid.is_stopped() {
-                    return self.fault;
-                }
-                self.block =
-                    (number, [number % across, number / across % down, number / across / down].map(|at| at as u32));
-                self.place_threads();
-                let threads = self.threads_per_block() * grid.blocks_at_once.min(grid.blocks - number) as usize;
-                self.masks[0].fill(threads, self.width);
-                self.trips_since_poll = 0;
-                self.run(&self.program.steps);
+            if !(first..first + grid.blocks_at_a_time)
+                .step_by(grid.blocks_at_once as usize)
+                .all(|number| self.run_block(number))
+            {
+                return self.fault;
             }
         }
+    }
+
+    /// Unless it is past the grid's end or a fault, or the launch is stopped.
+    pub fn run_block(&mut self, number: u64) -> bool {
+        let grid = self.grid;
+        if number >= grid.blocks || number > grid.first_failed.load(Ordering::Relaxed) || grid.is_stopped() {
+            return false;
+        }
+        let [across, down, _] = grid.launch.grid.map(u64::from);
+        self.block = (number, [number % across, number / across % down, number / across / down].map(|at| at as u32));
+        self.place_threads();
+        let threads = self.threads_per_block() * grid.blocks_at_once.min(grid.blocks - number) as usize;
+        self.masks[0].fill(threads, self.width);
+        self.trips_since_poll = 0;
+        self.run(&self.program.steps);
+        true
     }
 
     pub fn threads_per_block(&self) -> usize {
@@ -197,6 +209,7 @@ impl<'a> Machine<'a> {
                 Step::Shuffle { out, value, source } => {
                     by_width!(self.registers[*value].ty, L => self.shuffle::<L>(*out, *value, *source))
                 }
+                Step::Watch(mark, event) => self.watch(*mark, event),
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Return => self.end_active_threads(),
             }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Zeroable;
+use sarek::Scalar;
 use sarek::ir::Atomic;
 use sarek::scalar::Lane;
 
@@ -14,7 +15,6 @@ use super::lanes::{self, Routine, view_mut};
 use super::machine::Machine;
 use super::program::{Access, Reg};
 use super::register::{CacheLine, Register, by_width};
-use crate::platform::SharedMemory;
 
 #[derive(Clone, Copy)]
 pub struct Region {
@@ -33,9 +33,25 @@ pub struct Region {
 unsafe impl Sync for Region {}
 
 impl Region {
-    pub fn of(memory: &SharedMemory, bytes: usize) -> Region {
-        let elements = memory.len().checked_div(bytes).unwrap_or(0);
-        Region { start: memory.pointer(), elements, bytes, copies: 1, is_vector: true }
+    /// Of a vector's mapped memory.
+    pub fn of(start: *mut u8, length: usize, bytes: usize) -> Region {
+        Region { start, elements: length.checked_div(bytes).unwrap_or(0), bytes, copies: 1, is_vector: true }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.elements * self.bytes
+    }
+
+    pub fn has(&self, index: u64) -> bool {
+        index < self.elements as u64
+    }
+
+    /// One lane's store. Gives whether the value was another before.
+    pub fn replace(&self, access: &Access, index: u64, lane: usize, value: Scalar) -> bool {
+        by_width!(access.ty, L => self.field::<L>(access).is_some_and(|mut field| {
+            let new = L::from_raw(value.bits);
+            field.get(index, lane).is_some_and(|place| std::mem::replace(place, new) != new)
+        }))
     }
 
     /// A new array, whose memory `owner` keeps.

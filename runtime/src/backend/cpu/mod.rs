@@ -9,22 +9,24 @@ mod memory;
 mod program;
 mod register;
 mod warp;
+mod watch;
 
 use std::collections::HashMap;
 use std::time::Instant;
 
 use machine::{Grid, Machine};
+use memmap2::MmapRaw;
 use memory::Region;
 use program::Program;
 use sarek::ir::Space;
 use sarek::ir::status::Fault;
 
-use super::{Backend, Outcome, Stopper, foreign_code, held};
+use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::info::CodeFormat;
 use crate::platform::{self, SharedMemory};
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
-use crate::{DeviceInfo, Kind, Limits, Property, StorageId};
+use crate::{DeviceInfo, Goal, Kind, Limits, Property, StorageId};
 
 /// Its limits are those of a recent NVIDIA GPU, so that what runs here runs there.
 pub fn describe() -> DeviceInfo {
@@ -112,6 +114,12 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
+        let [from, to] = both_held(&mut self.vectors, [from, to])?;
+        to.bytes_mut()[..bytes].copy_from_slice(&from.bytes()[..bytes]);
+        Ok(())
+    }
+
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.vectors.remove(&storage);
         Ok(())
@@ -134,13 +142,22 @@ impl Backend for Cpu {
         let started = Instant::now();
         let program = &*held(&mut self.programs, launch.program)?;
         let element_sizes = program.buffers.iter().filter(|(space, _)| *space == Space::Vector);
-        let regions = launch
-            .vectors
-            .iter()
-            .zip(element_sizes)
-            .map(|((id, _), (_, bytes))| held(&mut self.vectors, *id).map(|memory| Region::of(memory, *bytes)));
-        let regions = regions.collect::<Outcome<_>>()?;
+        let (mut regions, mut private_copies) = (vec![], vec![]);
+        for ((id, _), (_, bytes)) in launch.vectors.iter().zip(element_sizes) {
+            let memory = held(&mut self.vectors, *id)?;
+            let start = match private_copies.iter_mut().find(|(own, _)| own == id) {
+                _ if launch.watch.is_none_or(|watch| watch.goal != Goal::Count) => memory.pointer(),
+                Some((_, copy)) => MmapRaw::as_mut_ptr(copy),
+                None => private_copies.push_mut((*id, memory.copy_on_write()?)).1.as_mut_ptr(),
+            };
+            regions.push(Region::of(start, memory.len(), *bytes));
+        }
         let grid = Grid::new(launch, regions, &self.stop, self.cores.current_num_threads(), program);
+        if let Some(watch) = launch.watch {
+            let (fault, observed) = watch::run(program, &grid, watch);
+            (self.fault, self.times.observed) = (fault, Some(Box::new(observed)));
+            return Ok(());
+        }
         let work = || Machine::new(program, &grid).run_blocks();
         let faults = if grid.blocks == 1 { vec![work()] } else { self.cores.broadcast(|_| work()) };
         self.fault = faults.into_iter().flatten().min_by_key(Fault::rank);
@@ -170,6 +187,7 @@ impl Backend for Cpu {
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
+        report.observed = self.times.observed.take().or(report.observed.take());
         self.times.kernels.drain(..).for_each(|(program, milliseconds)| report.add_kernel_time(program, milliseconds));
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use sarek::ir::{Atomic, Expr, ExprKind, Kernel, Place, Position, SiteId, Space, Stmt, Warp, any_statement};
+use sarek::ir::{Atomic, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, Warp, any_statement};
 use sarek::scalar::{Op, with_meaning};
 use sarek::{Scalar, ScalarType};
 
 use super::lanes::{MakeRoutine, Routine};
+use super::watch::Event;
+use crate::Use;
 use crate::backend::Outcome;
 use crate::protocol::Failure;
 
@@ -76,6 +78,7 @@ pub enum Step {
         value: Reg,
         source: Reg,
     },
+    Watch(MarkId, Event),
     Fence,
     Return,
 }
@@ -89,10 +92,12 @@ pub struct Compute {
     pub operands: [Reg; 3],
 }
 
+#[derive(Clone, Copy)]
 pub struct Access {
     pub buffer: usize,
     pub index: Reg,
     pub ty: ScalarType,
+    pub field: usize,
     /// In bytes, from an element to the field.
     pub offset: usize,
 }
@@ -105,6 +110,11 @@ pub struct Program {
     pub blocks_can_merge: bool,
     /// Each buffer's space, and the size of its elements.
     pub buffers: Vec<(Space, usize)>,
+    /// The scalars in an element of each.
+    pub scalars: Vec<usize>,
+    pub has_fence: bool,
+    /// A lock is made of these.
+    pub has_atomics_in_loops: bool,
     /// What each register starts with.
     pub registers: Vec<Scalar>,
     pub first_param: Reg,
@@ -124,15 +134,22 @@ impl Program {
             blocks_can_merge: kernel.block[1..] == [1, 1]
                 && kernel.buffers.iter().all(|buffer| buffer.space == Space::Vector)
                 && !any_statement(&kernel.body, &mut |stmt| {
-                    matches!(stmt, Stmt::While { .. } | Stmt::For(_) | Stmt::Warp(..))
+                    matches!(stmt, Stmt::While { .. } | Stmt::For(_) | Stmt::Warp(..) | Stmt::Mark { .. })
                 }),
             buffers: kernel.buffers.iter().map(|buffer| (buffer.space, buffer.layout.size())).collect(),
+            scalars: kernel.buffers.iter().map(|buffer| buffer.layout.fields().len()).collect(),
+            has_fence: any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Fence { .. })),
+            has_atomics_in_loops: any_statement(&kernel.body, &mut |stmt| {
+                matches!(stmt, Stmt::While { .. })
+                    && any_statement(std::slice::from_ref(stmt), &mut |own| matches!(own, Stmt::Atomic { .. }))
+            }),
             registers: types.map(Scalar::zero).collect(),
             first_param: kernel.variables.len(),
             positions: vec![],
             steps: vec![],
         };
-        let mut builder = Builder { kernel, program, constants: HashMap::new(), scratch: vec![], scratch_in_use: 0 };
+        let mut builder =
+            Builder { kernel, program, constants: HashMap::new(), scratch: vec![], scratch_in_use: 0, mark: None };
         let steps = builder.block(&kernel.body)?;
         Ok(Program { steps, ..builder.program })
     }
@@ -145,6 +162,8 @@ struct Builder<'a> {
     /// Used as a stack, so that few registers are touched and they stay in the cache.
     scratch: Vec<Reg>,
     scratch_in_use: usize,
+    /// The latest, in watched code.
+    mark: Option<MarkId>,
 }
 
 fn routine(op: Op, ty: ScalarType) -> Outcome<Routine> {
@@ -170,6 +189,10 @@ impl Builder<'_> {
         self.program.registers.len() - 1
     }
 
+    fn watch(&self, event: Event, steps: &mut Vec<Step>) {
+        steps.extend(self.mark.map(|mark| Step::Watch(mark, event)));
+    }
+
     fn scratch(&mut self) -> Reg {
         if self.scratch_in_use == self.scratch.len() {
             let register = self.register(Scalar::bool(false));
@@ -182,9 +205,9 @@ impl Builder<'_> {
     fn block(&mut self, block: &[Stmt]) -> Outcome<Vec<Step>> {
         let mut steps = vec![];
         for stmt in block {
-            let mark = self.scratch_in_use;
+            let in_use = self.scratch_in_use;
             self.statement(stmt, &mut steps)?;
-            self.scratch_in_use = mark;
+            self.scratch_in_use = in_use;
         }
         Ok(steps)
     }
@@ -202,7 +225,9 @@ impl Builder<'_> {
                 Step::Assign { to: variable.0, from, is_spent: self.scratch.contains(&from) }
             }
             Stmt::Store(place, value) => {
-                Step::Store { access: self.access(place, steps)?, value: self.expr(value, None, steps)? }
+                let (access, value) = (self.access(place, steps)?, self.expr(value, None, steps)?);
+                self.watch(Event::Access { access, how: Use::Write, overwrites: true, stored: Some(value) }, steps);
+                Step::Store { access, value }
             }
             Stmt::Atomic { old, operation, place, operands } => {
                 let op = match operation {
@@ -215,6 +240,9 @@ impl Builder<'_> {
                     _ => Op::Add,
                 };
                 let (access, operands) = (self.access(place, steps)?, self.operands(operands, steps)?);
+                let how = if *operation == Atomic::Load { Use::AtomicRead } else { Use::AtomicWrite };
+                let overwrites = matches!(operation, Atomic::Store | Atomic::Exchange);
+                self.watch(Event::Access { access, how, overwrites, stored: None }, steps);
                 Step::Atomic { out: old.0, combine: routine(op, access.ty)?, access, operation: *operation, operands }
             }
             Stmt::If { condition, then, otherwise } => Step::If {
@@ -240,6 +268,13 @@ impl Builder<'_> {
                 let details = details.iter().map(|detail| self.expr(detail, None, steps)).collect::<Outcome<_>>()?;
                 Step::Check { holds: self.expr(holds, None, steps)?, site: *site, details }
             }
+            Stmt::Mark { id, condition } => {
+                let condition = condition.as_ref().map(|own| self.expr(own, None, steps)).transpose()?;
+                self.mark = *id;
+                self.watch(Event::Reach { condition }, steps);
+                return Ok(());
+            }
+            Stmt::Barrier(_) if let Some(mark) = self.mark => Step::Watch(mark, Event::Barrier),
             Stmt::Barrier(_) | Stmt::Fence { whole_device: false } => return Ok(()),
             Stmt::Fence { whole_device: true } => Step::Fence,
             Stmt::Return => Step::Return,
@@ -274,7 +309,7 @@ impl Builder<'_> {
     fn access(&mut self, place: &Place, steps: &mut Vec<Step>) -> Outcome<Access> {
         let layout = &self.kernel[place.buffer].layout;
         let (field, index) = (layout.fields().swap_remove(place.field), self.expr(&place.index, None, steps)?);
-        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, offset: field.offset })
+        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, field: place.field, offset: field.offset })
     }
 
     /// Gives the register that holds the value: `out`, if that is given and anything has to be computed.
@@ -297,9 +332,13 @@ impl Builder<'_> {
             _ => {}
         }
         let out = out.unwrap_or_else(|| self.scratch());
-        let mark = self.scratch_in_use;
+        let in_use = self.scratch_in_use;
         let step = match &expr.kind {
-            ExprKind::Load(place) => Step::Load { out, access: self.access(place, steps)? },
+            ExprKind::Load(place) => {
+                let access = self.access(place, steps)?;
+                self.watch(Event::Access { access, how: Use::Read, overwrites: false, stored: None }, steps);
+                Step::Load { out, access }
+            }
             ExprKind::Op { op, operands, .. } => {
                 if let Some(cheaper) = without_division(*op, operands) {
                     return self.expr(&cheaper, Some(out), steps);
@@ -310,7 +349,7 @@ impl Builder<'_> {
             _ => return Err(Failure::Rejected("the built-in CPU was sent hardened IR".into())),
         };
         steps.push(step);
-        self.scratch_in_use = mark;
+        self.scratch_in_use = in_use;
         Ok(out)
     }
 }

@@ -146,7 +146,7 @@ pub struct Mask {
 }
 
 impl Mask {
-    pub fn active(&self) -> impl Iterator<Item = usize> {
+    pub fn active(&self) -> impl Iterator<Item = usize> + Clone {
         self.span.clone().filter(|lane| self.lanes[*lane] != 0)
     }
 

@@ -12,8 +12,10 @@ use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
 use cudarc::driver::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+    CU_FUNC_ATTRIBUTE_NUM_REGS,
 };
 use cudarc::driver::sys::{self, CUdeviceptr, CUstream};
 use driver::{cu, fetch};
@@ -23,10 +25,10 @@ pub use properties::list;
 use queues::{Queues, new_stream};
 use sarek::ir::status::{self, Fault};
 
-use super::{Backend, Outcome, Stopper, foreign_code, held};
+use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
-use crate::{ForeignArgument, ForeignLaunch, StorageId};
+use crate::{ForeignArgument, ForeignLaunch, Occupancy, StorageId};
 
 /// Freed memory that the pool keeps for the next allocation; the rest goes back to other programs.
 const POOL_KEEPS_BYTES: u64 = 4 << 30;
@@ -171,6 +173,25 @@ impl Backend for Cuda {
         self.pause()?;
         let pointer = *held(&mut self.buffers, storage)?;
         cu!(cuMemsetD8Async(pointer, 0, bytes, self.queues.current))
+    }
+
+    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
+        self.pause()?;
+        let [from, to] = both_held(&mut self.buffers, [from, to])?;
+        cu!(cuMemcpyDtoDAsync_v2(*to, *from, bytes, self.queues.current))
+    }
+
+    fn occupancy(&mut self, program: ProgramId) -> Outcome<Option<Occupancy>> {
+        let Function { handle, block, dynamic_shared_bytes } = *held(&mut self.functions, program)?;
+        let (threads, shared) = (block.iter().product::<u32>(), dynamic_shared_bytes as usize);
+        let blocks: i32 = fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(_, handle, threads as i32, shared))?;
+        let registers: i32 = fetch!(cuFuncGetAttribute(_, CU_FUNC_ATTRIBUTE_NUM_REGS, handle))?;
+        let most = driver::attribute(fetch!(cuCtxGetDevice(_))?, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        Ok(Some(Occupancy {
+            registers: registers as u32,
+            warps: blocks as u32 * threads.div_ceil(32),
+            most_warps: most / 32,
+        }))
     }
 
     fn pin(&mut self, storage: StorageId, memory: &SharedMemory) {

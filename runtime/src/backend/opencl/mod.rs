@@ -25,7 +25,7 @@ use sarek::ir::FloatMode;
 use sarek::ir::status::Fault;
 use status::Status;
 
-use super::{Backend, Outcome, Stopper, foreign_code, held};
+use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::StorageId;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::worker::Stop;
@@ -162,6 +162,13 @@ impl Backend for OpenCl {
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         // SAFETY: no host memory is involved, and the driver checks the range.
         unsafe { self.queue.enqueue_fill_buffer(held(&mut self.buffers, storage)?, &[0], 0, bytes, &[]) }?;
+        Ok(())
+    }
+
+    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
+        let [from, to] = both_held(&mut self.buffers, [from, to])?;
+        // SAFETY: as in `clear`.
+        unsafe { self.queue.enqueue_copy_buffer(from, to, 0, 0, bytes, &[]) }?;
         Ok(())
     }
 

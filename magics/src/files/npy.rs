@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek};
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use sarek::{Scalar, ScalarType};
 
-use crate::vector::Numbers;
+use crate::statistics::Numbers;
 
 /// NumPy itself refuses a header of more than 10,000 bytes.
 const LONGEST_HEADER: u64 = 1 << 16;
@@ -141,28 +140,16 @@ impl NpyFile {
     }
 }
 
-/// Writes beside the old file and then takes its place, so that a failure leaves it whole, and nothing else.
 pub(crate) fn save(path: &Path, numbers: Numbers, shape: &[u64]) -> io::Result<()> {
     require_npy(path)?;
-    // A link keeps pointing at its file.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    if fs::metadata(&path).is_ok_and(|old| !old.is_file() || old.permissions().readonly()) {
-        return invalid("something is there that is not a writable file");
-    }
-    let mut file = AtomicWriteFile::open(&path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
-        kind => kind.into(),
-    })?;
-    let out = file.as_file_mut();
-    match numbers.ty {
+    super::replace(path, |out| match numbers.ty {
         ScalarType::Bool => write(out, shape, numbers.bytes.iter().map(|byte| *byte != 0)),
         ScalarType::U8 => write(out, shape, numbers.bytes.iter().copied()),
         ScalarType::I32 => write(out, shape, numbers.bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes)),
         ScalarType::I64 => write(out, shape, numbers.bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes)),
         ScalarType::F32 => write(out, shape, numbers.bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes)),
         ScalarType::F64 => write(out, shape, numbers.bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes)),
-    }?;
-    file.commit()
+    })
 }
 
 fn write<T: npyz::AutoSerialize>(file: &mut File, shape: &[u64], values: impl Iterator<Item = T>) -> io::Result<()> {

@@ -1,0 +1,119 @@
+//! Drawing a series within a chart's axes.
+
+use plotters::prelude::*;
+
+use super::axis::Axis;
+use super::canvas::{Area, Drawn};
+use super::chart::{Marks, Patch, Pixels, Raster, Series};
+use super::palette::ALERT;
+
+const MOST_MARKERS: usize = 100;
+
+type Pixel = (i32, i32);
+
+pub(super) struct Frame {
+    /// The top left one.
+    pub corner: Pixel,
+    pub size: Pixel,
+    pub axes: [Axis; 2],
+    pub is_downward: bool,
+}
+
+fn stroke(area: &Area, from: Pixel, to: Pixel, colour: RGBColor) -> Drawn {
+    for (dx, dy) in [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)] {
+        area.draw(&PathElement::new([(from.0 + dx, from.1 + dy), (to.0 + dx, to.1 + dy)], colour))?;
+    }
+    Ok(())
+}
+
+impl Frame {
+    /// Takes a share of each axis.
+    pub fn at(&self, [across, up]: [f64; 2]) -> Pixel {
+        let down = if self.is_downward { up } else { 1.0 - up };
+        let along = |share: f64, size: i32| (share * f64::from(size)).round() as i32;
+        (self.corner.0 + along(across, self.size.0), self.corner.1 + along(down, self.size.1))
+    }
+
+    fn pixel(&self, x: f64, y: f64) -> Pixel {
+        self.at([self.axes[0].share(x), self.axes[1].share(y)])
+    }
+
+    /// The top left and the bottom right, unless it cannot be shown.
+    fn corners(&self, Patch { x, y, .. }: &Patch) -> Option<[Pixel; 2]> {
+        let (a, b) = (self.pixel(x.0, y.0), self.pixel(x.1, y.1));
+        (self.axes[0].shows(*x) && self.axes[1].shows(*y)).then_some([(a.0, a.1.min(b.1)), (b.0, a.1.max(b.1))])
+    }
+
+    pub fn draw(&self, area: &Area, series: &Series, own: RGBColor) -> Drawn {
+        let scale = series.colours.as_ref().map(|own| (Axis::new(own.extent, own.is_log, 0.0), own.palette.lookup()));
+        let colour = |value: f64| match &scale {
+            Some((axis, lookup)) if value.is_finite() => lookup(axis.share(value)),
+            Some(_) => [ALERT.0, ALERT.1, ALERT.2],
+            None => [own.0, own.1, own.2],
+        };
+        let filled = |value| {
+            let [r, g, b] = colour(value);
+            RGBColor(r, g, b).filled()
+        };
+        match &*series.marks {
+            Marks::Line(patches) => self.line(area, patches, own)?,
+            Marks::Band(patches) => {
+                let edge = |side: fn(&Patch) -> f64| patches.iter().map(move |own| self.pixel(own.x.0, side(own)));
+                let outline: Vec<_> = edge(|own| own.y.0).chain(edge(|own| own.y.1).rev()).collect();
+                area.draw(&Polygon::new(outline, own.mix(0.2)))?;
+                self.line(area, &patches.iter().map(|own| Patch::point(own.x.0, own.value)).collect::<Vec<_>>(), own)?;
+            }
+            Marks::Points(patches) => {
+                let radius = [(30, 9), (300, 6), (3000, 4)].into_iter().find(|(most, _)| patches.len() <= *most);
+                for (patch, [centre, _]) in patches.iter().filter_map(|own| Some((own, self.corners(own)?))) {
+                    area.draw(&Circle::new(centre, radius.map_or(3, |(_, own)| own), filled(patch.value)))?;
+                }
+            }
+            Marks::Patches(patches) => {
+                for (patch, [from, to]) in patches.iter().filter_map(|own| Some((own, self.corners(own)?))) {
+                    area.draw(&Rectangle::new(
+                        [from, (to.0.max(from.0 + 2), to.1.max(from.1 + 2))],
+                        filled(patch.value),
+                    ))?;
+                }
+            }
+            Marks::Image(raster) => self.image(area, raster, colour)?,
+        }
+        Ok(())
+    }
+
+    fn line(&self, area: &Area, patches: &[Patch], colour: RGBColor) -> Drawn {
+        let mut previous: Option<[Pixel; 2]> = None;
+        for patch in patches {
+            if patch.value > 0.0 && patch.x.0.is_finite() {
+                let (x, y) = (self.pixel(patch.x.0, 0.0).0, self.corner.1 + self.size.1);
+                area.draw(&Rectangle::new([(x - 2, y - 12), (x + 2, y)], ALERT.filled()))?;
+            }
+            let corners = self.corners(patch);
+            if let Some([from, to]) = corners {
+                area.draw(&Rectangle::new([(from.0 - 1, from.1 - 1), (to.0 + 1, to.1 + 1)], colour.filled()))?;
+                if patches.len() <= MOST_MARKERS {
+                    area.draw(&Circle::new(from, 6, colour.filled()))?;
+                }
+                // Two patches are joined where they are nearest.
+                let within = |(x, y): Pixel, [from, to]: [Pixel; 2]| (x.clamp(from.0, to.0), y.clamp(from.1, to.1));
+                if let Some(start) = previous.map(|previous| within(from, previous)) {
+                    stroke(area, start, within(start, [from, to]), colour)?;
+                }
+            }
+            previous = corners;
+        }
+        Ok(())
+    }
+
+    fn image(&self, area: &Area, raster: &Raster, colour: impl Fn(f64) -> [u8; 3]) -> Drawn {
+        let ([down, across], [width, height]) = (raster.cells, [self.size.0, self.size.1].map(|size| size as usize));
+        let cells: Vec<_> = match &raster.pixels {
+            Pixels::Values(values) => values.iter().map(|value| colour(*value)).collect(),
+        };
+        let row = |y: usize| &cells[y * down / height * across..];
+        let rgb = (0..height).map(row).flat_map(|row| (0..width).flat_map(move |x| row[x * across / width])).collect();
+        let bitmap = BitMapElement::with_owned_buffer(self.corner, (width as u32, height as u32), rgb);
+        Ok(area.draw(&bitmap.ok_or("an image of the wrong size")?)?)
+    }
+}
