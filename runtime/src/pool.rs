@@ -62,9 +62,11 @@ impl Runtime {
     }
 
     /// Only from the same queue, so that reuse makes no queue wait for another.
-    pub(crate) fn take_spare(&mut self, place: usize, bytes: u64) -> Option<(StorageId, Copies)> {
+    pub(crate) fn take_spare(&mut self, place: usize, bytes: u64, is_result: bool) -> Option<(StorageId, Copies)> {
         let (queue, spares) = (self.queue, &mut self.devices[place].1.as_mut()?.spares);
-        let found = spares.iter().rposition(|own| (own.bytes, own.copies.queue) == (bytes, queue))?;
+        let found = spares
+            .iter()
+            .rposition(|own| (own.bytes, own.copies.queue, own.copies.is_result) == (bytes, queue, is_result))?;
         let Spare { id, copies, .. } = spares.remove(found);
         Some((id, Copies { host: copies.host, ..Copies::default() }))
     }

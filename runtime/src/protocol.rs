@@ -37,6 +37,7 @@ pub enum Request {
         storage: StorageId,
         bytes: u64,
         zeroed: bool,
+        is_result: bool,
         wants_answer: bool,
     },
     /// The host's copy is likely to be uploaded.

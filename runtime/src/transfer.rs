@@ -29,13 +29,29 @@ impl Runtime {
 
     /// On the selected device. Unless `zeroed`, its contents are whatever was there.
     pub fn vector_on_device(&mut self, element_bytes: usize, length: u64, zeroed: bool) -> Result<Vector, Error> {
+        self.new_on_device(element_bytes, length, zeroed, false)
+    }
+
+    /// One element, that a kernel writes once and the host then reads.
+    pub fn result_on_device(&mut self, element_bytes: usize) -> Result<Vector, Error> {
+        self.new_on_device(element_bytes, 1, false, true)
+    }
+
+    fn new_on_device(
+        &mut self,
+        element_bytes: usize,
+        length: u64,
+        zeroed: bool,
+        is_result: bool,
+    ) -> Result<Vector, Error> {
         let place = self.ready_device()?;
         self.release_dropped()?;
         self.enter_queue(place)?;
         let bytes = length.saturating_mul(element_bytes as u64);
-        let spare = self.take_spare(place, bytes);
+        let spare = self.take_spare(place, bytes, is_result);
         let must_clear = zeroed && bytes > 0 && spare.is_some();
         let vector = self.new_vector(element_bytes, length, spare);
+        vector.storage().copies.borrow_mut().is_result = is_result;
         self.allocate_on(place, &vector.storage(), zeroed)?;
         if must_clear {
             self.clear_on(place, &vector.storage())?;
@@ -240,6 +256,7 @@ impl Runtime {
                 storage: storage.id,
                 bytes: wanted.max(1),
                 zeroed: zeroed || wanted == 0,
+                is_result: storage.copies.borrow().is_result,
                 wants_answer: wanted >= LARGE_BYTES,
             };
             if !request.wants_answer() {

@@ -40,6 +40,8 @@ pub(crate) struct Copies {
     pub queue: Queue,
     /// Another process may still have the host's copy mapped.
     pub was_lent: bool,
+    /// The device may keep it where the host reads it soonest.
+    pub is_result: bool,
     pub loans: usize,
     pub is_lent_for_writing: bool,
 }

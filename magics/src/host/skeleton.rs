@@ -14,7 +14,7 @@ use super::vectors::element_of;
 use super::{Frame, Host, Ran, scalar};
 use crate::bins::Bins;
 use crate::delayed::{Placement, Sizes};
-use crate::vector::{build, size_text};
+use crate::vector::{TypedVector, build, size_text};
 
 /// The user's call that is being carried out.
 pub(super) struct Running {
@@ -127,6 +127,11 @@ impl Host<'_, '_> {
                 }
             },
             SkeletonStep::Allocate => self.new_vector(element_of(ty), sizes_in(&arguments[0]), false, span)?,
+            SkeletonStep::AllocateResult => {
+                let element = element_of(ty);
+                let data = self.runtime(span, |runtime| runtime.result_on_device(element.size))?;
+                TypedVector { data, element }.into_value()
+            }
             SkeletonStep::Truncate => {
                 let vector = given[0].vector()?;
                 vector.viewed_as(vector.data.truncated(scalar(&arguments[1]).bits))

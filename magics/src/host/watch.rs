@@ -135,7 +135,11 @@ impl Host<'_, '_> {
         let device = self.runtime(span, |runtime| runtime.selected())?;
         let profile = Profile { watched, device, milliseconds, occupancy, peaks };
         for display in profile.displays(&self.session.notebook.sources, self.session.screen.wants_pictures)? {
-            self.session.screen.show(if display.html.is_some() { Output::Listing(display) } else { Output::Shown(display) });
+            self.session.screen.show(if display.html.is_some() {
+                Output::Listing(display)
+            } else {
+                Output::Shown(display)
+            });
         }
         self.show_accesses(&profile.watched)
     }

@@ -33,7 +33,8 @@ pub(super) struct Line {
     /// In `float32` and `float64`.
     pub flops: [u64; 2],
     /// Marks that warps passed, and how many fewer would do if no lane sat idle.
-    pub steps: f64, pub idle_steps: f64,
+    pub steps: f64,
+    pub idle_steps: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]

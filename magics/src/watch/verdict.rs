@@ -96,7 +96,10 @@ fn worst_waste(lines: &[Line], name: impl Fn(&Line) -> String) -> Option<String>
         ),
         Waste::Divergence => {
             let percent = 100.0 * total(&|own| own.idle_steps) / total(&|own| own.steps);
-format!("Divergence on {}: a warp's threads part ways there and wait for each other, so {percent:.0}% of the kernel's lanes are idle.", name(line))
+            format!(
+                "Divergence on {}: a warp's threads part ways there and wait for each other, so {percent:.0}% of the kernel's lanes are idle.",
+                name(line)
+            )
         }
     })
 }

@@ -31,6 +31,10 @@ pub trait Backend {
     /// Makes transfers from this memory faster, if it can, until `free`. The memory outlives that.
     fn pin(&mut self, _storage: StorageId, _memory: &SharedMemory) {}
     fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()>;
+    /// Whether it has allocated this where the host reads it sooner.
+    fn place_result(&mut self, _storage: StorageId, _bytes: usize) -> bool {
+        false
+    }
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
     fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()>;
     fn free(&mut self, storage: StorageId) -> Outcome<()>;

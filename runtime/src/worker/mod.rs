@@ -143,9 +143,11 @@ impl Worker {
                 self.host_copies.extend(backend.adopt(storage, memory).map(|unwanted| (storage, unwanted)));
             }
             Request::UseQueue(queue) => self.queue = queue,
-            Request::Allocate { storage, bytes, zeroed, .. } => {
+            Request::Allocate { storage, bytes, zeroed, is_result, .. } => {
                 admit(backend, storage, true)?;
-                backend.allocate(storage, bytes as usize, zeroed)?;
+                if !(is_result && backend.place_result(storage, bytes as usize)) {
+                    backend.allocate(storage, bytes as usize, zeroed)?;
+                }
             }
             Request::Clear(storage, bytes) => {
                 admit(backend, storage, true)?;

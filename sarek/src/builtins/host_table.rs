@@ -105,6 +105,7 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("sizes_of", "data vector -> int64 * int64 * int64", Step(S::SizesOf), ""),
     row("common_sizes", "int64 * int64 * int64 -> int64 * int64 * int64 -> int64 * int64 * int64", Step(S::CommonSizes), ""),
     row("allocate", "int64 * int64 * int64 -> data vector", Step(S::Allocate), ""),
+    row("allocate_result", "unit -> data vector", Step(S::AllocateResult), ""),
     row("truncate", "data vector -> int64 -> data vector", Step(S::Truncate), ""),
     row("overlaps", "data vector -> data2 vector -> bool", Step(S::Overlaps), ""),
     row("name_of", "data vector -> string", Step(S::NameOf), ""),

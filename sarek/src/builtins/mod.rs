@@ -139,6 +139,7 @@ pub enum SkeletonStep {
     SizesOf,
     CommonSizes,
     Allocate,
+    AllocateResult,
     Truncate,
     Overlaps,
     NameOf,

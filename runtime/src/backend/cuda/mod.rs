@@ -7,6 +7,7 @@ mod nvrtc;
 mod pinned;
 mod properties;
 mod queues;
+mod results;
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
@@ -23,6 +24,7 @@ pub use nvrtc::Nvrtc;
 use pinned::Pinned;
 pub use properties::list;
 use queues::{Queues, new_stream};
+use results::Results;
 use sarek::ir::status::{self, Fault};
 
 use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
@@ -55,6 +57,7 @@ pub struct Cuda {
     functions: HashMap<ProgramId, Function>,
     buffers: HashMap<StorageId, CUdeviceptr>,
     pinned: Pinned,
+    results: Results,
 }
 
 impl Cuda {
@@ -86,6 +89,7 @@ impl Cuda {
             functions: HashMap::new(),
             buffers: HashMap::new(),
             pinned: Pinned::new(),
+            results: Results::new()?,
         };
         cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.queues.current))?;
         cuda.copy_in(cuda.status, bytemuck::cast_slice(&status::CLEAR_HEADER))?;
@@ -169,6 +173,10 @@ impl Backend for Cuda {
         if zeroed { self.clear(storage, bytes) } else { Ok(()) }
     }
 
+    fn place_result(&mut self, storage: StorageId, bytes: usize) -> bool {
+        self.results.claim(storage, bytes).map(|pointer| self.buffers.insert(storage, pointer)).is_some()
+    }
+
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         self.pause()?;
         let pointer = *held(&mut self.buffers, storage)?;
@@ -200,7 +208,8 @@ impl Backend for Cuda {
 
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.pinned.remove(storage)?;
-        match (self.buffers.remove(&storage), self.pool) {
+        let is_result = self.results.release(storage);
+        match (self.buffers.remove(&storage).filter(|_| !is_result), self.pool) {
             (Some(pointer), Some(_)) => cu!(cuMemFreeAsync(pointer, self.queues.current)),
             (Some(pointer), None) => {
                 cu!(cuStreamSynchronize(self.queues.current)).and_then(|()| cu!(cuMemFree_v2(pointer)))
@@ -215,6 +224,11 @@ impl Backend for Cuda {
     }
 
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+        if self.results.has(storage) {
+            self.queues.finish_current()?;
+            bytes.copy_from_slice(&self.results.bytes(storage)[offset..][..bytes.len()]);
+            return Ok(());
+        }
         self.pause()?;
         let pointer = *held(&mut self.buffers, storage)?;
         self.copy_out(pointer + offset as u64, bytes)

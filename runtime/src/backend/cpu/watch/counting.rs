@@ -61,18 +61,20 @@ impl Counting {
 
     pub fn reach(&mut self, mark: MarkId, mask: &Mask, condition: Option<&[u8]>) {
         let (counters, span) = (self.of(mark), &mask.span);
-let before = counters.warps;
-for start in (span.start / 32 * 32..span.end).step_by(32) {
-  let warp = start.max(span.start)..(start + 32).min(span.end);
-  let active = &mask.lanes[warp.clone()];
-  let lanes: u8 = active.iter().sum();
-  let taking = condition.map_or(0, |flags| active.iter().zip(&flags[warp]).map(|(lane, flag)| lane & flag).sum());
-  counters.warps += u64::from(lanes > 0);
-  counters.lanes += u64::from(lanes);
-  counters.lanes_taking += u64::from(taking);
-  counters.divergent_warps += u64::from(0 < taking && taking < lanes);
-}
-self.work += counters.warps - before; }
+        let before = counters.warps;
+        for start in (span.start / 32 * 32..span.end).step_by(32) {
+            let warp = start.max(span.start)..(start + 32).min(span.end);
+            let active = &mask.lanes[warp.clone()];
+            let lanes: u8 = active.iter().sum();
+            let taking =
+                condition.map_or(0, |flags| active.iter().zip(&flags[warp]).map(|(lane, flag)| lane & flag).sum());
+            counters.warps += u64::from(lanes > 0);
+            counters.lanes += u64::from(lanes);
+            counters.lanes_taking += u64::from(taking);
+            counters.divergent_warps += u64::from(0 < taking && taking < lanes);
+        }
+        self.work += counters.warps - before;
+    }
 
     /// `buffer` is its space, and the size of an element.
     pub fn access(
@@ -90,11 +92,11 @@ self.work += counters.warps - before; }
             for (address, lane) in addresses.iter_mut().zip(lanes) {
                 *address = (index.get(*lane).bits as usize).wrapping_mul(buffer.1).wrapping_add(access.offset);
             }
-            let addresses = &addresses[..lanes.len()]; self.work += WORK_OF_AN_ACCESS;
+            let addresses = &addresses[..lanes.len()];
+            self.work += WORK_OF_AN_ACCESS;
             if buffer.0 == Space::Vector {
                 let runs = addresses.chunk_by(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES);
                 self.sectors.extend(runs.map(|run| (access.buffer, writes, run[0] / SECTOR_BYTES)));
-                
             }
             let counters = self.of(mark);
             match buffer.0 {

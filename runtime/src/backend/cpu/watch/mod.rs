@@ -98,7 +98,8 @@ impl Machine<'_> {
         match (event, &mut watcher.judge) {
             (Event::Reach { .. }, Judge::Counting(counting)) if counting.has_too_much() => self.end_active_threads(),
             (Event::Reach { condition }, Judge::Counting(counting)) => {
-                condition.iter().for_each(|flags| self.spell_out(*flags)); counting.reach(mark, self.mask(), condition.map(|flags| self.registers[flags].lanes()))
+                condition.iter().for_each(|flags| self.spell_out(*flags));
+                counting.reach(mark, self.mask(), condition.map(|flags| self.registers[flags].lanes()))
             }
             (Event::Barrier, Judge::Races(races)) => self.meet(mark, races),
             (Event::Access { access, how, overwrites, stored }, judge) => {
