@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use prefetch_index::prefetch_index;
 use sarek::scalar::{Consumer, Lane};
 
 use super::form::Linear;
@@ -81,7 +80,7 @@ simd! {
                 (0, Some(out)) => *out = [source[start]; 16],
                 (1, Some(out)) => out.copy_from_slice(&source[start..][..16]),
                 (0, None) => out.fill(source[start]),
-                (1, None) => copy_ahead(out, &source[start..], |_, source, at| prefetch_index(source, at + columns)),
+                (1, None) => copy_ahead(out, &source[start..], |_, source, at| prefetch(source, at + columns)),
                 _ => out
                     .iter_mut()
                     .zip(0..)
@@ -92,7 +91,7 @@ simd! {
     }
 
     pub fn write_row<L: Lane>(target: &mut [L], values: &[L]) {
-        copy_ahead(target, values, |target, _, at| prefetch_index(target, at + values.len()));
+        copy_ahead(target, values, |target, _, at| prefetch(target, at + values.len()));
     }
 
     /// Within each warp.
@@ -130,6 +129,18 @@ simd! {
             *out = f(*a, *b, *c);
         }
     }
+}
+
+/// Into the second-level cache, which keeps more misses in flight than the first. `at` may be past the end.
+#[inline(always)]
+fn prefetch<L>(values: &[L], at: usize) {
+    let place = values.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(place.cast())
+    };
+    let _ = place;
 }
 
 /// Copies as much as both have. A block's accesses come in bursts, between which the processor would fetch nothing, so
