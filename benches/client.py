@@ -46,9 +46,11 @@ class Outcome:
 
     @property
     def bundles(self) -> list[Message]:
-        """Those that stay: progress is left out."""
+        """As they are in the end. Progress ends empty, and is left out."""
+        latest = {own["transient"]["display_id"]: own["data"] for own in self.contents("update_display_data")}
         shown = self.contents("display_data", "execute_result")
-        return [content["data"] for content in shown if not content.get("transient")]
+        final = [latest.get((own.get("transient") or {}).get("display_id"), own["data"]) for own in shown]
+        return [bundle for bundle in final if bundle]
 
     @property
     def shown(self) -> str:

@@ -26,7 +26,15 @@ pub trait Front {
     }
 }
 
-pub fn run(service: &Service, mut cell: Cell, front: &mut impl Front) -> Result<(), CellError> {
+pub fn run(service: &Service, cell: Cell, front: &mut impl Front) -> Result<(), CellError> {
+    let wants_pictures = cell.wants_pictures;
+    let outcome = run_parts(service, cell, front);
+    let shown =
+        service.finish_plots(wants_pictures).and_then(|animation| animation.map_or(Ok(()), |own| front.show(own)));
+    outcome.and(shown)
+}
+
+fn run_parts(service: &Service, mut cell: Cell, front: &mut impl Front) -> Result<(), CellError> {
     // For each `%time` under way: the end of its code, when it began, and the time since then that was compiling.
     let (end, mut timers) = (cell.part.end, Vec::<(usize, Instant, Duration)>::new());
     loop {

@@ -1,11 +1,23 @@
-//! Registering the kernelspec.
+//! Registering the kernelspec and the JupyterLab extension. The wheel has the same files.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+
+macro_rules! files {
+    ($($path:literal)*) => {
+        [$(($path, include_bytes!(concat!("../../install/jupyter/data/share/jupyter/", $path)).as_slice())),*]
+    };
+}
+
+const KERNELSPEC: &str = "kernels/spoc";
+const EXTENSION: &str = "labextensions/spoc-highlighting";
+const FILES: [(&str, &[u8]); 6] = files!(
+    "kernels/spoc/kernel.json" "kernels/spoc/logo-32x32.png" "kernels/spoc/logo-64x64.png" "kernels/spoc/logo-svg.svg"
+    "labextensions/spoc-highlighting/package.json" "labextensions/spoc-highlighting/static/remoteEntry.js"
+);
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -22,14 +34,13 @@ pub struct Place {
 }
 
 impl Place {
-    fn directory(&self) -> Result<PathBuf> {
+    fn jupyter_folder(&self) -> Result<PathBuf> {
         let prefix = if self.sys_prefix { Some(python_prefix()?) } else { self.prefix.clone() };
-        let data = match (prefix, std::env::var_os("JUPYTER_DATA_DIR")) {
+        Ok(match (prefix, std::env::var_os("JUPYTER_DATA_DIR")) {
             (Some(prefix), _) => prefix.join("share/jupyter"),
             (None, Some(chosen)) => chosen.into(),
             (None, None) => dirs::data_dir().context("this user has no home directory; use --prefix")?.join("jupyter"),
-        };
-        Ok(data.join("kernels/spoc"))
+        })
     }
 }
 
@@ -41,29 +52,30 @@ fn python_prefix() -> Result<PathBuf> {
 }
 
 pub fn install(place: &Place) -> Result<()> {
-    let directory = place.directory()?;
-    let program = std::env::current_exe()?;
-    let spec = json!({
-        "argv": [program.to_str().context("spoc's path is not UTF-8")?, "kernel", "-f", "{connection_file}"],
-        "display_name": "spoc (Rust and Sarek)",
-        "language": "rust",
-        "interrupt_mode": "message",
-    });
-    fs::create_dir_all(&directory)
-        .and_then(|()| fs::write(directory.join("kernel.json"), format!("{spec:#}\n")))
-        .with_context(|| format!("cannot write to {}", directory.display()))?;
-    println!("installed the kernelspec `spoc` in {}", directory.display());
+    let (folder, program) = (place.jupyter_folder()?, std::env::current_exe()?);
+    let mut spec: serde_json::Value = serde_json::from_slice(FILES[0].1)?;
+    spec["argv"][0] = program.to_str().context("spoc's path is not UTF-8")?.into();
+    let spec = format!("{spec:#}\n");
+    for (name, bytes) in [(FILES[0].0, spec.as_bytes())].iter().chain(&FILES[1..]) {
+        let (path, directory) = (folder.join(name), folder.join(name).with_file_name(""));
+        let written = fs::create_dir_all(&directory).and_then(|()| fs::write(path, bytes));
+        written.with_context(|| format!("cannot write to {}", directory.display()))?;
+    }
+    println!("installed the kernelspec `spoc` in {}", folder.join(KERNELSPEC).display());
     Ok(())
 }
 
 pub fn uninstall(place: &Place) -> Result<()> {
-    let directory = place.directory()?;
+    let folder = place.jupyter_folder()?;
+    let directories = [KERNELSPEC, EXTENSION].map(|own| folder.join(own));
     ensure!(
-        directory.exists(),
+        directories[0].exists(),
         "there is no kernelspec in {}; give the option that it was installed with",
-        directory.display()
+        directories[0].display()
     );
-    fs::remove_dir_all(&directory).with_context(|| format!("cannot remove {}", directory.display()))?;
-    println!("removed {}", directory.display());
+    for directory in directories.iter().filter(|own| own.exists()) {
+        fs::remove_dir_all(directory).with_context(|| format!("cannot remove {}", directory.display()))?;
+        println!("removed {}", directory.display());
+    }
     Ok(())
 }

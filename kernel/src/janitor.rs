@@ -18,7 +18,7 @@ pub struct Janitor(Child);
 
 impl Janitor {
     pub fn spawn(folder: &Path) -> io::Result<Janitor> {
-        let mut command = spoc_runtime::helper_command(JANITOR_ARGUMENT);
+        let mut command = spoc_runtime::platform::helper_command(JANITOR_ARGUMENT);
         command.arg(folder).env_remove(FOLDER_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map(Janitor)
     }
@@ -33,7 +33,7 @@ impl Drop for Janitor {
 
 /// Waits for its input to close, which the kernel's death does too.
 pub fn serve_as_janitor(folder: &Path) -> io::Result<()> {
-    spoc_runtime::name_this_process("spoc-janitor");
+    spoc_runtime::platform::name_this_process("spoc-janitor");
     io::copy(&mut io::stdin(), &mut io::sink())?;
     let mut mark = OsString::from(format!("{FOLDER_VARIABLE}="));
     mark.push(folder);

@@ -46,7 +46,7 @@ enum Command {
     },
     /// Serve a Rust program; the crate `spoc-client` runs this
     Serve,
-    #[command(hide = true, name = spoc_runtime::WORKER_ARGUMENT)]
+    #[command(hide = true, name = spoc_runtime::platform::WORKER_ARGUMENT)]
     Worker,
     #[command(hide = true, name = rust::RUNNER_ARGUMENT)]
     RustRunner { service: String },

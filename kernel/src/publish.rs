@@ -1,5 +1,6 @@
 //! One cell's outputs as Jupyter messages. They are sent in batches, and a flood is cut off.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -43,6 +44,8 @@ pub struct Publisher<'a> {
     displays: usize,
     /// The display that shows progress, once there is one.
     progress: Option<String>,
+    /// The display of each plot, by its number.
+    drawings: HashMap<u64, String>,
     pub result: Option<Bundle>,
     /// For the front end's pager.
     pub pages: Vec<String>,
@@ -87,6 +90,7 @@ impl<'a> Publisher<'a> {
             text_bytes: 0,
             displays: 0,
             progress: None,
+            drawings: HashMap::new(),
             result: None,
             pages: vec![],
         }
@@ -134,6 +138,11 @@ impl<'a> Publisher<'a> {
             Output::Warning(text) => self.text(Stream::Err, &(text + "\n")),
             Output::Help(text) => self.pages.push(text),
             Output::Listing(display) | Output::Shown(display) => self.display(display.into(), None),
+            Output::Drawing(number, display) => {
+                let id = self.drawings.remove(&number);
+                let id = self.show_in_place(display.into(), id);
+                self.drawings.insert(number, id);
+            }
             Output::Value(display) => self.result(display.into()),
         }
     }
@@ -167,25 +176,35 @@ impl<'a> Publisher<'a> {
         self.batch.retain(|content| {
             !matches!(content, JupyterMessageContent::UpdateDisplayData(own) if own.transient.display_id.as_deref() == Some(id))
         });
-        self.queue(UpdateDisplayData::new(bundle.media(), id));
+        self.queue(UpdateDisplayData {
+            metadata: bundle.metadata.clone(),
+            ..UpdateDisplayData::new(bundle.media(), id)
+        });
     }
 
     /// What it would erase is not sent, and no longer counts.
     pub fn clear(&mut self, wait: bool) {
         self.batch.retain(|content| matches!(content, JupyterMessageContent::UpdateDisplayData(_)));
         (self.text_bytes, self.displays) = (0, 0);
+        self.drawings.clear();
         self.queue(ClearOutput { wait });
     }
 
     pub fn progress(&mut self, activity: &str, elapsed: Duration) {
         let bundle = Bundle::of([("text/plain".into(), format!("{} s: {activity}", elapsed.as_secs()))]);
-        match self.progress.clone() {
-            Some(id) => self.update(&bundle, &id),
-            None => {
-                self.progress = Some(uuid::Uuid::new_v4().to_string());
-                self.display(bundle, self.progress.clone());
-            }
-        }
+        let id = self.progress.take();
+        self.progress = Some(self.show_in_place(bundle, id));
+    }
+
+    /// Makes a display or updates it, and gives its id.
+    fn show_in_place(&mut self, bundle: Bundle, id: Option<String>) -> String {
+        let Some(id) = id else {
+            let id = uuid::Uuid::new_v4().to_string();
+            self.display(bundle, Some(id.clone()));
+            return id;
+        };
+        self.update(&bundle, &id);
+        id
     }
 
     /// Clears the progress, and says what was cut off.

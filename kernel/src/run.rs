@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use spoc_magics::{Cell, CellError, Flags, Output, PlainText, Service};
+use spoc_magics::{Cell, CellError, Display, Flags, Output, PlainText, Service};
 use spoc_runtime::Interrupt;
 
 use crate::front::{self, Front};
@@ -37,7 +37,7 @@ fn cells(cells: Vec<(String, String)>, flags: &Flags, plots: Option<PathBuf>) ->
         fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
     }
     let service = Service::start(&Interrupt::default())?;
-    let mut terminal = Terminal { plots, plots_saved: 0 };
+    let mut terminal = Terminal { plots, saved: vec![] };
     for (name, text) in cells {
         let (wants_pictures, part, flags) = (terminal.plots.is_some(), 0..text.len(), flags.clone());
         let cell = Cell { name, text, part, plain_text: PlainText::Sarek, flags, wants_pictures, variables: vec![] };
@@ -51,7 +51,8 @@ fn cells(cells: Vec<(String, String)>, flags: &Flags, plots: Option<PathBuf>) ->
 
 struct Terminal {
     plots: Option<PathBuf>,
-    plots_saved: usize,
+    /// For each picture that has been saved, its number if it is a drawing.
+    saved: Vec<Option<u64>>,
 }
 
 impl Front for Terminal {
@@ -67,15 +68,20 @@ impl Terminal {
             Output::Listing(listing) => writeln!(io::stdout(), "{}", listing.text)?,
             Output::Help(text) => writeln!(io::stdout(), "{text}")?,
             Output::Warning(text) => writeln!(io::stderr(), "{text}")?,
-            Output::Shown(shown) | Output::Value(shown) => {
-                writeln!(io::stderr(), "{}", shown.text)?;
-                if let Some((directory, picture)) = self.plots.as_ref().zip(shown.picture) {
-                    self.plots_saved += 1;
-                    let path = directory.join(format!("plot-{:03}.png", self.plots_saved));
-                    fs::write(&path, picture.png).with_context(|| format!("cannot write {}", path.display()))?;
-                }
-            }
+            Output::Shown(shown) | Output::Value(shown) => self.draw(shown, None)?,
+            Output::Drawing(number, shown) => self.draw(shown, Some(number))?,
         }
         Ok(())
+    }
+
+    fn draw(&mut self, shown: Display, number: Option<u64>) -> Result<()> {
+        writeln!(io::stderr(), "{}", shown.text)?;
+        let Some((directory, picture)) = self.plots.as_ref().zip(shown.picture) else { return Ok(()) };
+        let place = self.saved.iter().position(|own| own.is_some() && *own == number).unwrap_or_else(|| {
+            self.saved.push(number);
+            self.saved.len() - 1
+        });
+        let path = directory.join(format!("plot-{:03}.png", place + 1));
+        fs::write(&path, picture.png).with_context(|| format!("cannot write {}", path.display()))
     }
 }

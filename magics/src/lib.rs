@@ -24,7 +24,7 @@ mod watch;
 mod who;
 
 pub use assist::{Assisted, question};
-pub use client::{Export, ExportKind, Exports, PrivateListener, RustCell, RustEnding};
+pub use client::{Export, ExportKind, Exports, RustCell, RustEnding};
 pub use devices::DevicesArguments;
 pub use flags::Flags;
 pub use output::{Display, Output, Picture};

@@ -37,6 +37,7 @@ pub(crate) struct Notebook {
     pub unseeded_draws: u64,
     /// Each warning is given once.
     pub warned: HashSet<Span>,
+    pub easel: plot::Easel,
     /// By a device's selector and a type of float.
     pub peaks: HashMap<(String, ScalarType), Peaks>,
 }
@@ -82,6 +83,7 @@ impl Notebook {
             interrupt: interrupt.clone(),
             unseeded_draws: 0,
             warned: HashSet::new(),
+            easel: Default::default(),
             peaks: HashMap::new(),
         })
     }
@@ -152,6 +154,7 @@ impl Notebook {
             } else if name == "%reset" {
                 line.parse::<ResetArguments>().map_err(|error| vec![error])?;
                 (self.globals, self.unseeded_draws) = (initial_globals().map_err(|error| vec![error])?, 0);
+                self.easel = Default::default();
                 self.runtime.end_cell();
                 return Ok(Ending::Reset(at));
             } else {

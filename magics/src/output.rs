@@ -12,6 +12,8 @@ pub enum Output {
     Listing(Display),
     /// What spoc says of its own accord: definitions, plots, timings.
     Shown(Display),
+    /// A plot. It takes the place of one with the same number in its cell.
+    Drawing(u64, Display),
     /// The value of a last expression.
     Value(Display),
     Warning(String),

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use sarek::assist::{Completeness, Completions};
 use sarek::{Diagnostic, Sources};
 use spoc_runtime::Interrupt;
+use spoc_runtime::platform::PrivateListener;
 
 use crate::client::{Client, Link};
 use crate::notebook::Notebook;
 use crate::output::{Activity, Screen};
-use crate::{Assisted, Exports, Flags, Output, PrivateListener, RustCell, RustEnding, assist};
+use crate::{Assisted, Exports, Flags, Output, RustCell, RustEnding, assist};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A cell that prints faster than its reader reads waits for it.
@@ -195,6 +196,14 @@ impl Service {
     /// Gives what the user should know of the vectors, if the cell was cut short.
     pub fn end_rust_cell(&self, ending: RustEnding) -> Vec<String> {
         self.jobs.ask(move |notebook, client| client.end_cell(ending, notebook)).recv().unwrap_or_default()
+    }
+
+    /// After a cell of either language: the animation that its frames make.
+    pub fn finish_plots(&self, wants_pictures: bool) -> Result<Option<Output>, CellError> {
+        let finish = move |notebook: &mut Notebook, _: &mut Client| {
+            notebook.easel.finish(wants_pictures).map_err(|error| CellError::new(error.message))
+        };
+        self.jobs.ask(finish).recv().unwrap_or(Ok(None))
     }
 
     pub fn execute(&self, cell: Cell) -> Execution {

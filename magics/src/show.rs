@@ -6,11 +6,11 @@ use sarek::value::Value;
 use sarek::{Scalar, ScalarType};
 
 use crate::Display;
-use crate::statistics::Numbers;
+use crate::statistics::Statistics;
 use crate::vector::TypedVector;
 
 /// Elements shown from each end of a long vector.
-const ENDS: usize = 5;
+const ENDS: u64 = 5;
 
 pub(crate) fn text(value: &Value, ty: &Type) -> String {
     let parts = || value.parts().iter().zip(ty.components().unwrap_or_default()).map(|(part, ty)| text(part, ty));
@@ -43,60 +43,52 @@ pub(crate) fn text(value: &Value, ty: &Type) -> String {
     }
 }
 
-fn heading(vector: &TypedVector) -> String {
+pub(crate) fn heading(vector: &TypedVector) -> String {
     format!("{} of {}", Type::buffer(Head::VectorSpace, vector.element.ty.clone()), vector.size_text())
 }
 
-/// Type, length, the first and last elements, and for numbers their min, mean and max.
-pub(crate) fn summary(vector: &TypedVector, bytes: &[u8]) -> Display {
-    let length = vector.data.length() as usize;
-    let element = |index: usize| vector.element.decode(&bytes[index * vector.element.size..]);
-    let shown: Vec<_> = match length > 2 * ENDS {
+/// `None` stands for those between the ends.
+pub(crate) fn indices_shown(length: u64) -> Vec<Option<u64>> {
+    match length > 2 * ENDS {
         true => (0..ENDS).map(Some).chain([None]).chain((length - ENDS..length).map(Some)).collect(),
         false => (0..length).map(Some).collect(),
-    };
-    let Some(ty) = vector.element.ty.scalar() else {
-        let ty = &vector.element.ty;
-        let columns: Vec<_> = match ty.declared() {
-            Some(variant) if variant.is_variant => vec![(variant.name.to_string(), ty)],
-            Some(record) => record.members.iter().map(|field| (field.name.to_string(), &field.ty)).collect(),
-            None => ty.components().into_iter().flatten().map(|part| (part.to_string(), part)).collect(),
-        };
-        let cells = |value: Value| match ty.declared().is_some_and(|declared| declared.is_variant) {
-            true => vec![text(&value, ty)],
-            false => value.parts().iter().zip(&columns).map(|(part, (_, ty))| text(part, ty)).collect(),
-        };
-        let mut rows = vec![["index".into()].into_iter().chain(columns.iter().map(|(name, _)| name.clone())).collect()];
-        rows.extend(shown.into_iter().map(|index| match index {
-            Some(index) => [index.to_string()].into_iter().chain(cells(element(index))).collect(),
-            None => vec!["…".to_string(); columns.len() + 1],
-        }));
-        let mut table = Display::table(&rows);
-        table.add_paragraph(&heading(vector));
-        return table;
-    };
-    let elements: Vec<_> = shown
-        .into_iter()
-        .map(|index| index.map_or("…".into(), |index| text(&element(index), &vector.element.ty)))
-        .collect();
-    let mut lines = vec![heading(vector), format!("[| {} |]", elements.join("; ")).replace("  ", "")];
-    lines.extend(statistics_line(Numbers { ty, bytes }));
-    lines.join("\n").into()
+    }
 }
 
-fn statistics_line(numbers: Numbers) -> Option<String> {
-    let found = numbers.statistics(0..numbers.len());
-    let [low, high] = match numbers.ty {
-        _ if found.finite == 0 => return found.left_out().map(|what| format!("no finite values: {what}")),
-        ScalarType::Bool => return Some(format!("{} true", (found.mean() * found.finite as f64).round())),
-        // A float64 cannot hold every int64.
-        ScalarType::I64 => {
-            let all = (0..numbers.len()).map(|index| numbers.get(index).to_i64());
-            [all.clone().min()?, all.max()?].map(|end| end.to_string())
-        }
-        ty if ty.is_float() => [found.low, found.high].map(|end| Scalar::float(ty, end).to_string()),
-        _ => [found.low, found.high].map(|end| end.to_string()),
+/// Type, length, and the elements at `indices_shown`: as a table, or for numbers above a line of statistics.
+pub(crate) fn summary(vector: &TypedVector, shown: &[Option<(u64, Value)>], statistics: Option<String>) -> Display {
+    let ty = &vector.element.ty;
+    if ty.scalar().is_some() {
+        let elements: Vec<_> =
+            shown.iter().map(|own| own.as_ref().map_or("…".into(), |(_, value)| text(value, ty))).collect();
+        let lines = [heading(vector), format!("[| {} |]", elements.join("; ")).replace("  ", "")];
+        return lines.into_iter().chain(statistics).collect::<Vec<_>>().join("\n").into();
+    }
+    let columns: Vec<_> = match ty.declared() {
+        Some(variant) if variant.is_variant => vec![(variant.name.to_string(), ty)],
+        Some(record) => record.members.iter().map(|field| (field.name.to_string(), &field.ty)).collect(),
+        None => ty.components().into_iter().flatten().map(|part| (part.to_string(), part)).collect(),
     };
+    let cells = |value: &Value| match ty.declared().is_some_and(|declared| declared.is_variant) {
+        true => vec![text(value, ty)],
+        false => value.parts().iter().zip(&columns).map(|(part, (_, ty))| text(part, ty)).collect(),
+    };
+    let mut rows = vec![["index".into()].into_iter().chain(columns.iter().map(|(name, _)| name.clone())).collect()];
+    rows.extend(shown.iter().map(|own| match own {
+        Some((index, value)) => [index.to_string()].into_iter().chain(cells(value)).collect(),
+        None => vec!["…".to_string(); columns.len() + 1],
+    }));
+    let mut table = Display::table(&rows);
+    table.add_paragraph(&heading(vector));
+    table
+}
+
+pub(crate) fn statistics_line(found: &Statistics, [low, high]: [Scalar; 2]) -> Option<String> {
+    if found.finite == 0 {
+        return found.left_out().map(|what| format!("no finite values: {what}"));
+    } else if low.ty == ScalarType::Bool {
+        return Some(format!("{} true", (found.mean() * found.finite as f64).round()));
+    }
     let left_out = found.left_out().map(|what| format!(" (leaving out {what})")).unwrap_or_default();
     Some(format!("min {low}, mean {}, max {high}{left_out}", general(found.mean(), 7)))
 }

@@ -16,10 +16,6 @@ impl Numbers<'_> {
         self.bytes.len() / self.ty.bytes()
     }
 
-    pub fn get(&self, index: usize) -> Scalar {
-        Scalar::read(self.ty, &self.bytes[index * self.ty.bytes()..])
-    }
-
     #[inline]
     pub fn each(&self, range: Range<usize>, mut visit: impl FnMut(f64)) {
         let bytes = &self.bytes[range.start * self.ty.bytes()..range.end * self.ty.bytes()];
@@ -47,7 +43,7 @@ impl Numbers<'_> {
         all
     }
 
-    pub fn statistics(&self, range: Range<usize>) -> Statistics {
+    fn statistics(&self, range: Range<usize>) -> Statistics {
         let mut found = Statistics::NONE;
         let count = range.len();
         self.each(range, |value| {
@@ -61,7 +57,7 @@ impl Numbers<'_> {
                 found.infinities += 1;
             }
         });
-        Statistics { finite: count - found.nans - found.infinities, ..found }
+        found.among(count)
     }
 }
 
@@ -79,14 +75,34 @@ pub(crate) struct Statistics {
 impl Statistics {
     pub const NONE: Statistics =
         Statistics { low: f64::INFINITY, high: f64::NEG_INFINITY, scaled_sum: 0.0, finite: 0, nans: 0, infinities: 0 };
-    /// A power of two that keeps the sum of the largest floats finite.
+    /// A power of two that keeps the sum of the largest floats finite. `summarise` has the same.
     const SUM_SCALE: f64 = 1.0 / (1_u64 << 40) as f64;
+
+    /// From a tuple of the library's `summarise`. It does not count the finite values.
+    pub fn decoded(bytes: &[u8; 32]) -> Statistics {
+        let float = |at: usize| Scalar::read(ScalarType::F64, &bytes[at..]).to_f64();
+        let count = |at: usize| Scalar::read(ScalarType::I32, &bytes[at..]).bits as usize;
+        Statistics {
+            low: float(0),
+            high: float(8),
+            scaled_sum: float(16),
+            finite: 0,
+            nans: count(24),
+            infinities: count(28),
+        }
+    }
+
+    /// Of a cell with so many elements in all.
+    pub fn among(mut self, elements: usize) -> Statistics {
+        self.finite = elements - self.nans - self.infinities;
+        self
+    }
 
     pub fn of_all(parts: &[Statistics]) -> Statistics {
         parts.iter().copied().fold(Statistics::NONE, Statistics::merge)
     }
 
-    fn merge(self, other: Statistics) -> Statistics {
+    pub fn merge(self, other: Statistics) -> Statistics {
         Statistics {
             low: self.low.min(other.low),
             high: self.high.max(other.high),

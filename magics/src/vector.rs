@@ -30,6 +30,16 @@ impl Element {
         Element { ty: ty.clone(), size: layout.size(), fields: layout.fields().into() }
     }
 
+    pub fn is_rgba(&self) -> bool {
+        let is_bytes =
+            self.size == 4 && self.fields.len() == 4 && self.fields.iter().all(|field| field.ty == ScalarType::U8);
+        is_bytes
+            && self
+                .ty
+                .declared()
+                .is_some_and(|own| own.members.iter().map(|field| &*field.name).eq(["r", "g", "b", "a"]))
+    }
+
     pub fn scalars(&self, bytes: &[u8]) -> impl Iterator<Item = Scalar> {
         self.fields.iter().map(|field| Scalar::read(field.ty, &bytes[field.offset..]))
     }

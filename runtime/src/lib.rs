@@ -12,7 +12,7 @@ mod info;
 mod interrupt;
 mod link;
 mod loan;
-mod platform;
+pub mod platform;
 mod pool;
 mod programs;
 mod protocol;
@@ -32,7 +32,7 @@ pub use foreign::{ForeignArgument, ForeignLaunch, ForeignSource};
 pub use info::{DeviceInfo, Kind, Limits, Property, bytes_text};
 pub use interrupt::Interrupt;
 pub use loan::{Lent, Loan};
-pub use platform::{WORKER_ARGUMENT, helper_command, name_this_process, volunteer_for_lack_of_memory};
+
 pub use programs::{Occupancy, Program};
 pub use protocol::{QUEUES, Queue};
 pub use runtime::{Launch, Runtime};

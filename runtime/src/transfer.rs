@@ -6,7 +6,7 @@ use crate::platform::{self, SharedMemory};
 use crate::protocol::{Failure, Peek, Request};
 use crate::runtime::refusal;
 use crate::vector::{Copies, Storage};
-use crate::{Error, Runtime, StorageId, Timings, Vector, bytes_text};
+use crate::{DeviceInfo, Error, Runtime, StorageId, Timings, Vector, bytes_text};
 
 /// Smaller allocations are queued like launches; for larger ones it is worth waiting to hear that they failed.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -73,7 +73,7 @@ impl Runtime {
     pub fn vector_on_host(&mut self, element_bytes: usize, length: u64) -> Result<Vector, Error> {
         self.release_dropped()?;
         let vector = self.new_vector(element_bytes, length, None);
-        self.allocate_on_host(&vector.storage())?;
+        self.allocate_on_host(&vector.storage(), true)?;
         vector.storage().copies.borrow_mut().host_is_current = true;
         Ok(vector)
     }
@@ -153,6 +153,14 @@ impl Runtime {
         host.into_iter().chain(apart.iter().map(|info| info.selector())).collect()
     }
 
+    /// A device with memory of its own that has the vector: a GPU, or any if the host does not.
+    pub fn distant_holder(&self, vector: &Vector) -> Option<Rc<DeviceInfo>> {
+        let storage = vector.storage();
+        let copies = storage.copies.borrow();
+        let mut holders = copies.current_on.iter().map(|place| &self.devices[*place].0);
+        holders.find(|info| !info.limits.uses_host_memory && (info.is_gpu || !copies.host_is_current)).cloned()
+    }
+
     /// Lets the selected device, if it is open, pin the host's copy while that is still being written.
     pub(crate) fn prepare_upload(&mut self, storage: &Storage) -> Result<(), Error> {
         let Some(place) = self.selected_place().filter(|place| !self.devices[*place].0.limits.uses_host_memory) else {
@@ -180,7 +188,8 @@ impl Runtime {
         all.filter(|storage| storage.copies.borrow().written_at >= moment).map(|storage| storage.id).collect()
     }
 
-    fn allocate_on_host(&mut self, storage: &Storage) -> Result<(), Error> {
+    /// `is_dense`: all of it is about to be written.
+    fn allocate_on_host(&mut self, storage: &Storage, is_dense: bool) -> Result<(), Error> {
         if storage.copies.borrow().host.is_some() {
             return Ok(());
         }
@@ -191,7 +200,11 @@ impl Runtime {
             self.sync()?;
             self.admit_on_host(storage.bytes.get())?;
         }
-        storage.copies.borrow_mut().host = Some(SharedMemory::new(storage.bytes.get().max(1))?);
+        let mut memory = SharedMemory::new(storage.bytes.get().max(1))?;
+        if is_dense {
+            memory.prefer_huge_pages();
+        }
+        storage.copies.borrow_mut().host = Some(memory);
         Ok(())
     }
 
@@ -209,7 +222,6 @@ impl Runtime {
     }
 
     fn attach(&mut self, place: usize, storage: &Storage) -> Result<(), Error> {
-        self.allocate_on_host(storage)?;
         if !self.device(place)?.attached.insert(storage.id) {
             return Ok(());
         }
@@ -250,6 +262,7 @@ impl Runtime {
             )));
         }
         if info.limits.uses_host_memory {
+            self.allocate_on_host(storage, !zeroed)?;
             self.attach(place, storage)?;
         } else {
             let request = Request::Allocate {
@@ -301,7 +314,7 @@ impl Runtime {
             return Ok(());
         }
         let place = storage.copies.borrow().current_on.first().copied().ok_or(Error::VectorLost)?;
-        self.allocate_on_host(storage)?;
+        self.allocate_on_host(storage, true)?;
         self.transfer(place, storage, Request::Download(storage.id, storage.bytes.get() as usize))?;
         self.sync_device(place)?;
         storage.copies.borrow_mut().host_is_current = true;

@@ -53,7 +53,7 @@ impl Code<'_> {
     fn module_before(&self, word: usize) -> Option<&str> {
         let before = self.text[self.start..word].strip_suffix('.')?;
         let path = &before[before.trim_end_matches(|c| continues_name(c) || c == '.').len()..];
-        builtins::is_module(path).then_some(path)
+        (path == "Plot" || builtins::is_module(path)).then_some(path)
     }
 
     /// Checks the cell up to the phrase that holds `word`: that whole phrase if it parses, else as far as the word.

@@ -40,10 +40,10 @@ pub fn available(source: impl Read) -> Vec<u8> {
 impl RunnerProcess {
     pub fn spawn(service: &str) -> io::Result<RunnerProcess> {
         // A snapshot outlives its parent, and must then become this process's child.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        spoc_runtime::platform::adopt_orphans()?;
         let ((orders, its_orders), (out, its_out), (err, its_err)) = (UnixStream::pair()?, io::pipe()?, io::pipe()?);
         let (input, its_input) = socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        let mut command = spoc_runtime::helper_command(RUNNER_ARGUMENT);
+        let mut command = spoc_runtime::platform::helper_command(RUNNER_ARGUMENT);
         command.arg(service).stdin(its_input).stdout(its_out).stderr(its_err);
         // SAFETY: `dup2` may be called between a fork and an exec.
         unsafe {
@@ -117,12 +117,7 @@ impl RunnerProcess {
     }
 
     pub fn is_reading_input(&self) -> bool {
-        let threads = self.pid.and_then(|pid| std::fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero())).ok());
-        let mut calls = threads
-            .into_iter()
-            .flatten()
-            .filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("syscall")).ok());
-        calls.any(|call| call.starts_with(&format!("{} 0x0 ", libc::SYS_read)))
+        self.pid.is_some_and(spoc_runtime::platform::is_reading_standard_input)
     }
 
     /// `None` is the end of input.

@@ -3,15 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
 
 use anyhow::Result;
 
 pub const RELAY_ARGUMENT: &str = "rust-relay";
 
 pub fn serve_as_relay(supervisor: &str) -> Result<()> {
-    let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(supervisor)?)?;
+    let socket = spoc_runtime::platform::connect_privately(supervisor)?;
     let mut its_socket = socket.try_clone()?;
     std::thread::spawn(move || {
         let _ = io::copy(&mut io::stdin(), &mut its_socket);

@@ -27,8 +27,8 @@ struct Runner {
 }
 
 pub fn serve_as_runner(service: &str) -> Result<()> {
-    spoc_runtime::name_this_process("spoc-runner");
-    spoc_runtime::volunteer_for_lack_of_memory(1000);
+    spoc_runtime::platform::name_this_process("spoc-runner");
+    spoc_runtime::platform::volunteer_for_lack_of_memory(1000);
     // SAFETY: the supervisor has put a socket there, which nothing else in this process uses.
     let inherited = unsafe { <UnixStream as std::os::fd::FromRawFd>::from_raw_fd(ORDERS_DESCRIPTOR) };
     rustix::io::fcntl_setfd(inherited.as_fd(), rustix::io::FdFlags::CLOEXEC)?;
@@ -54,9 +54,8 @@ pub fn serve_as_runner(service: &str) -> Result<()> {
 
 /// A fork copies only one thread.
 fn can_be_copied() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let figure = |name| status.split_once(name)?.1.split_whitespace().next()?.parse::<u64>().ok();
-    figure("Threads:") == Some(1) && figure("RssAnon:").is_none_or(|size| size <= LARGEST_SNAPSHOT_KIB)
+    let [threads, memory] = spoc_runtime::platform::threads_and_private_memory();
+    threads == Some(1) && memory.is_none_or(|size| size <= LARGEST_SNAPSHOT_KIB)
 }
 
 impl Runner {

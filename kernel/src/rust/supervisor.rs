@@ -8,7 +8,8 @@ use std::sync::mpsc::{Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use spoc_magics::{Output, PrivateListener};
+use spoc_magics::Output;
+use spoc_runtime::platform::PrivateListener;
 
 use super::process::{RunnerProcess, available};
 use super::transcript::Transcript;

@@ -58,5 +58,11 @@ fn chart(results: &Results, title: &str, unit: &str, figure: impl Fn(&Row, f64) 
     let title = if has_devices { title.into() } else { format!("{title} on {}", results.rows[0].device.name) };
     let captions =
         Captions { title: Some(title.into()), x: along.map(|(_, own)| own.name.as_str().into()), y: Some(unit.into()) };
-    Chart { captions, is_log, ticks: [Ticks::Named(named.collect()), Ticks::Any], series: series.collect() }
+    Chart {
+        captions,
+        is_log,
+        ticks: [Ticks::Named(named.collect()), Ticks::Any],
+        series: series.collect(),
+        ..Chart::default()
+    }
 }

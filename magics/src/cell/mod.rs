@@ -207,7 +207,7 @@ impl<'a> Session<'a> {
         };
         let mut host = Host::new(self);
         let (Value::Text(path), _) = host.phrase(&node, &pattern, frame_size)? else { return Ok(None) };
-        Ok(Some(Type::buffer(Head::VectorSpace, Type::Scalar(host.open(&path, name.span)?.ty))))
+        Ok(host.element_in(&path, name.span)?.map(|element| Type::buffer(Head::VectorSpace, element)))
     }
 
     fn define(&mut self, definition: Definition, recipe: Option<Recipe>) {

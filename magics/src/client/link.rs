@@ -2,41 +2,24 @@
 
 use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::io::Errno;
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use spoc_client::ring::{self, Ring};
 use spoc_client::wire::{self, Reply, Request};
 use spoc_runtime::Interrupt;
+use spoc_runtime::platform::{HUNG_UP, SharedMemory};
 
 /// How long the ring is watched after it runs dry, before the client has to pay for a wake-up.
 const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000 };
 const PATIENCE: Duration = Duration::from_millis(500);
-
-/// A socket with no file, to which only this user's processes can connect.
-pub struct PrivateListener(UnixListener);
-
-impl PrivateListener {
-    pub fn bind(name: &str) -> io::Result<PrivateListener> {
-        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?).map(PrivateListener)
-    }
-
-    pub fn incoming(&self) -> impl Iterator<Item = UnixStream> {
-        let is_ours =
-            |socket: &UnixStream| socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid());
-        self.0.incoming().flatten().filter(is_ours)
-    }
-}
 
 pub(crate) struct Link {
     socket: UnixStream,
@@ -53,18 +36,17 @@ impl Link {
         wants_pictures: bool,
         serve: impl Fn(&Arc<Link>, Option<Vec<Request>>) -> Receiver<()>,
     ) -> io::Result<()> {
-        let file = memfd_create("spoc-requests", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, ring::BYTES as u64)?;
-        let mut ring = Ring::map(file.try_clone()?)?;
-        let link = Arc::new(Link { socket, ring: Ring::map(file.try_clone()?)?, interrupt, wants_pictures });
-        link.write(&[0], Some(file.as_fd()))?;
+        let memory = SharedMemory::new(ring::BYTES as u64)?;
+        let mapped = || Ring::map(memory.descriptor().try_clone_to_owned()?);
+        let (mut ring, link) = (mapped()?, Arc::new(Link { socket, ring: mapped()?, interrupt, wants_pictures }));
+        link.write(&[0], Some(memory.descriptor()))?;
         let mut received = vec![];
         'connected: while link.wait_for_requests() {
             ring.pull(&mut received);
             let Some(requests) = wire::unframed(&mut received) else { break };
             let served = serve(&link, Some(requests));
             while served.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-                if link.is_ready(PollFlags::RDHUP, Some(&NAP)) {
+                if link.is_ready(HUNG_UP, Some(&NAP)) {
                     break 'connected;
                 }
             }

@@ -15,7 +15,7 @@ pub(crate) use convert::anonymous;
 use handles::Handles;
 use launch::Launcher;
 pub(crate) use link::Link;
-pub use link::PrivateListener;
+
 use names::Names;
 pub use names::{Export, ExportKind, Exports, RustCell};
 use sarek::{Diagnostic, Span};
@@ -59,7 +59,7 @@ fn screen(link: Option<Arc<Link>>) -> Screen {
         let reply = match &output {
             Output::Printed(text) => Reply::Printed(text.clone()),
             Output::Warning(text) | Output::Help(text) => Reply::Warning(text.clone()),
-            Output::Listing(shown) | Output::Shown(shown) | Output::Value(shown) => {
+            Output::Listing(shown) | Output::Shown(shown) | Output::Drawing(_, shown) | Output::Value(shown) => {
                 Reply::Shown(shown.text.clone(), json())
             }
         };

@@ -154,7 +154,7 @@ impl Host<'_, '_> {
                 self.print(&arguments[0], &frame.type_of(arguments.positional[0].node), arguments.span)
             }
 
-            HostAction::Plot => self.plot(arguments),
+            HostAction::Plot(kind) => self.plot(kind, arguments),
             HostAction::Save => self.save(arguments),
         }
         .map(|()| Value::Unit)

@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use sarek::types::{Head, Type};
-use sarek::value::Value;
+
 use sarek::{Scalar, ScalarType, Span};
 use spoc_runtime::KernelTime;
 
+use super::reduce::typed;
 use super::vectors::element_of;
 use super::{Host, Ran, scalar};
 use crate::watch::Peaks;
@@ -102,7 +103,7 @@ impl Host<'_, '_> {
         let floats = Type::buffer(Head::VectorSpace, Type::Scalar(ScalarType::F32));
         let length = streamed.min(device.limits.memory_bytes / 64);
         let (source, _) = self.apart(span, |this| this.new_vector(element_of(&floats), (length, None), true, span))?;
-        let typed = |value: Scalar| (Type::Scalar(value.ty), Value::Scalar(value));
+
         let factor_and_count =
             vec![typed(Scalar::float(float, 0.5)), typed(Scalar::integer(ScalarType::I64, crunched as i64))];
         let mut rate = |name, arguments: Vec<_>| {

@@ -1,15 +1,14 @@
-//! Printing and plotting. Each waits for the devices first, so that nothing shows after a fault.
+//! Printing, and showing a value. Each waits for the devices first, so that nothing shows after a fault.
 
 use sarek::types::Type;
 use sarek::value::Value;
-use sarek::{Diagnostic, Name, Span, format};
+use sarek::{Diagnostic, Name, Scalar, ScalarType, Span, format};
+use spoc_runtime::Vector;
 
-use super::call::Arguments;
+use super::plot::can_be_drawn;
 use super::{Host, Ran};
-use crate::plot::{Captions, Chart, Ticks, vectors};
-use crate::statistics::Numbers;
 use crate::vector::TypedVector;
-use crate::{Output, show};
+use crate::{Display, Output, show};
 
 const ELEMENTS_PRINTED_AT_A_TIME: u64 = 4096;
 
@@ -44,51 +43,48 @@ impl Host<'_, '_> {
         self.write(format::render(&text, values), span)
     }
 
-    pub(super) fn plot(&mut self, arguments: &Arguments) -> Ran<()> {
-        let subject = arguments.positional[0];
-        let [title, x, y] = ["title", "xlabel", "ylabel"].map(|label| arguments.label(label).map(|text| text.text()));
-        let captions = Captions { title: title.or(subject.node.name().cloned()), x, y };
-        let vector = subject.vector()?;
-        if vector.element.ty.scalar().is_none() {
-            let message = format!(
-                "`plot` draws numbers, and the elements of {} are `{}`",
-                subject.described(),
-                vector.element.ty
-            );
-            return self.fail(Diagnostic::error(subject.node.span, message));
-        }
-        self.draw(vector, &captions, arguments.span)
-    }
-
-    fn draw(&mut self, vector: &TypedVector, captions: &Captions, span: Span) -> Ran<()> {
-        let Some(ty) = vector.element.ty.scalar() else { return Ok(()) };
-        let (length, shape) =
-            (vector.data.length() as usize, vector.data.shape().map(|(rows, cols)| [rows as usize, cols as usize]));
-        let reduce = |bytes: &[u8]| match shape.filter(|_| length > 0).map(|own| (own, vectors::cells_for_image(own))) {
-            Some((shape, cells)) => vectors::image(&Numbers { ty, bytes }.cells(shape, cells), shape, cells),
-            None => {
-                vectors::line(&Numbers { ty, bytes }.cells([1, length], [1, vectors::cells_for_line(length)]), length)
-            }
-        };
-        let series = vec![self.runtime(span, |runtime| runtime.read(&vector.data, reduce))?];
-        let chart = Chart { captions: captions.clone(), ticks: [Ticks::Whole, Ticks::Any], series, ..Chart::default() };
-        self.session.screen.show(Output::Shown(chart.display(self.session.screen.wants_pictures)?));
-        Ok(())
-    }
-
     /// The value of a cell's last expression.
     pub fn show_value(&mut self, value: &Value, ty: &Type, name: Option<&Name>, span: Span) -> Ran<()> {
         self.runtime(span, |runtime| runtime.sync())?;
         let shown = match (value, TypedVector::of(value)) {
             (Value::Unit, _) => return Ok(()),
-            (_, Some(vector)) => {
-                self.runtime(span, |runtime| runtime.read(&vector.data, |bytes| show::summary(vector, bytes)))?
-            }
+            (_, Some(vector)) => self.summary(vector, span)?,
             (Value::Function(_) | Value::Foreign(_), _) => format!("{} : {}", show::text(value, ty), ty).into(),
             _ => show::text(value, ty).into(),
         };
         self.session.screen.show(Output::Value(shown));
-        let captions = Captions { title: name.cloned(), x: None, y: None };
-        TypedVector::of(value).map_or(Ok(()), |vector| self.draw(vector, &captions, span))
+        TypedVector::of(value)
+            .filter(|vector| can_be_drawn(vector))
+            .map_or(Ok(()), |vector| self.draw(vector, name, span))
+    }
+
+    fn summary(&mut self, vector: &TypedVector, span: Span) -> Ran<Display> {
+        let TypedVector { data, element } = vector;
+        if element.is_rgba() && can_be_drawn(vector) {
+            return Ok(show::heading(vector).into());
+        }
+        let line = element.ty.scalar().map(|ty| self.statistics_line(vector, ty, span)).transpose()?.flatten();
+        let mut ends = vec![];
+        for index in show::indices_shown(data.length()) {
+            let mut fetch =
+                |own: (u64, Vector)| self.runtime(span, |runtime| Ok((own.0, element.decode(&runtime.peek(&own.1)?))));
+            ends.push(index.and_then(|index| Some((index, data.part(index, 1)?))).map(&mut fetch).transpose()?);
+        }
+        Ok(show::summary(vector, &ends, line))
+    }
+
+    fn statistics_line(&mut self, vector: &TypedVector, ty: ScalarType, span: Span) -> Ran<Option<String>> {
+        let found = self.statistics(vector, false, span)?;
+        let near = |end: f64| if ty.is_float() { Scalar::float(ty, end) } else { Scalar::integer(ty, end as i64) };
+        let mut ends = [found.low, found.high].map(near);
+        // A float64 cannot hold every int64.
+        if ty == ScalarType::I64 && found.low.abs().max(found.high.abs()) >= (1_u64 << f64::MANTISSA_DIGITS) as f64 {
+            let exact = |bytes: &[u8]| {
+                let all = bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes);
+                [all.clone().min(), all.max()].map(|end| Scalar::integer(ty, end.unwrap_or(0)))
+            };
+            ends = self.runtime(span, |runtime| runtime.read(&vector.data, exact))?;
+        }
+        Ok(show::statistics_line(&found, ends))
     }
 }

@@ -102,17 +102,19 @@ impl Host<'_, '_> {
         Ok(TypedVector { data, element }.into_value())
     }
 
-    fn same_length<'v>(&self, arguments: &Arguments<'v>) -> Ran<[&'v TypedVector; 2]> {
-        let (first, second) = (arguments.positional[0].vector()?, arguments.positional[1].vector()?);
+    pub(super) fn require_same_length(&self, [first, second]: [&TypedVector; 2], span: Span) -> Ran<()> {
         if first.data.length() == second.data.length() {
-            return Ok([first, second]);
+            return Ok(());
         }
-        let message = format!("these vectors differ in length: {} and {}", first.size_text(), second.size_text());
-        self.fail(Diagnostic::error(arguments.span, message))
+        self.fail(Diagnostic::error(
+            span,
+            format!("these vectors differ in length: {} and {}", first.size_text(), second.size_text()),
+        ))
     }
 
     pub(super) fn swap(&mut self, arguments: &Arguments) -> Ran<()> {
-        let [first, second] = self.same_length(arguments)?;
+        let (first, second) = (arguments.positional[0].vector()?, arguments.positional[1].vector()?);
+        self.require_same_length([first, second], arguments.span)?;
         self.runtime(arguments.span, |runtime| {
             runtime.protect(&first.data).and_then(|()| runtime.protect(&second.data))
         })?;

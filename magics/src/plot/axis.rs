@@ -13,10 +13,14 @@ pub(crate) struct Extent(pub f64, pub f64);
 impl Extent {
     pub const NONE: Extent = Extent(f64::INFINITY, f64::NEG_INFINITY);
 
+    pub fn with(self, other: Extent) -> Extent {
+        Extent(self.0.min(other.0), self.1.max(other.1))
+    }
+
     /// Of those that an axis can show.
     pub fn of(values: impl IntoIterator<Item = f64>, is_log: bool) -> Extent {
         let shown = values.into_iter().filter(|value| value.is_finite() && (!is_log || *value > 0.0));
-        shown.fold(Extent::NONE, |Extent(low, high), value| Extent(low.min(value), high.max(value)))
+        shown.fold(Extent::NONE, |all, value| all.with(Extent(value, value)))
     }
 }
 

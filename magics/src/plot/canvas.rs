@@ -13,6 +13,7 @@ use crate::Picture;
 /// Pixels drawn for each pixel shown. Every length in a plot is in drawn pixels.
 const DENSITY: u32 = 2;
 pub(super) const WIDTH: u32 = 1400;
+const ANIMATION_MILLISECONDS: u16 = 4000;
 const FONT: &str = "sans-serif";
 pub(super) const LABEL_SIZE: u32 = 25;
 
@@ -59,13 +60,40 @@ impl Canvas {
         Ok(Canvas { size, rgb })
     }
 
+    /// It leaves out what is beyond that size, and adds white.
+    fn resized(&self, (width, height): (u32, u32)) -> Vec<u8> {
+        let mut rgb = vec![255; (width * height * 3) as usize];
+        for (to, from) in rgb.chunks_mut(width as usize * 3).zip(self.rgb.chunks(self.size.0 as usize * 3)) {
+            to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+        }
+        rgb
+    }
+
     pub fn encoded(self) -> Result<Picture, Diagnostic> {
+        self.animated(&mut std::iter::empty())
+    }
+
+    /// Of its own size. It is what a viewer with no animation shows.
+    pub fn animated(
+        &self,
+        frames: &mut dyn ExactSizeIterator<Item = Result<Canvas, Diagnostic>>,
+    ) -> Result<Picture, Diagnostic> {
         let mut png = vec![];
         let mut encoder = png::Encoder::new(&mut png, self.size.0, self.size.1);
         encoder.set_color(png::ColorType::Rgb);
-        encoder.set_compression(png::Compression::Fast);
+        encoder.set_compression(if frames.len() == 0 { png::Compression::Fast } else { png::Compression::Balanced });
         encoder.set_filter(png::Filter::Up);
-        encoder.write_header().and_then(|mut writer| writer.write_image_data(&self.rgb)).map_err(Diagnostic::bug)?;
+        if frames.len() > 0 {
+            let delay = (ANIMATION_MILLISECONDS / frames.len() as u16).clamp(60, 500);
+            let set = encoder.set_animated(frames.len() as u32, 0).and(encoder.set_sep_def_img(true));
+            set.and(encoder.set_frame_delay(delay, 1000)).map_err(Diagnostic::bug)?;
+        }
+        let mut writer = encoder.write_header().map_err(Diagnostic::bug)?;
+        writer.write_image_data(&self.rgb).map_err(Diagnostic::bug)?;
+        for frame in frames {
+            writer.write_image_data(&frame?.resized(self.size)).map_err(Diagnostic::bug)?;
+        }
+        writer.finish().map_err(Diagnostic::bug)?;
         Ok(Picture { png, width: self.size.0 / DENSITY, height: self.size.1 / DENSITY })
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Chart {
     pub is_log: [bool; 2],
     pub ticks: [Ticks; 2],
     pub series: Vec<Series>,
+    /// Where an axis does not just fit the series.
+    pub extents: [Option<Extent>; 2],
 }
 
 #[derive(Clone)]
@@ -71,6 +73,7 @@ pub(crate) struct Raster {
 
 pub(crate) enum Pixels {
     Values(Vec<f64>),
+    Colours(Vec<[u8; 3]>),
 }
 
 impl Patch {
@@ -111,12 +114,22 @@ impl Chart {
         self.series.iter().rev().find_map(|series| series.colours.as_ref())
     }
 
-    pub(super) fn axis(&self, axis: usize) -> Axis {
+    pub(super) fn extent(&self, axis: usize) -> Extent {
         let has_image = self.image().is_some();
         let framing = self.series.iter().filter(|series| matches!(*series.marks, Marks::Image(_)) == has_image);
-        let is_log = self.is_log[axis] && !has_image;
-        let padding = if has_image { 0.0 } else { [0.02, 0.05][axis] };
-        Axis::new(Extent::of(framing.flat_map(|series| series.ends(axis)), is_log), is_log, padding)
+        self.extents[axis].unwrap_or_else(|| {
+            Extent::of(framing.flat_map(|series| series.ends(axis)), self.is_log[axis] && !has_image)
+        })
+    }
+
+    pub(super) fn axis(&self, axis: usize) -> Axis {
+        let has_image = self.image().is_some();
+        let (mut extent, is_log) = (self.extent(axis), self.is_log[axis] && !has_image);
+        // Bars rise from below the least of them.
+        if is_log && axis == 1 && self.series.iter().any(|series| series.ends(axis).contains(&0.0)) {
+            extent.0 /= 2.0;
+        }
+        Axis::new(extent, is_log, if has_image { 0.0 } else { [0.02, 0.05][axis] })
     }
 
     pub(super) fn remark(&self) -> Option<String> {
@@ -124,7 +137,9 @@ impl Chart {
         let is_lost = |axis: usize| {
             let mut lines =
                 self.series.iter().filter(|series| axis == 0 || !matches!(*series.marks, Marks::Patches(_)));
-            self.is_log[axis] && lines.any(|series| series.ends(axis).iter().any(|end| *end <= 0.0))
+            self.is_log[axis]
+                && self.image().is_none()
+                && lines.any(|series| series.ends(axis).iter().any(|end| *end <= 0.0))
         };
         remarks.extend((0..2).any(is_lost).then(|| "a log scale leaves out what is not above 0".into()));
         let bar = self.colours().map(|own| Axis::new(own.extent, own.is_log, 0.0));

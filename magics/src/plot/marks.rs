@@ -71,10 +71,12 @@ impl Frame {
             }
             Marks::Patches(patches) => {
                 for (patch, [from, to]) in patches.iter().filter_map(|own| Some((own, self.corners(own)?))) {
-                    area.draw(&Rectangle::new(
-                        [from, (to.0.max(from.0 + 2), to.1.max(from.1 + 2))],
-                        filled(patch.value),
-                    ))?;
+                    // Bars that are overlaid must show through.
+                    let style =
+                        if scale.is_none() && patch.y.0 == 0.0 { own.mix(0.7).filled() } else { filled(patch.value) };
+                    if patch.y.0 < patch.y.1 {
+                        area.draw(&Rectangle::new([from, (to.0.max(from.0 + 2), to.1.max(from.1 + 2))], style))?;
+                    }
                 }
             }
             Marks::Image(raster) => self.image(area, raster, colour)?,
@@ -109,6 +111,7 @@ impl Frame {
     fn image(&self, area: &Area, raster: &Raster, colour: impl Fn(f64) -> [u8; 3]) -> Drawn {
         let ([down, across], [width, height]) = (raster.cells, [self.size.0, self.size.1].map(|size| size as usize));
         let cells: Vec<_> = match &raster.pixels {
+            Pixels::Colours(colours) => colours.clone(),
             Pixels::Values(values) => values.iter().map(|value| colour(*value)).collect(),
         };
         let row = |y: usize| &cells[y * down / height * across..];

@@ -3,6 +3,7 @@
 mod axis;
 mod canvas;
 mod chart;
+mod easel;
 mod layout;
 mod marks;
 mod palette;
@@ -12,4 +13,6 @@ pub(crate) mod vectors;
 pub(crate) use axis::{Extent, Ticks};
 pub(crate) use canvas::{load_font, one_line};
 pub(crate) use chart::{Captions, Chart, Marks, Patch, Series, panels};
+pub(crate) use easel::{Easel, MOST_SERIES};
+pub(crate) use palette::Palette;
 pub(crate) use timing::{duration_text, rounded, timings};

@@ -22,11 +22,24 @@ pub(crate) struct Palette(colorous::Gradient, bool);
 
 impl Default for Palette {
     fn default() -> Palette {
-        Palette(colorous::VIRIDIS, false)
+        Palette::NAMED[0].1
     }
 }
 
 impl Palette {
+    pub const NAMED: [(&str, Palette); 10] = [
+        ("viridis", Palette(colorous::VIRIDIS, false)),
+        ("gray", Palette(colorous::GREYS, true)),
+        ("grey", Palette(colorous::GREYS, true)),
+        ("magma", Palette(colorous::MAGMA, false)),
+        ("inferno", Palette(colorous::INFERNO, false)),
+        ("plasma", Palette(colorous::PLASMA, false)),
+        ("cividis", Palette(colorous::CIVIDIS, false)),
+        ("turbo", Palette(colorous::TURBO, false)),
+        ("coolwarm", Palette(colorous::RED_BLUE, true)),
+        ("blues", Palette(colorous::BLUES, false)),
+    ];
+
     /// A function from a share to its colour.
     pub(super) fn lookup(self) -> impl Fn(f64) -> [u8; 3] {
         let colour = |level| self.0.eval_rational(if self.1 { 255 - level } else { level }, 256).as_array();

@@ -3,8 +3,7 @@
 use std::any::TypeId;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -111,7 +110,7 @@ impl Client {
 impl Link {
     fn open() -> io::Result<Link> {
         let socket = match notebook::address() {
-            Some(name) => UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?,
+            Some(name) => system::connect(name)?,
             None => start_server()?,
         };
         let ring = loop {

@@ -1,10 +1,11 @@
-//! The calls of Linux's C library that `std` lacks: mapping memory, and receiving a descriptor.
+//! All that this crate needs from Linux: a socket with no file, mapping memory, and receiving a descriptor.
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 
 const READ_AND_WRITE: c_int = 3;
 const MAP_SHARED: c_int = 1;
@@ -99,4 +100,8 @@ pub fn receive(socket: &UnixStream, received: &mut Vec<u8>, waits: bool) -> io::
             Ok((rights.length > 0).then(|| unsafe { OwnedFd::from_raw_fd(rights.descriptor) }))
         }
     }
+}
+
+pub fn connect(name: impl AsRef<[u8]>) -> io::Result<UnixStream> {
+    UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)
 }

@@ -118,7 +118,9 @@ fn innermost(path: &str) -> &str {
 
 /// The names that can follow a module's prefix, but for those with a type's suffix.
 pub fn members(module: &str) -> impl Iterator<Item = (&'static str, Spelling)> {
-    let names = all().map(|builtin| builtin.name).chain(TYPED_ONLY.iter().chain(ALIASES).map(|(alias, ..)| *alias));
+    let names = all()
+        .map(|builtin| builtin.name.trim_start_matches("Plot."))
+        .chain(TYPED_ONLY.iter().chain(ALIASES).map(|(alias, ..)| *alias));
     let words = names.filter(|name| name.starts_with(char::is_alphabetic));
     words.filter_map(move |name| Some((name, spelled(&format!("{module}.{name}"))?)))
 }
@@ -130,6 +132,9 @@ pub fn is_module(path: &str) -> bool {
 
 /// What a name that the user has not defined means, if anything.
 pub fn spelled(path: &str) -> Option<Spelling> {
+    if path.starts_with("Plot.") {
+        return find(path).map(Spelling::plain);
+    }
     let Some((module, name)) = path.rsplit_once('.') else {
         return member(path, None).and_then(|found| if path == "of_float" { found.at(F64) } else { Some(found) });
     };

@@ -2,7 +2,7 @@
 
 use super::Action::{Convert, Device, Host, Library, Skeleton, SkeletonStep as Step};
 use super::table::row;
-use super::{Action, Constant, DeviceAction as D, HostAction as H, Section, SkeletonStep as S};
+use super::{Action, Constant, DeviceAction as D, HostAction as H, Plot as P, Section, SkeletonStep as S};
 use crate::scalar::Op;
 
 #[rustfmt::skip]
@@ -74,10 +74,28 @@ pub const SHOWING: Section = Section { title: "Testing, showing and files (host 
     row("assert_close", "data vector -> data vector -> unit", Host(H::AssertClose), "`assert_close got want` needs abs (got - want) <= atol + rtol * abs want; by default 1e-6 and 1e-5.")
         .with(&[("rtol", "real"), ("atol", "real2")]),
     row("print", "'a -> unit", Host(H::Print), "Prints a value; a vector's elements go one to a line."),
-    row("plot", "data vector -> unit", Host(H::Plot), "Draws a line, or an image if the vector has a shape.")
-        .with(&[("title", "string"), ("xlabel", "string"), ("ylabel", "string")]),
-    row("load", "string -> data vector", Host(H::Load), "Reads a .npy file."),
-    row("save", "string -> data vector -> unit", Host(H::Save), "Writes a .npy file; on failure the old file is whole."),
+    row("load", "string -> data vector", Host(H::Load), "Reads a .npy, .csv, .png or .jpg file. The labels are for CSV.")
+        .with(&[("column", "string"), ("columns", "'names"), ("separator", "string"), ("decimal", "string"), ("skip", "index")]),
+    row("save", "string -> data vector -> unit", Host(H::Save), "Writes a .npy, .csv or .png file; on failure the old file is whole."),
+] };
+
+const SCALE: &[(&str, &str)] = &[("range", "bound * bound"), ("cmap", "string")];
+
+#[rustfmt::skip]
+pub const PLOTS: Section = Section { title: "Plots (host only)", builtins: &[
+    row("plot", "data vector -> unit", Host(H::Plot(P::Any)),
+        "Draws a line, or an image if the vector has a shape. Every plot takes `~title`, `~xlabel`, `~ylabel`, `~label`, `~log` and `~overlay`.")
+        .with(SCALE),
+    row("Plot.line", "data vector -> unit", Host(H::Plot(P::Line)), "The elements against their indices, or against `~x`.")
+        .with(&[("x", "number vector"), ("range", "bound * bound")]),
+    row("Plot.scatter", "number vector -> number2 vector -> unit", Host(H::Plot(P::Scatter)), "`Plot.scatter xs ys`: points, or their density if there are many.")
+        .with(&[("color", "number3 vector"), ("range", "bound * bound"), ("cmap", "string")]),
+    row("Plot.hist", "number vector -> unit", Host(H::Plot(P::Histogram)), "Counts in equal bins, 50 by default.")
+        .with(&[("bins", "index"), ("range", "bound * bound")]),
+    row("Plot.image", "data vector -> unit", Host(H::Plot(P::Image)), "A matrix of numbers with a colour bar, or one of `rgba`.")
+        .with(SCALE),
+    row("Plot.frame", "data vector -> unit", Host(H::Plot(P::Frame)), "As `plot`. A cell's frames show in one place, and end as an animation.")
+        .with(SCALE),
 ] };
 
 /// A vector's sizes are its length, rows and columns; the last two are -1 if it has no shape.

@@ -29,6 +29,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/sort.sarek"),
     include_str!("library/neighbours.sarek"),
     include_str!("library/peaks.sarek"),
+    include_str!("library/plots.sarek"),
 );
 
 #[derive(Debug)]
@@ -127,9 +128,20 @@ pub enum HostAction {
     Reshape,
     AssertClose,
     Print,
-    Plot,
+    Plot(Plot),
     Load,
     Save,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Plot {
+    /// A line, or an image if there is a shape.
+    Any,
+    Line,
+    Scatter,
+    Histogram,
+    Image,
+    Frame,
 }
 
 /// What the library's host code asks of the host.
@@ -162,7 +174,15 @@ pub enum SkeletonStep {
 }
 
 /// The labels that say where work runs.
-pub const PLACEMENT: [&str; 2] = ["device", "queue"];
+const PLACEMENT: &[(&str, &str)] = &[("device", "string"), ("queue", "int32")];
+const OF_EVERY_PLOT: &[(&str, &str)] = &[
+    ("title", "string"),
+    ("xlabel", "string"),
+    ("ylabel", "string"),
+    ("label", "string"),
+    ("log", "string"),
+    ("overlay", "bool"),
+];
 
 impl Action {
     /// For `SizeOf` and `IsScalar`.
@@ -197,10 +217,14 @@ impl Builtin {
         self.signature.chars().filter(outer_arrow).count()
     }
 
-    /// With those that every skeleton has.
+    /// With those that every skeleton has, or every plot.
     pub fn all_labels(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let is_placed = matches!(self.action, Action::Skeleton | Action::Host(HostAction::Run));
-        self.labels.iter().copied().chain(PLACEMENT.into_iter().zip(["string", "int32"]).filter(move |_| is_placed))
+        let common = match self.action {
+            Action::Skeleton | Action::Host(HostAction::Run) => PLACEMENT,
+            Action::Host(HostAction::Plot(_)) => OF_EVERY_PLOT,
+            _ => &[],
+        };
+        self.labels.iter().chain(common).copied()
     }
 
     pub fn is_internal(&self) -> bool {

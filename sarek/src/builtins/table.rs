@@ -196,5 +196,6 @@ pub static SECTIONS: &[Section] = &[
     host_table::VECTORS,
     host_table::SKELETONS,
     host_table::SHOWING,
+    host_table::PLOTS,
     host_table::INTERNAL,
 ];

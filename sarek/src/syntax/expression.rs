@@ -223,7 +223,7 @@ impl Parser<'_> {
             if let Token::Label(name) = self.peek() {
                 let span = self.advance();
                 let value =
-                    if self.eat(":") { self.indexed()? } else { Expr { kind: ExprKind::Name(name.clone()), span } };
+                    if self.eat(":") { self.label_value()? } else { Expr { kind: ExprKind::Name(name.clone()), span } };
                 arguments.push(Argument { label: Some((name.clone(), span)), value });
             } else if starts_argument(self.peek()) && !(self.in_loop_bound && self.is_step()) {
                 arguments.push(Argument { label: None, value: self.indexed()? });
@@ -235,6 +235,23 @@ impl Parser<'_> {
                 );
             }
         }
+    }
+
+    /// The only lists are those of strings, as in `~columns:["x"; "y"]`. They are tuples from here on.
+    fn label_value(&mut self) -> Parsed<Expr> {
+        let start = self.span();
+        if !self.eat("[") {
+            return self.indexed();
+        }
+        let mut parts = vec![];
+        while !self.is("]") || parts.is_empty() {
+            parts.push(self.nested(Self::indexed)?);
+            if !self.eat(";") && !self.eat(",") {
+                break;
+            }
+        }
+        self.close("]", start)?;
+        Ok(self.since(start, ExprKind::Tuple(parts)))
     }
 
     fn indexed(&mut self) -> Parsed<Expr> {

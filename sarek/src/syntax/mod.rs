@@ -13,5 +13,6 @@ mod phrases;
 mod pragma;
 mod spellings;
 
+pub use lexer::KEYWORDS;
 pub use literal::Literal;
 pub use parser::{parse, parse_type, parse_unfinished};

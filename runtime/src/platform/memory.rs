@@ -1,52 +1,19 @@
-//! What the runtime needs from Linux: anonymous shared memory, and starting itself again.
+//! Anonymous shared memory.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use memmap2::MmapRaw;
+use rayon::prelude::*;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
-/// A program that uses the runtime must call `serve_as_worker` when it is started with this.
-pub const WORKER_ARGUMENT: &str = "worker";
-
-/// This program again, in the role that `argument` names.
-pub fn helper_command(argument: &str) -> Command {
-    // This path still works after the file has been replaced by a newer build.
-    let mut command = Command::new("/proc/self/exe");
-    // A group of its own keeps Ctrl-C, and the signals that Jupyter sends to the kernel's group, from reaching it.
-    command.arg0("spoc").arg(argument).process_group(0);
-    command
-}
-
-/// For `top`, which would otherwise show "exe".
-pub fn name_this_process(name: &str) {
-    let _ = std::fs::write("/proc/self/comm", name);
-}
-
-/// If the machine runs out of memory, Linux then ends this process and not the kernel. `eagerness` is at most 1000.
-pub fn volunteer_for_lack_of_memory(eagerness: u32) {
-    let _ = std::fs::write("/proc/self/oom_score_adj", eagerness.to_string());
-}
-
-/// NVRTC and the built-in CPU free and take back megabytes for each kernel, and would fault every page in again.
-pub fn keep_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    for (setting, bytes) in [(libc::M_TRIM_THRESHOLD, 256 << 20), (libc::M_MMAP_THRESHOLD, 16 << 20)] {
-        // SAFETY: it only tunes the allocator, under the allocator's lock.
-        unsafe { libc::mallopt(setting, bytes) };
-    }
-}
-
-/// Each vector on the host holds a descriptor.
-pub fn allow_many_descriptors() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-}
+const HUGE_PAGE: usize = 2 << 20;
+/// Nothing interrupts the making of huge pages.
+const MOST_BYTES_IN_HUGE_PAGES: usize = 4 << 30;
+const MADV_COLLAPSE: i32 = 25;
 
 /// Total and available bytes, within any container's limit.
 pub fn host_memory() -> (u64, u64) {
@@ -68,7 +35,9 @@ pub fn bounded_file(bytes: u64) -> io::Result<File> {
 #[derive(Debug)]
 pub struct SharedMemory {
     file: File,
-    map: MmapRaw,
+    /// The file is mapped within it, from a multiple of the size of a huge page.
+    room: MmapRaw,
+    length: usize,
 }
 
 impl SharedMemory {
@@ -80,7 +49,31 @@ impl SharedMemory {
 
     pub fn open(descriptor: OwnedFd) -> io::Result<SharedMemory> {
         let file = File::from(descriptor);
-        Ok(SharedMemory { map: MmapRaw::map_raw(&file)?, file })
+        let length = file.metadata()?.len() as usize;
+        let room = memmap2::MmapOptions::new()
+            .len(length + if length < HUGE_PAGE { 0 } else { HUGE_PAGE })
+            .no_reserve_swap()
+            .map_anon()?;
+        let memory = SharedMemory { file, room: room.into(), length };
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
+        // SAFETY: it replaces a part of `room`, which nothing has used, and which unmaps it in the end.
+        unsafe { mmap(memory.pointer().cast(), length, access, flags, &memory.file, 0) }?;
+        Ok(memory)
+    }
+
+    /// For new memory that will all be written. Faulting it in by small pages takes five times as long, and Linux gives
+    /// shared memory huge ones only when it is asked to collapse some. Where it will not, nothing is lost.
+    pub fn prefer_huge_pages(&mut self) {
+        let length = self.length.min(MOST_BYTES_IN_HUGE_PAGES);
+        if length >= 2 * HUGE_PAGE {
+            self.bytes_mut()[..length].par_chunks_exact_mut(HUGE_PAGE).all(|page| {
+                // SAFETY: the page is this thread's alone, and the advice keeps its contents. It needs one small page to be there.
+                unsafe {
+                    page.as_mut_ptr().write_volatile(0);
+                    libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) == 0
+                }
+            });
+        }
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
@@ -94,11 +87,12 @@ impl SharedMemory {
     }
 
     pub fn pointer(&self) -> *mut u8 {
-        self.map.as_mut_ptr()
+        let start = self.room.as_mut_ptr();
+        if self.length < HUGE_PAGE { start } else { start.map_addr(|at| at.next_multiple_of(HUGE_PAGE)) }
     }
 
-    pub fn len(&self) -> usize {
-        self.map.len()
+    pub(crate) fn len(&self) -> usize {
+        self.length
     }
 
     /// What the system has promised, but need not find until it is used.

@@ -1,0 +1,1 @@
+"""The Python side of spoc's wheel. The kernel itself is the program `spoc`."""

@@ -1,0 +1,61 @@
+//! Starting spoc again, and asking about processes.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+
+/// A program that uses the runtime must call `serve_as_worker` when it is started with this.
+pub const WORKER_ARGUMENT: &str = "worker";
+
+/// This program again, in the role that `argument` names.
+pub fn helper_command(argument: &str) -> Command {
+    // This path still works after the file has been replaced by a newer build.
+    let mut command = Command::new("/proc/self/exe");
+    // A group of its own keeps Ctrl-C, and the signals that Jupyter sends to the kernel's group, from reaching it.
+    command.arg0("spoc").arg(argument).process_group(0);
+    command
+}
+
+/// For `top`, which would otherwise show "exe".
+pub fn name_this_process(name: &str) {
+    let _ = std::fs::write("/proc/self/comm", name);
+}
+
+/// If the machine runs out of memory, Linux then ends this process and not the kernel. `eagerness` is at most 1000.
+pub fn volunteer_for_lack_of_memory(eagerness: u32) {
+    let _ = std::fs::write("/proc/self/oom_score_adj", eagerness.to_string());
+}
+
+/// NVRTC and the built-in CPU free and take back megabytes for each kernel, and would fault every page in again.
+pub fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in [(libc::M_TRIM_THRESHOLD, 256 << 20), (libc::M_MMAP_THRESHOLD, 16 << 20)] {
+        // SAFETY: it only tunes the allocator, under the allocator's lock.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
+/// Each vector on the host holds a descriptor.
+pub fn allow_many_descriptors() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// A descendant whose parent ends becomes this process's child.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+pub fn is_reading_standard_input(process: Pid) -> bool {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.as_raw_nonzero())).into_iter().flatten();
+    let mut calls = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("syscall")).ok());
+    calls.any(|call| call.starts_with(&format!("{} 0x0 ", libc::SYS_read)))
+}
+
+/// This process's threads, and the KiB that it shares with no other.
+pub fn threads_and_private_memory() -> [Option<u64>; 2] {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    ["Threads:", "RssAnon:"].map(|name| status.split_once(name)?.1.split_whitespace().next()?.parse().ok())
+}
