@@ -1,4 +1,4 @@
-# Shared by `setup` and `test`: builds spoc, and makes the virtual environment that it runs from.
+# Shared by `setup` and `test`: makes the virtual environment that spoc runs from.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -8,11 +8,6 @@ fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
 PATH=$PATH:${HOME:-}/.cargo/bin
 command -v cargo >/dev/null || fail "cargo is not on the PATH; install Rust 1.95 or later (https://rustup.rs)"
 command -v python3 >/dev/null || fail "python3 is not on the PATH; install Python 3.10 or later"
-
-build() {
-    say "building spoc; the first build takes about ten minutes on two cores"
-    cargo build --release --locked --target-dir target
-}
 
 # evcxr infers types from them. Only these three crates are kept: the whole library cannot be analysed offline.
 rust_sources() {

@@ -12,11 +12,11 @@ def empty_cache(tmp_path_factory):
 
 @pytest.fixture
 def run_cell(tmp_path):
-    """Runs text with `spoc run` on the built-in CPU, in a folder of its own."""
+    """Runs text with `spoc run` , in a folder of its own."""
 
-    def run(text, *flags, **options):
+    def run(text, *flags, device="cpu", **options):
         (tmp_path / "cell.sarek").write_text(text)
-        return spoc("run", "--quiet", "--device", "cpu", *flags, "cell.sarek", cwd=tmp_path, **options)
+        return spoc("run", "--quiet", "--device", device, *flags, "cell.sarek", cwd=tmp_path, **options)
 
     return run
 

@@ -1,4 +1,4 @@
-"""`load` and `save`, against NumPy."""
+"""`load` and `save` of .npy files, against NumPy."""
 
 import io
 import os
@@ -23,7 +23,7 @@ def with_header(header):
 
 
 @pytest.mark.parametrize("order", ["<C", ">F"])
-@pytest.mark.parametrize("dtype", ["b1", "u1", "i4", "i8", "f4", "f8", *WIDENED])
+@pytest.mark.parametrize("dtype", ["b1", "u1", "i4", "i8", "f4", "f8", "c8", "c16", *WIDENED])
 def test_values_survive(run_cell, tmp_path, dtype, order):
     values = np.array([[0, 1, 2], [100, 127, 3 if dtype[0] == "u" else -3]]).astype(order[0] + dtype, order=order[1])
     np.save(tmp_path / "in.npy", values)
@@ -40,10 +40,43 @@ def test_shapes_and_versions(run_cell, tmp_path, shape, loaded, version):
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values.reshape(loaded), strict=True)
 
 
+@pytest.mark.parametrize(("endian", "order", "align"), [("<", "C", True), ("<", "C", False), (">", "F", False)])
+def test_a_structured_type_is_a_record(run_cell, tmp_path, endian, order, align):
+    inner = [("on", "?"), ("z", endian + "c8")]
+    fields = [("Tag", "u1"), ("mass", endian + "f8"), ("to", endian + "i2", (2,)), ("state", inner)]
+    values = np.zeros((2, 3), np.dtype(fields, align=align), order=order)
+    values["mass"] = [[1, 2, 3], [4, 5, 6.5]]
+    values[1, 0] = (200, 4, (-7, 8), (True, 1 - 2j))
+    np.save(tmp_path / "in.npy", values)
+    ran = run_cell(COPY + "\nlet p = v.(1, 0)\nprint (p.tag, p.to_, p.state.z.im, sum (map (fun p -> p.mass) v))")
+    assert ran.stdout == "(200, (-7, 8), -2, 21.5)\n", ran.stderr
+    saved = np.load(tmp_path / "out.npy")
+    assert saved[1, 0].tolist() == (200, 4.0, (-7, 8), (True, 1 - 2j))
+    np.testing.assert_array_equal(saved["mass"], values["mass"])
+
+
+def test_a_declared_record_is_used_if_its_fields_agree(run_cell, tmp_path):
+    np.save(tmp_path / "in.npy", np.array([(1.5, 2)], dtype=[("x", "f4"), ("n", "i4")]))
+    agreeing = 'type p = { x : float; n : int }\nlet v = load "in.npy"\nprint (v.(0) = { x = 1.5; n = 2 })'
+    assert run_cell(agreeing).stdout == "true\n"
+    refused = run_cell('type q = { y : float; n : int }\nlet v : q vector = load "in.npy"').stderr
+    assert "loads as `{ x : float32; n : int32 }`, but here it must be `{ y : float32; n : int32 }`" in refused
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("<f4", "C"), (">i4", "C"), ("<f8", "F")])
+def test_a_file_of_many_chunks(run_cell, tmp_path, dtype, order):
+    values = np.arange(1501 * 1001).reshape(1501, 1001).astype(dtype, order=order)
+    np.save(tmp_path / "in.npy", values)
+    assert run_cell(COPY).returncode == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values)
+
+
 REFUSED = {
     "Python objects": npy(np.array([{}])),
-    "holds records": npy(np.zeros(1, dtype=[("x", "f4")])),
-    "no Sarek type holds exactly": npy(np.zeros(1, dtype="c8")),
+    "its field `name` is '<U3', which no Sarek type holds": npy(np.zeros(1, dtype=[("x", "f4"), ("name", "U3")])),
+    "its field `X` has no name of its own": npy(np.zeros(1, dtype=[("x", "f4"), ("X", "f4")])),
+    "more than 4096 numbers": npy(np.zeros(1, dtype=[("x", "f4", (4000, 4000))])),
+    "no Sarek type holds exactly": npy(np.zeros(1, dtype="M8[s]")),
     "does not fit in `int64`": npy(np.array([2**63], dtype="u8")),
     "needs 40 bytes of data, and it has 39": npy(np.zeros(5))[:-1],
     "needs 4000000000000 bytes": with_header("{'descr': '<f4', 'fortran_order': False, 'shape': (1000000000000,)}"),
@@ -72,12 +105,24 @@ def test_an_annotation_must_agree_with_the_file(run_cell, tmp_path):
     assert "loads as `float64`, but here it must be `float32`" in run_cell('print (load "in.npy")').stderr
 
 
-def test_a_failed_save_leaves_the_old_file_whole(run_cell, tmp_path):
+@pytest.mark.parametrize("name", ["out.npy", "out.csv", "out.png"])
+def test_a_failed_save_leaves_the_old_file_whole(run_cell, tmp_path, name):
     def allow_only_the_data():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (409_600, 409_600))
 
-    (tmp_path / "out.npy").write_bytes(b"old")
-    assert "cannot save `out.npy`" in run_cell('save "out.npy" (zeros 100_000)', preexec_fn=allow_only_the_data).stderr
-    assert (tmp_path / "out.npy").read_bytes() == b"old"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["cell.sarek", "out.npy"]
+    (tmp_path / name).write_bytes(b"old")
+    noise = "let byte k = uint8 (256. *. rand_uniform 1 (r * 320 + c) k) in { r = byte 0; g = byte 1; b = byte 2; a = byte 3 }"
+    ran = run_cell(f'save "{name}" (init2 320 320 (fun r c -> {noise}))', preexec_fn=allow_only_the_data)
+    assert f"cannot save `{name}`" in ran.stderr
+    assert (tmp_path / name).read_bytes() == b"old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cell.sarek", name]
+
+
+def test_saving_through_a_link_keeps_the_link_and_the_mode(run_cell, tmp_path):
+    (tmp_path / "real.npy").touch(0o600)
+    (tmp_path / "link.npy").symlink_to("real.npy")
+    assert run_cell('save "link.npy" (iota 2)').returncode == 0
+    assert (tmp_path / "link.npy").is_symlink()
+    assert np.load(tmp_path / "real.npy").tolist() == [0, 1]
+    assert (tmp_path / "real.npy").stat().st_mode & 0o777 == 0o600

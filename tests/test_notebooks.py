@@ -6,42 +6,105 @@ import subprocess
 
 import nbformat
 import pytest
+from client import started
 from harness import ROOT, SPOC, devices
 from nbclient import NotebookClient
 
 pytestmark = pytest.mark.usefixtures("kernelspec")
+NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 AGREEMENT = "10,000 steps agree with plain Rust"
+BLANK = "  (* Your code here. *)\n  ()\n"
+BARRIER = "block_barrier ()"
 
 
-def outputs(name, device, monkeypatch):
-    monkeypatch.setenv("SPOC_DEVICE", device["selector"])
-    notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
-    NotebookClient(notebook, timeout=300).execute()
-    nbformat.validate(notebook)
-    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+def read(name):
+    return nbformat.read(ROOT / f"notebooks/{name}.ipynb", as_version=4)
+
+
+def solved(notebook):
+    """Puts each exercise's solution in its blank."""
+    for cell, following in zip(notebook.cells, notebook.cells[1:], strict=False):
+        if BLANK in cell.source:
+            cell.source = cell.source.replace(BLANK, following.source.split("```")[1].removeprefix("ocaml\n"))
+    return notebook
+
+
+def must_fail(cell):
+    return "raises-exception" in cell.metadata.get("tags", [])
+
+
+@pytest.fixture
+def outputs(monkeypatch, tmp_path):
+    def outputs(notebook, device):
+        monkeypatch.setenv("SPOC_DEVICE", device["selector"])
+        NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+        nbformat.validate(notebook)
+        for cell in filter(must_fail, notebook.cells):
+            assert "data race" in cell.outputs[-1].evalue
+        return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+    return outputs
+
+
+def pictures(outputs):
+    return sum("image/png" in output.get("data", {}) for output in outputs)
+
+
+def printed(outputs):
+    return "".join(output.get("text", "") for output in outputs)
 
 
 @pytest.mark.parametrize("device", devices())
-def test_the_tour(device, monkeypatch):
-    bundles = [output.get("data", {}) for output in outputs("tour.ipynb", device, monkeypatch)]
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"course", "rust", "tour"}))
+def test_a_notebook_draws_what_it_was_saved_with(outputs, name, device):
+    saved = pictures(output for cell in read(name).cells for output in cell.get("outputs", []))
+    assert pictures(outputs(read(name), device)) >= saved > 0
+
+
+@pytest.mark.parametrize("device", devices())
+def test_the_course_tells_right_from_wrong(outputs, device):
+    assert re.findall("Right|Not yet", printed(outputs(read("course"), device))) == ["Not yet"] * 12
+    assert printed(outputs(solved(read("course")), device)) == "Right!\n" * 12
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_kernel_is_clean_and_needs_each_barrier(name, tmp_path):
+    cells = [cell for cell in solved(read(name)).cells if cell.source.startswith("%%sarek")]
+    with started({"SPOC_DEVICE": "cpu"}, cwd=tmp_path) as kernel:
+        for number, cell in enumerate(cells):
+            code = "%%sarek --check\n" + cell.source.partition("\n")[2]
+            if must_fail(cell) or (name, number) == ("race", 0):
+                assert "data race" in kernel.execute(code).error
+                kernel.execute(cell.source.replace("--check", ""))
+                continue
+            for barrier in re.finditer(re.escape(BARRIER), code if "\nrun " in code else ""):
+                error = kernel.execute(code[: barrier.start()] + "()" + code[barrier.end() :]).error
+                assert re.search("data race|nothing has written", error), code[: barrier.end()]
+            assert "warning" not in kernel.run(code).stream("stderr")
+
+
+@pytest.mark.parametrize("device", devices())
+def test_the_tour(outputs, device):
+    bundles = [output.get("data", {}) for output in outputs(read("tour"), device)]
     assert sum("image/png" in bundle for bundle in bundles) == 6
     assert sum(f"time on {device['name']}" in bundle.get("text/plain", "") for bundle in bundles) == 3
     assert bundles[-1]["text/plain"] == "5050"
 
 
 @pytest.mark.parametrize("device", devices())
-def test_heat_stepped_from_rust(device, monkeypatch):
-    shown = outputs("rust.ipynb", device, monkeypatch)
-    printed = "".join(output.get("text", "") for output in shown)
-    assert AGREEMENT in printed
-    assert f"on {device['name']}," in printed
-    assert sum(output.get("data", {}).get("text/plain", "").startswith("[heat: line") for output in shown) == 2
+def test_heat_stepped_from_rust(outputs, device):
+    shown = outputs(read("rust"), device)
+    assert AGREEMENT in printed(shown)
+    assert f"on {device['name']}," in printed(shown)
+    texts = [output.get("data", {}).get("text/plain", "") for output in shown]
+    assert sum(text.startswith("[heat: line") for text in texts) == 2
+    assert sum(text.startswith("animation of 40 frames") for text in texts) == 1
 
 
 @pytest.mark.parametrize("device", devices())
 def test_the_same_code_as_a_program(device):
     source = re.sub(r"\s", "", (ROOT / "runtime/client/examples/heat.rs").read_text())
-    cells = [cell.source for cell in nbformat.read(ROOT / "notebooks/rust.ipynb", 4).cells if cell.cell_type == "code"]
+    cells = [cell.source for cell in read("rust").cells if cell.cell_type == "code"]
     for cell in cells[:4]:
         assert re.sub(r"\s|^%%sarek|heat$", "", cell) in source
     env = {**os.environ, "SPOC_BIN": str(SPOC), "SPOC_DEVICE": device["selector"]}

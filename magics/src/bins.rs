@@ -1,5 +1,6 @@
 //! A histogram's bins. The edges are NumPy's, turned into values of the elements' own type.
 
+use sarek::format::general;
 use sarek::{Scalar, ScalarType};
 
 const MOST_BINS: u64 = 1 << 24;
@@ -28,12 +29,13 @@ fn least_integer_from(edge: f64) -> i128 {
 impl Bins {
     /// Unless `is_given`, the range is that of the elements.
     pub fn new(ty: ScalarType, count: u64, [mut first, mut last]: [f64; 2], is_given: bool) -> Result<Bins, String> {
+        let (is_finite, [from, to]) = (first.is_finite() && last.is_finite(), [first, last].map(|end| general(end, 9)));
         if !(1..=MOST_BINS).contains(&count) {
             return Err(format!("a histogram has from 1 to {MOST_BINS} bins, not {count}"));
-        } else if !(last - first).is_finite() && !is_given {
-            return Err(format!("these elements run from {first} to {last}; give a finite `~range`"));
-        } else if !(last - first).is_finite() || first > last {
-            return Err(format!("a range must be finite and must not fall, and this one is ({first}, {last})"));
+        } else if !is_finite && !is_given {
+            return Err(format!("these elements run from {from} to {to}; give a finite `~range`"));
+        } else if !is_finite || first > last {
+            return Err(format!("a range must be finite and must not fall, and this one is ({from}, {to})"));
         }
         // NumPy then computes in the elements' type.
         let is_single = ty == ScalarType::F32 && !is_given && ((last - first) as f32).is_finite();
@@ -42,7 +44,11 @@ impl Bins {
             (first, last) = (rounded(first - 0.5), rounded(last + 0.5));
         }
         let (step, width) = (rounded(rounded(last - first) / count as f64), (last - first) / count as f64);
-        let edge = |at: u64| if at == count { last } else { rounded(rounded(at as f64 * step) + first) };
+        let edge = |at: u64| match at as f64 / count as f64 {
+            _ if at == count => last,
+            share if step.is_infinite() => first * (1.0 - share) + last * share,
+            _ => rounded(rounded(at as f64 * step) + first),
+        };
 
         let (least, greatest) = (i128::from(ty.bounds().0), i128::from(ty.bounds().1));
         let integer = |value: i128| Scalar::integer(ty, value.clamp(least, greatest) as i64);

@@ -1,6 +1,7 @@
 //! `plot`, and the functions of `Plot`.
 
 use sarek::builtins::Plot;
+use sarek::format::general;
 use sarek::{Diagnostic, Name, Span};
 
 use super::call::{Argument, Arguments};
@@ -113,6 +114,7 @@ impl Host<'_, '_> {
         } else if low < high && (high - low).is_finite() {
             return Ok(Some(Extent(low, high)));
         }
+        let [low, high] = [low, high].map(|end| general(end, 9));
         self.fail(Diagnostic::error(
             given.node.span,
             format!("a range must be finite and must rise, and this one is ({low}, {high})"),

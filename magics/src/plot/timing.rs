@@ -37,8 +37,9 @@ pub(crate) fn duration_text(milliseconds: f64) -> String {
 impl Bar {
     fn new(label: String, milliseconds: f64, bytes: Option<u64>, colour: RGBColor) -> Bar {
         let time = duration_text(milliseconds);
+        // A kernel that only computes has no rate worth reading.
         let rate =
-            bytes.filter(|bytes| *bytes > 0 && milliseconds > 0.0).map(|bytes| bytes as f64 / milliseconds / 1e6);
+            bytes.map(|bytes| bytes as f64 / milliseconds / 1e6).filter(|rate| (1e-3..f64::INFINITY).contains(rate));
         Bar {
             label,
             milliseconds,

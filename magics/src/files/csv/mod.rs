@@ -119,6 +119,11 @@ pub(crate) fn read(mut file: File, ty: ScalarType, options: &Options, interrupt:
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
     let survey = Survey::of(&text, options)?;
     let (names, mut notes) = (&survey.names, vec![]);
+    notes.extend(
+        survey
+            .skips_numbers
+            .then(|| format!("has its table from line {}; the numbers above are left out", survey.first_line)),
+    );
     let mut columns =
         options.columns.iter().map(|wanted| column_named(names, wanted)).collect::<io::Result<Vec<_>>>()?;
     if columns.is_empty() {

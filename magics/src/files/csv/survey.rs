@@ -16,6 +16,8 @@ pub(super) struct Survey {
     /// With no header, the columns' numbers from 1.
     pub names: Vec<String>,
     pub has_header: bool,
+    /// Whether a line above the data, other than the header, has a cell with a number.
+    pub skips_numbers: bool,
     pub is_numeric: Vec<bool>,
 }
 
@@ -71,12 +73,14 @@ impl Survey {
         let is_heading = |row: &Row| {
             let is_words =
                 count(row, is_number) == 0 && (count(row, is_missing) < numeric.len() || row.cells.len() < width);
-            is_words || row.cell(0).starts_with('#') && !is_missing(row.cell(0))
+            // A spreadsheet's errors, such as `#DIV/0!`, are no comments.
+            is_words || row.cell(0).starts_with('#') && !is_missing(row.cell(0)) && !row.cell(0).ends_with(['!', '?'])
         };
         let named = sample[..=fullest].iter().position(is_wanted_header).filter(|at| *at + 1 < sample.len());
         let first = sample[..fullest].iter().rposition(is_heading).max(named).map_or(0, |last| last + 1);
         let filled = |row: &&Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
-        let mut wide_enough = sample[..first].iter().filter(|row| 2 * filled(row) >= width && row.cells.len() + 1 >= width);
+        let mut wide_enough =
+            sample[..first].iter().filter(|row| 2 * filled(row) >= width && row.cells.len() + 1 >= width);
         // A row of units may follow it, and a title in one column comes before it.
         let header = if width == 1 { wide_enough.next_back() } else { wide_enough.rev().max_by_key(filled) };
         let header = named.map(|at| &sample[at]).or(header);
@@ -115,7 +119,16 @@ impl Survey {
             .zip(1..)
             .filter(|(name, _)| name.is_empty())
             .for_each(|(name, number)| *name = format!("{number}"));
-        Ok(Survey { separator, first_line: sample[first].line, names, has_header: header.is_some(), is_numeric })
+        let mut above = sample[..first].iter().filter(|row| header.is_none_or(|own| own.line != row.line));
+        let skips_numbers = above.any(|row| has_numbers(row) && !row.cell(0).starts_with('#'));
+        Ok(Survey {
+            separator,
+            first_line: sample[first].line,
+            names,
+            has_header: header.is_some(),
+            skips_numbers,
+            is_numeric,
+        })
     }
 
     /// The first cell that tells decides.
