@@ -106,6 +106,10 @@ class Kernel:
             raise RuntimeError(outcome.error)
         return outcome
 
+    def settle(self) -> None:
+        """Waits while a new kernel prepares for Rust cells, which takes a core for some seconds."""
+        self.execute("()")
+
     def selected_kind(self) -> str:
         return self.run("%device").shown.partition(":")[0]
 

@@ -50,6 +50,7 @@ def compare(kernel: Kernel, opencl: str, name: str) -> list[float]:
 
 def growth(power: int) -> None:
     with started(env={"SPOC_DEVICE": "cpu"}) as kernel:
+        kernel.settle()
         kernel.run(f"%%sarek --quiet\nlet a, b = random {1 << power}, random {1 << power}")
         times = [min(milliseconds(kernel, "cpu", f"ignore ({chain})") for _ in range(3)) for chain in CHAINS]
         processes = psutil.Process(kernel.manager.provisioner.pid).children()  # type: ignore[union-attr]
@@ -67,6 +68,7 @@ def main() -> None:
     parser.add_argument("--powers", type=int, nargs="*", default=[24, 26, 28], help="of two, for the growth")
     arguments = parser.parse_args()
     with started() as kernel:
+        kernel.settle()
         rows = {name: compare(kernel, arguments.opencl, name) for name in [*SIDES, "sum"]}
     print(f"{'ms':16}{'built in':>10}{'OpenCL':>10}{'OpenCL C':>10}")
     for name, times in rows.items():

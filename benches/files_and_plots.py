@@ -4,6 +4,7 @@ Each figure is a median of wall-clock times, after a first turn that compiles an
 Jupyter's round trip.
 """
 
+import os
 import statistics
 import tempfile
 import time
@@ -13,12 +14,14 @@ import numpy as np
 from client import Kernel, started
 
 ELEMENTS = 1 << 28
-TURNS = 7
+TURNS = 15
 PLOTS = ["plot v", "plot (reshape 16384 16384 v)", "Plot.hist v", "Plot.scatter v w", "v"]
 
 
 def loading(kernel: Kernel, path: Path) -> None:
     np.save(path, np.arange(ELEMENTS, dtype="f4"))
+    # Writing it back would take a core from the first turns.
+    os.sync()
 
     def ours() -> float:
         kernel.run("%sarek let loaded = ()")
@@ -46,6 +49,7 @@ def plotting(kernel: Kernel) -> None:
 
 def main() -> None:
     with started() as kernel, tempfile.TemporaryDirectory() as folder:
+        kernel.settle()
         loading(kernel, Path(folder, "large.npy"))
         plotting(kernel)
 

@@ -63,12 +63,13 @@ def test_a_declared_record_is_used_if_its_fields_agree(run_cell, tmp_path):
     assert "loads as `{ x : float32; n : int32 }`, but here it must be `{ y : float32; n : int32 }`" in refused
 
 
-@pytest.mark.parametrize(("dtype", "order"), [("<f4", "C"), (">i4", "C"), ("<f8", "F")])
-def test_a_file_of_many_chunks(run_cell, tmp_path, dtype, order):
-    values = np.arange(1501 * 1001).reshape(1501, 1001).astype(dtype, order=order)
+@pytest.mark.parametrize("shape", [(4099, 3, 101), (3, 7, 50_001)])
+@pytest.mark.parametrize(("dtype", "order"), [("<f4", "C"), (">i4", "C"), (">u4", "C"), ("<f8", "F"), (">u4", "F")])
+def test_a_file_of_many_chunks(run_cell, tmp_path, shape, dtype, order):
+    values = np.arange(np.prod(shape)).reshape(shape).astype(dtype, order=order)
     np.save(tmp_path / "in.npy", values)
     assert run_cell(COPY).returncode == 0
-    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values.reshape(-1, shape[2]))
 
 
 REFUSED = {

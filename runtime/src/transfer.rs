@@ -71,9 +71,13 @@ impl Runtime {
 
     /// Of zeros. It needs no device.
     pub fn vector_on_host(&mut self, element_bytes: usize, length: u64) -> Result<Vector, Error> {
+        self.zeros_on_host(element_bytes, length, true)
+    }
+
+    fn zeros_on_host(&mut self, element_bytes: usize, length: u64, is_dense: bool) -> Result<Vector, Error> {
         self.release_dropped()?;
         let vector = self.new_vector(element_bytes, length, None);
-        self.allocate_on_host(&vector.storage(), true)?;
+        self.allocate_on_host(&vector.storage(), is_dense)?;
         vector.storage().copies.borrow_mut().host_is_current = true;
         Ok(vector)
     }
@@ -85,7 +89,7 @@ impl Runtime {
         length: u64,
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<Vector, Error> {
-        let vector = self.vector_on_host(element_bytes, length)?;
+        let vector = self.zeros_on_host(element_bytes, length, false)?;
         fill(
             &mut vector.storage().copies.borrow_mut().host.as_mut().ok_or(Error::VectorLost)?.bytes_mut()
                 [vector.byte_range()],
@@ -202,7 +206,7 @@ impl Runtime {
         }
         let mut memory = SharedMemory::new(storage.bytes.get().max(1))?;
         if is_dense {
-            memory.prefer_huge_pages();
+            crate::platform::prefer_huge_pages(memory.bytes_mut());
         }
         storage.copies.borrow_mut().host = Some(memory);
         Ok(())

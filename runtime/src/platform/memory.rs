@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// Nothing interrupts the making of huge pages.
 const MOST_BYTES_IN_HUGE_PAGES: usize = 4 << 30;
 const MADV_COLLAPSE: i32 = 25;
@@ -29,6 +29,19 @@ pub fn bounded_file(bytes: u64) -> io::Result<File> {
     file.set_len(bytes)?;
     fcntl_add_seals(&file, SealFlags::GROW)?;
     Ok(file)
+}
+
+/// For zeroed memory that is about to be written whole. Faulting it in by small pages takes five times as long, and Linux
+/// gives shared memory huge ones only when it is asked to collapse some. Where it will not, nothing is lost.
+pub fn prefer_huge_pages(zeroed: &mut [u8]) {
+    let length = zeroed.len().min(MOST_BYTES_IN_HUGE_PAGES);
+    zeroed[..length].par_chunks_exact_mut(HUGE_PAGE).all(|page| {
+        // SAFETY: the page is this thread's alone, and the advice keeps its contents. It needs one small page to be there.
+        unsafe {
+            page.as_mut_ptr().write_volatile(0);
+            libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) == 0
+        }
+    });
 }
 
 /// Zeroed memory with no name: it is gone when the last process that has it ends.
@@ -59,21 +72,6 @@ impl SharedMemory {
         // SAFETY: it replaces a part of `room`, which nothing has used, and which unmaps it in the end.
         unsafe { mmap(memory.pointer().cast(), length, access, flags, &memory.file, 0) }?;
         Ok(memory)
-    }
-
-    /// For new memory that will all be written. Faulting it in by small pages takes five times as long, and Linux gives
-    /// shared memory huge ones only when it is asked to collapse some. Where it will not, nothing is lost.
-    pub fn prefer_huge_pages(&mut self) {
-        let length = self.length.min(MOST_BYTES_IN_HUGE_PAGES);
-        if length >= 2 * HUGE_PAGE {
-            self.bytes_mut()[..length].par_chunks_exact_mut(HUGE_PAGE).all(|page| {
-                // SAFETY: the page is this thread's alone, and the advice keeps its contents. It needs one small page to be there.
-                unsafe {
-                    page.as_mut_ptr().write_volatile(0);
-                    libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) == 0
-                }
-            });
-        }
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {

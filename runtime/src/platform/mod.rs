@@ -4,7 +4,7 @@ mod memory;
 mod processes;
 mod sockets;
 
-pub use memory::SharedMemory;
+pub use memory::{HUGE_PAGE, SharedMemory, prefer_huge_pages};
 pub(crate) use memory::{bounded_file, host_memory};
 pub use processes::*;
 pub use sockets::{HUNG_UP, PrivateListener, connect_privately};

@@ -117,10 +117,19 @@ fn widened(kind: TypeChar, bytes: usize) -> Option<ScalarType> {
 }
 
 impl Leaf {
-    /// Whether any bits of it are its Sarek value.
-    pub fn is_verbatim(&self) -> bool {
-        let is_any = matches!(self.kind, TypeChar::Int | TypeChar::Float) || self.ty == ScalarType::U8;
-        is_any && self.bytes == self.ty.bytes() && !self.is_big_endian
+    /// Whether any bits of it are its Sarek value, but for the order of their bytes.
+    pub fn has_own_width(&self) -> bool {
+        (matches!(self.kind, TypeChar::Int | TypeChar::Float) || self.ty == ScalarType::U8)
+            && self.bytes == self.ty.bytes()
+    }
+
+    pub fn make_little_endian(&self, items: &mut [u8], item_bytes: usize) {
+        let places = items.chunks_mut(item_bytes).map(|item| &mut item[self.offset..]);
+        match (self.is_big_endian, self.bytes) {
+            (true, 4) => places.for_each(|own| own[..4].reverse()),
+            (true, 8) => places.for_each(|own| own[..8].reverse()),
+            _ => {}
+        }
     }
 
     pub fn read(&self, item: &[u8]) -> io::Result<Scalar> {

@@ -1,25 +1,22 @@
 //! NumPy's .npy files.
 
+mod data;
 mod dtype;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::FileExt;
 
 use dtype::{Item, Records};
 use npyz::{NpyHeader, Order};
-use rayon::prelude::*;
-use sarek::types::Type;
-use spoc_runtime::Interrupt;
 
-use super::{invalid, unless_interrupted};
-use crate::vector::Element;
+use sarek::types::Type;
+
+use super::invalid;
 
 /// NumPy itself refuses a header of more than 10,000 bytes.
 const LONGEST_HEADER: u64 = 1 << 16;
 /// The parser's time grows steeply with the depth of brackets.
 const DEEPEST_HEADER: i32 = 6;
-const CHUNK_BYTES: usize = 2 << 20;
 
 pub(crate) struct NpyFile {
     file: File,
@@ -79,54 +76,6 @@ impl NpyFile {
         let is_column_major = header.order() == Order::Fortran && shape.len() > 1;
         Ok(NpyFile { file, data_start, item, is_column_major, ty, shape, length })
     }
-
-    /// Fills `out` in row-major order. `element` has the scalars of `self.ty`.
-    pub fn read_into(&self, out: &mut [u8], element: &Element, interrupt: &Interrupt) -> io::Result<()> {
-        let NpyFile { file, data_start, item, shape, .. } = self;
-        let (size, offsets): (_, Vec<_>) = (element.size, element.fields.iter().map(|field| field.offset).collect());
-        let mut pairs = item.leaves.iter().zip(&offsets);
-        let is_verbatim =
-            item.bytes == size && pairs.all(|(leaf, offset)| leaf.is_verbatim() && leaf.offset == *offset);
-        let in_a_chunk = (CHUNK_BYTES / item.bytes).max(1);
-        let read_chunk = |number: usize, out: &mut [u8]| {
-            unless_interrupted(interrupt)?;
-            let start = data_start + (number * in_a_chunk * item.bytes) as u64;
-            if is_verbatim {
-                return file.read_exact_at(out, start);
-            }
-            let mut raw = vec![0; out.len() / size * item.bytes];
-            file.read_exact_at(&mut raw, start)?;
-            for (from, to) in raw.chunks(item.bytes).zip(out.chunks_mut(size)) {
-                for (leaf, offset) in item.leaves.iter().zip(&offsets) {
-                    leaf.read(from)?.write(&mut to[*offset..]);
-                }
-            }
-            Ok(())
-        };
-        if !self.is_column_major {
-            return out
-                .par_chunks_mut(in_a_chunk * size)
-                .enumerate()
-                .try_for_each(|(number, part)| read_chunk(number, part));
-        }
-        let mut chunk = vec![0; in_a_chunk * size];
-        for (number, first) in (0..self.length as usize).step_by(in_a_chunk).enumerate() {
-            let part = &mut chunk[..size * in_a_chunk.min(self.length as usize - first)];
-            read_chunk(number, part)?;
-            for (position, bytes) in (first as u64..).zip(part.chunks(size)) {
-                out[row_major(shape, position) as usize * size..][..size].copy_from_slice(bytes);
-            }
-        }
-        Ok(())
-    }
-}
-
-fn row_major(shape: &[u64], mut column_major: u64) -> u64 {
-    shape.iter().fold(0, |index, size| {
-        let along = column_major % size;
-        column_major /= size;
-        index * size + along
-    })
 }
 
 /// The elements go as they lie in memory.
