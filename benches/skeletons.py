@@ -32,7 +32,8 @@ let noise salt = init {N} (fun i ->
   float (mix (mix ((i + salt) * 0x9E37_79B9) 0x7FEB_352D) 0x846C_A68B lsr 8) /. 16777216.)
 let a, b = noise 0, noise {N}
 let m, quarter, small = reshape {SIDE} {SIDE} a, sub a 0 {N // 4}, copy (sub a 0 1000)
-let blur at = (at (-1) (-1) +. at (-1) 0 +. at (-1) 1 +. at 0 (-1) +. at 0 0 +. at 0 1 +. at 1 (-1) +. at 1 0 +. at 1 1) *. 0.125
+let blur at = (at (-1) (-1) +. at (-1) 0 +. at (-1) 1 +.
+  at 0 (-1) +. at 0 0 +. at 0 1 +. at 1 (-1) +. at 1 0 +. at 1 1) *. 0.125
 let checksum v = sum (mapi (fun i x -> int64 (bits_of_float (float x)) * int64 (i mod 1021 + 1)) v)
 let samples v = init ((length v - 1) / {SAMPLE_STEP} + 1) (fun i -> v.(i * {SAMPLE_STEP}))
 """

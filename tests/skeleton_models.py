@@ -15,7 +15,8 @@ import numpy as np
 PRELUDE = """
 type affine = { scale : int32; tag : uint8; shift : int64 }
 let affine k = { scale = k lor 1; tag = uint8 k; shift = int64 k }
-let compose f g = { scale = f.scale * g.scale; tag = f.tag + g.tag; shift = int64 (int f.shift * g.scale + int g.shift) }
+let compose f g =
+  { scale = f.scale * g.scale; tag = f.tag + g.tag; shift = int64 (int f.shift * g.scale + int g.shift) }
 let digest f = int f.shift lxor f.scale lxor int f.tag
 let keep v = sub v 0 (length v)
 let bulky k = let pair = (float64 k, int64 k) in let four = (pair, pair) in (k, four, four, four)

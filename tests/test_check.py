@@ -107,8 +107,10 @@ LIBRARY = "".join(path.read_text() for path in (ROOT / "sarek/src/builtins/libra
 USES_EVERY_BARRIER = """
 let v = random 20_000
 let m = reshape 100 200 v
-ignore (sum v, scan (+.) 0. v, histogram v, sort v, stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
-run (kern v -> if thread_idx_x = 0 then return (); for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
+ignore (sum v, scan (+.) 0. v, histogram v, sort v,
+  stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
+run (kern v -> if thread_idx_x = 0 then return ();
+  for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
 """
 
 

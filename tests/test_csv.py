@@ -27,7 +27,8 @@ SAVED = {
     "a separator at each end": CLEAN.replace("\n", ",\n"),
     "a header in another case": CLEAN.replace("time,height", " Time , HEIGHT"),
     "a footer": CLEAN + "Source: the logbook\n",
-    "dates and remarks": 'day,time,note,height\n2024-01-02,0.5,"a, b",1200.25\n2024-01-03,1.5,,-3\n2024-01-04,2.5,c,0.125',
+    "dates and remarks": 'day,time,note,height\n2024-01-02,0.5,"a, b",1200.25\n'
+    "2024-01-03,1.5,,-3\n2024-01-04,2.5,c,0.125",
 }
 
 

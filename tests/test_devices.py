@@ -209,7 +209,8 @@ def test_more_than_2_to_the_31_elements(kernel, device):
         "print (sum (map int64 huge), (map (fun x -> x + 1) huge).(2_147_483_652L), (scan (+) 0 huge).(2_147_483_652L))"
     )
     assert sarek(kernel, chains).stream() == f"({total}, 192, {total % 256})\n"
-    picks = "print (length64 (filter (fun x -> x < 251) huge), (sum (histogram ~range:(0, 251) huge) : int64), (sort huge).(2_147_483_652L))"
+    picks = "print (length64 (filter (fun x -> x < 251) huge), "
+    picks += "(sum (histogram ~range:(0, 251) huge) : int64), (sort huge).(2_147_483_652L))"
     assert sarek(kernel, picks).stream() == "(2147483653, 2147483653, 250)\n"
     assert "length64" in failure(kernel, "length huge")
     assert "length64" in failure(kernel, "run (kern v -> v.(length v - 1) <- 0) huge ~threads:1")

@@ -113,7 +113,8 @@ def test_a_failed_save_leaves_the_old_file_whole(run_cell, tmp_path, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, (409_600, 409_600))
 
     (tmp_path / name).write_bytes(b"old")
-    noise = "let byte k = uint8 (256. *. rand_uniform 1 (r * 320 + c) k) in { r = byte 0; g = byte 1; b = byte 2; a = byte 3 }"
+    noise = "let byte k = uint8 (256. *. rand_uniform 1 (r * 320 + c) k) in "
+    noise += "{ r = byte 0; g = byte 1; b = byte 2; a = byte 3 }"
     ran = run_cell(f'save "{name}" (init2 320 320 (fun r c -> {noise}))', preexec_fn=allow_only_the_data)
     assert f"cannot save `{name}`" in ran.stderr
     assert (tmp_path / name).read_bytes() == b"old"

@@ -84,7 +84,7 @@ def test_the_wheel_needs_no_rust_and_brings_nvrtc(environment, tmp_path):
 
 
 def test_a_papermill_sweep(environment, tmp_path):
-    for volatility, price in (("0.1", "3.1"), ("0.4", "15.1")):
+    for volatility, price in (("0.1", "3.15"), ("0.4", "15.07")):
         arguments = [ROOT / "notebooks/skeletons.ipynb", "out.ipynb", "-p", "volatility", volatility]
         run(environment / "bin/papermill", *arguments, cwd=tmp_path, env={"HOME": str(tmp_path), "PATH": ""})
         assert f"by the formula {price}" in (tmp_path / "out.ipynb").read_text()

@@ -45,7 +45,9 @@ def test_links(page):
 
 def test_each_tested_error_is_in_the_index():
     cells = re.findall(r"^\| (.*?) \|", (ROOT / "docs/errors.md").read_text().replace("\\`", "`"), re.M)
-    entries = "|".join(re.escape(entry).replace("\\ …", "…").replace("…", ".*") for cell in cells for entry in cell.split("; "))
+    entries = "|".join(
+        re.escape(entry).replace("\\ …", "…").replace("…", ".*") for cell in cells for entry in cell.split("; ")
+    )
     sources = "\n".join(path.read_text() for path in (ROOT / "tests").rglob("*.sarek"))
     headlines = re.findall(r"^error: (.*)", sources, re.M)
     assert len(headlines) > 50

@@ -93,7 +93,6 @@ def test_a_log_axis_makes_growth_straight(plot, scale, is_straight):
         ("Plot.hist [| 1.; 2.; 9.; nan |] ~range:(0, 3)", "left out: 1 NaN and 1 outside the range"),
         ('Plot.hist [| -1; 1; 100 |] ~log:"x" ~bins:2', "2 values in 2 bins from 1 to 100; left out: 1 that a log"),
         ("Plot.hist (make 5 7) ~bins:1", "5 values in 1 bin from 6.5 to 7.5"),
-        
         ("Plot.hist [| -1.7e308G; 1.7e308G |]", "2 values in 50 bins"),
         ("Plot.hist (zeros 0)", "histogram of 0 values"),
     ],

@@ -27,7 +27,8 @@ def report(outcome):
 
 def profile(kernel, body, labels=f"~threads:{N}"):
     """The body starts on line 4."""
-    start = "let k = kern (v : float vector) (w : float vector) (d : float64 vector) ->\n  let t, i = thread_idx_x, global_thread_id in"
+    start = "let k = kern (v : float vector) (w : float vector) (d : float64 vector) ->\n"
+    start += "  let t, i = thread_idx_x, global_thread_id in"
     return report(kernel.run(f"%%sarek --profile --quiet\n{start}\n  {body}\nrun k v w d {labels}"))
 
 
@@ -116,7 +117,8 @@ def test_helpers_and_markup(kernel):
 @pytest.mark.parametrize("device", devices())
 def test_effects_happen_once(kernel, device):
     cell = """let counts, twice = make 1 0, make 64 1.
-let bump = kern counts v -> atomic_add counts 0 1; v.(thread_idx_x) <- v.(thread_idx_x) *. 2.; if thread_idx_x = 0 then printf "once "
+let bump = kern counts v -> atomic_add counts 0 1; v.(thread_idx_x) <- v.(thread_idx_x) *. 2.;
+  if thread_idx_x = 0 then printf "once "
 for _ = 1 to 2 do run bump counts twice ~threads:64 ~block:64 done
 print (counts.(0), sum twice)"""
     outcome = kernel.run(f"%%sarek --profile --device {device['selector']}\n{cell}")

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use sarek::{Scalar, ScalarType};
+use rayon::prelude::*;
+use sarek::ScalarType;
 
 /// A vector of scalars in host memory.
 #[derive(Clone, Copy)]
@@ -30,17 +31,14 @@ impl Numbers<'_> {
 
     /// Of a matrix, row by row.
     pub fn cells(&self, [rows, cols]: [usize; 2], [down, across]: [usize; 2]) -> Vec<Statistics> {
-        let mut all = vec![Statistics::NONE; down * across];
-        for (y, cells) in all.chunks_mut(across.max(1)).enumerate() {
-            for row in cell_start(y, down, rows)..cell_start(y + 1, down, rows) {
-                let start = |x| row * cols + cell_start(x, across, cols);
-                cells
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(cell, x)| *cell = cell.merge(self.statistics(start(x)..start(x + 1))));
-            }
-        }
-        all
+        let cell = |at: usize| {
+            let [top, bottom] = [0, 1].map(|next| cell_start(at / across + next, down, rows));
+            let [left, right] = [0, 1].map(|next| cell_start(at % across + next, across, cols));
+            (top..bottom)
+                .map(|row| self.statistics(row * cols + left..row * cols + right))
+                .fold(Statistics::NONE, Statistics::merge)
+        };
+        (0..down * across).into_par_iter().map(cell).collect()
     }
 
     fn statistics(&self, range: Range<usize>) -> Statistics {
@@ -80,15 +78,15 @@ impl Statistics {
 
     /// From a tuple of the library's `summarise`. It does not count the finite values.
     pub fn decoded(bytes: &[u8; 32]) -> Statistics {
-        let float = |at: usize| Scalar::read(ScalarType::F64, &bytes[at..]).to_f64();
-        let count = |at: usize| Scalar::read(ScalarType::I32, &bytes[at..]).bits as usize;
+        let float = |at: usize| f64::from_le_bytes(bytes.as_chunks().0[at]);
+        let count = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]) as usize;
         Statistics {
             low: float(0),
-            high: float(8),
-            scaled_sum: float(16),
+            high: float(1),
+            scaled_sum: float(2),
             finite: 0,
-            nans: count(24),
-            infinities: count(28),
+            nans: count(6),
+            infinities: count(7),
         }
     }
 

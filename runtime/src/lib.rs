@@ -3,6 +3,7 @@
 //! [`Runtime`] lives in the process that owns the data. Each device lives in a worker process,
 //! which may be killed at any time; only `backend` knows what kind of device that is.
 
+mod allocation;
 mod backend;
 mod catalogue;
 mod device;

@@ -12,6 +12,7 @@ fn every_builtin_has_a_type() {
         let text = match builtin.name {
             "~-" => "fun x -> -x".to_string(),
             "return" => "kern () -> return ()".to_string(),
+            "scatter" => "fun places values target -> scatter places values ~into:target".to_string(),
             name => format!("( {name} )"),
         };
         let (items, errors) = syntax::parse(sources.add(builtin.name, &text), &text, 0);
@@ -26,7 +27,7 @@ fn reference_page() -> String {
         In a type, `number` is any numeric type, `integer` is `uint8`, `int32` or `int64`, `index` is `int32` or `int64`,\n\
         `real` is `float32` or `float64`, and `word` is an `index` or a `real`. `data` is any type that a vector can\n\
         hold; `extent` is a size or a tuple of sizes; `buffer` is a vector or an array. The same word stands for the same\n\
-        type throughout a row, and `index2` for a possibly different one. Labels are optional.\n",
+        type throughout a row, and `index2` for a possibly different one. Labels are optional, but for `~into`.\n",
     );
     for section in SECTIONS.iter().filter(|section| !section.builtins[0].is_internal()) {
         page += &format!("\n## {}\n\n| | type | |\n|---|---|---|\n", section.title);

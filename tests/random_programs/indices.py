@@ -7,8 +7,8 @@ import random
 from dataclasses import dataclass
 
 from . import evaluator, tree
-from .generator import CHECKSUM, converted, int32, operation
 from .tree import BOOL, INT32, INT64, THREAD, Assign, Block, Buffer, Builtin, Element, If, Infix, Length, Let, Variable
+from .values import CHECKSUM, converted, int32, operation
 
 A, B, PLACES, MARKS = (Buffer(INT32, name, None) for name in ("a", "b", "places", "marks"))
 CHECKSUMS = Buffer(INT64, "checksums", None)

@@ -1,4 +1,7 @@
-"""Teaches papermill to write parameters for spoc. It has no entry point for that, so this comes in by one for engines."""
+"""Teaches papermill to write parameters for spoc.
+
+It has no entry point for that, so this comes in by one for engines.
+"""
 
 import math
 import re
@@ -20,8 +23,9 @@ def literal(value: object) -> str:
         case str():
             return f'"{value.translate(ESCAPES)}"'
         case [_, *_] if all(isinstance(part, int | float) for part in value):
-            kind = float if any(isinstance(part, float) for part in value) else lambda part: part
-            return f"[| {'; '.join(literal(kind(part)) for part in value)} |]"
+            has_floats = any(isinstance(part, float) for part in value)
+            texts = (literal(float(str(part)) if has_floats else part) for part in value)
+            return f"[| {'; '.join(texts)} |]"
     raise ValueError(f"a parameter is a number, a bool, a string or a list of numbers, and {value!r} is none of them")
 
 

@@ -1,5 +1,6 @@
 //! Reducing a vector to the size of a plot or a summary. A large one is reduced on the device that has it.
 
+use rayon::prelude::*;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Scalar, ScalarType, Span};
@@ -16,6 +17,7 @@ use crate::vector::{Element, TypedVector};
 /// Fetching less takes less time than compiling a kernel.
 const LEAST_BYTES_LEFT_ON_A_DEVICE: u64 = 32 << 20;
 const THREADS_TO_FILL_A_GPU: usize = 1 << 17;
+const CELLS_TO_FILL_A_HOST: usize = 64;
 
 pub(super) type Typed = (Type, Value);
 
@@ -94,12 +96,19 @@ impl Host<'_, '_> {
             found.among(along(at / across, 0) * along(at % across, 1))
         };
         self.runtime(span, |runtime| {
-            runtime.read(&parts.data, |bytes| bytes.as_chunks().0.chunks(team).enumerate().map(merge).collect())
+            runtime.read(&parts.data, |bytes| bytes.as_chunks().0.par_chunks(team).enumerate().map(merge).collect())
         })
     }
 
     pub(super) fn statistics(&mut self, vector: &TypedVector, is_log: bool, span: Span) -> Ran<Statistics> {
-        Ok(Statistics::of_all(&self.cells(vector, is_log, [1, vector.data.length() as usize], [1, 1], span)?))
+        let length = vector.data.length() as usize;
+        Ok(Statistics::of_all(&self.cells(
+            vector,
+            is_log,
+            [1, length],
+            [1, length.clamp(1, CELLS_TO_FILL_A_HOST)],
+            span,
+        )?))
     }
 
     /// Red, green and blue for each cell, over white.

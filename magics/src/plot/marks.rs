@@ -114,8 +114,11 @@ impl Frame {
             Pixels::Colours(colours) => colours.clone(),
             Pixels::Values(values) => values.iter().map(|value| colour(*value)).collect(),
         };
-        let row = |y: usize| &cells[y * down / height * across..];
-        let rgb = (0..height).map(row).flat_map(|row| (0..width).flat_map(move |x| row[x * across / width])).collect();
+        let (columns, mut pixels): (Vec<_>, _) = ((0..width).map(|x| x * across / width).collect(), vec![]);
+        for row in (0..height).map(|y| &cells[y * down / height * across..]) {
+            pixels.extend(columns.iter().map(|column| row[*column]));
+        }
+        let rgb = pixels.into_flattened();
         let bitmap = BitMapElement::with_owned_buffer(self.corner, (width as u32, height as u32), rgb);
         Ok(area.draw(&bitmap.ok_or("an image of the wrong size")?)?)
     }

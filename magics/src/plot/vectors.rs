@@ -1,5 +1,6 @@
 //! Series from vectors, which come as the statistics of a grid of cells.
 
+use rayon::prelude::*;
 use sarek::diagnostic::counted;
 use sarek::format::general;
 
@@ -50,7 +51,7 @@ pub(crate) fn image(found: &[Statistics], shape: [usize; 2], cells: [usize; 2]) 
         let is_spike = |end: &f64| cell.finite > 1 && (axis.share(*end) - axis.share(cell.mean())).abs() > 0.7;
         [cell.high, cell.low].into_iter().find(is_spike).unwrap_or(cell.mean())
     };
-    let marks = Marks::Image(Raster { shape, cells, pixels: Pixels::Values(found.iter().map(value).collect()) });
+    let marks = Marks::Image(Raster { shape, cells, pixels: Pixels::Values(found.par_iter().map(value).collect()) });
     let colours = Some(Colours { palette: Default::default(), extent, is_log: false });
     Series { colours, ..described(marks, format!("image of {} × {} values", shape[0], shape[1]), &all) }
 }
