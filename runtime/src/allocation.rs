@@ -85,10 +85,11 @@ impl Runtime {
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<Vector, Error> {
         let vector = self.zeros_on_host(element_bytes, length, false)?;
-        fill(
-            &mut vector.storage().copies.borrow_mut().host.as_mut().ok_or(Error::VectorLost)?.bytes_mut()
-                [vector.byte_range()],
-        );
+        let storage = vector.storage();
+        let mut copies = storage.copies.borrow_mut();
+        let memory = copies.host.as_mut().ok_or(Error::VectorLost)?;
+        memory.seed_huge_pages()?;
+        fill(&mut memory.bytes_mut()[vector.byte_range()]);
         Ok(vector)
     }
 
@@ -106,6 +107,7 @@ impl Runtime {
         }
         let mut memory = SharedMemory::new(storage.bytes.get().max(1))?;
         if is_dense {
+            memory.seed_huge_pages()?;
             platform::prefer_huge_pages(memory.bytes_mut());
         }
         storage.copies.borrow_mut().host = Some(memory);

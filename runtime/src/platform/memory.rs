@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use memmap2::MmapRaw;
 use rayon::prelude::*;
@@ -31,16 +31,13 @@ pub fn bounded_file(bytes: u64) -> io::Result<File> {
     Ok(file)
 }
 
-/// For zeroed memory that is about to be written whole. Faulting it in by small pages takes five times as long, and Linux
+/// For seeded memory that is about to be written whole. Faulting it in by small pages takes five times as long, and Linux
 /// gives shared memory huge ones only when it is asked to collapse some. Where it will not, nothing is lost.
-pub fn prefer_huge_pages(zeroed: &mut [u8]) {
-    let length = zeroed.len().min(MOST_BYTES_IN_HUGE_PAGES);
-    zeroed[..length].par_chunks_exact_mut(HUGE_PAGE).all(|page| {
-        // SAFETY: the page is this thread's alone, and the advice keeps its contents. It needs one small page to be there.
-        unsafe {
-            page.as_mut_ptr().write_volatile(0);
-            libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) == 0
-        }
+pub fn prefer_huge_pages(seeded: &mut [u8]) {
+    let length = seeded.len().min(MOST_BYTES_IN_HUGE_PAGES);
+    seeded[..length].par_chunks_exact_mut(HUGE_PAGE).all(|page| {
+        // SAFETY: the page is this thread's alone, and the advice keeps its contents.
+        unsafe { libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) == 0 }
     });
 }
 
@@ -72,6 +69,13 @@ impl SharedMemory {
         // SAFETY: it replaces a part of `room`, which nothing has used, and which unmaps it in the end.
         unsafe { mmap(memory.pointer().cast(), length, access, flags, &memory.file, 0) }?;
         Ok(memory)
+    }
+
+    /// For new memory: a huge page can be made only around a small one. Writing through the file leaves that unmapped,
+    /// which spares the other cores a flush of their TLBs.
+    pub(crate) fn seed_huge_pages(&mut self) -> io::Result<()> {
+        let pages = self.length.min(MOST_BYTES_IN_HUGE_PAGES) / HUGE_PAGE;
+        (0..pages).try_for_each(|page| self.file.write_all_at(&[0], (page * HUGE_PAGE) as u64))
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
