@@ -47,3 +47,13 @@ def test_a_damaged_or_huge_picture_is_refused(run_cell, tmp_path):
     for content, cause in ((whole[:70], "not a whole PNG or JPEG"), (huge, "more than 512 MiB")):
         (tmp_path / "in.png").write_bytes(content)
         assert cause in run_cell('let photo = load "in.png"').stderr
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_must_be_whole_but_may_have_a_tail(run_cell, tmp_path, progressive):
+    Image.radial_gradient("L").save(tmp_path / "in.jpg", progressive=progressive)
+    whole = (tmp_path / "in.jpg").read_bytes()
+    for content, loads in ((whole[: len(whole) // 2], False), (whole + b"a phone's video \xff\xda", True)):
+        (tmp_path / "in.jpg").write_bytes(content)
+        ran = run_cell('let photo = load "in.jpg"')
+        assert (ran.returncode == 0, "not a whole" not in ran.stderr) == (loads, loads)

@@ -69,6 +69,18 @@ def test_images_of_any_shape(plot, shape):
     assert len(places(pixels, YELLOW)[0]) > 0
 
 
+def test_a_line_leaves_its_range_at_its_own_slope(plot):
+    rows, columns = places(plot("plot [| -10.; 10.; 10. |] ~range:(-1, 1)")[1], BLUE)
+    assert rows.max() - rows.min() > 300
+    assert 40 < columns.max() - columns.min() < 100
+
+
+@pytest.mark.parametrize(("palette", "colour"), [("viridis", (200, 45, 60)), ("coolwarm", (150, 157, 168))])
+def test_nan_has_a_colour_that_its_palette_lacks(plot, palette, colour):
+    _, pixels = plot(f'plot (reshape 1 3 [| 0.; nan; 1. |]) ~cmap:"{palette}"')
+    assert len(places(pixels, colour)[0]) > 10_000
+
+
 def test_an_overlay_shares_the_axes_and_gets_a_legend(plot):
     shown, pixels = plot('let low, high = make 200 1., make 200 3.\nplot low\nplot high ~overlay:true ~label:"<3>"')
     assert shown == "[low: line of 200 values from 1 to 1; <3>: line of 200 values from 3 to 3]"

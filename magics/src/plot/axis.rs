@@ -66,9 +66,13 @@ impl Axis {
         low <= high && (!self.is_log || high > 0.0)
     }
 
-    /// From 0 to 1.
+    /// From 0 to 1 within the axis, and bounded beyond it.
+    pub fn reach(&self, value: f64) -> f64 {
+        ((self.position(value) - self.range.start) / (self.range.end - self.range.start)).clamp(-1e4, 1e4)
+    }
+
     pub fn share(&self, value: f64) -> f64 {
-        ((self.position(value) - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0)
+        self.reach(value).clamp(0.0, 1.0)
     }
 
     /// Each one's share and label.

@@ -38,17 +38,38 @@ impl Frame {
         self.at([self.axes[0].share(x), self.axes[1].share(y)])
     }
 
-    /// The top left and the bottom right, unless it cannot be shown.
-    fn corners(&self, Patch { x, y, .. }: &Patch) -> Option<[Pixel; 2]> {
-        let (a, b) = (self.pixel(x.0, y.0), self.pixel(x.1, y.1));
-        (self.axes[0].shows(*x) && self.axes[1].shows(*y)).then_some([(a.0, a.1.min(b.1)), (b.0, a.1.max(b.1))])
+    /// The top left and the bottom right, which may be above or below the frame.
+    fn unclipped(&self, Patch { x, y, .. }: &Patch) -> Option<[Pixel; 2]> {
+        let [across, up] = &self.axes;
+        let [a, b] = [(x.0, y.0), (x.1, y.1)].map(|(x, y)| self.at([across.share(x), up.reach(y)]));
+        (across.shows(*x) && up.shows(*y)).then_some([(a.0, a.1.min(b.1)), (b.0, a.1.max(b.1))])
+    }
+
+    /// Both ends' heights within the frame, unless they are on one side of it.
+    fn heights_within(&self, ends: [Pixel; 2]) -> Option<[i32; 2]> {
+        let (top, bottom, [(_, a), (_, b)]) = (self.corner.1, self.corner.1 + self.size.1, ends);
+        (a.max(b) >= top && a.min(b) <= bottom).then(|| [a, b].map(|y| y.clamp(top, bottom)))
+    }
+
+    fn corners(&self, patch: &Patch) -> Option<[Pixel; 2]> {
+        let [from, to] = self.unclipped(patch)?;
+        self.heights_within([from, to]).map(|[top, bottom]| [(from.0, top), (to.0, bottom)])
+    }
+
+    fn clipped_stroke(&self, area: &Area, [from, to]: [Pixel; 2], colour: RGBColor) -> Drawn {
+        let Some([first, last]) = self.heights_within([from, to]) else { return Ok(()) };
+        let run = f64::from(to.0 - from.0) / f64::from(to.1 - from.1);
+        let moved =
+            |end: Pixel, y: i32| if y == end.1 { end } else { (end.0 + (f64::from(y - end.1) * run) as i32, y) };
+        stroke(area, moved(from, first), moved(to, last), colour)
     }
 
     pub fn draw(&self, area: &Area, series: &Series, own: RGBColor) -> Drawn {
         let scale = series.colours.as_ref().map(|own| (Axis::new(own.extent, own.is_log, 0.0), own.palette.lookup()));
+        let missing = series.colours.as_ref().map_or(ALERT, |own| own.palette.missing);
         let colour = |value: f64| match &scale {
             Some((axis, lookup)) if value.is_finite() => lookup(axis.share(value)),
-            Some(_) => [ALERT.0, ALERT.1, ALERT.2],
+            Some(_) => [missing.0, missing.1, missing.2],
             None => [own.0, own.1, own.2],
         };
         let filled = |value| {
@@ -91,19 +112,20 @@ impl Frame {
                 let (x, y) = (self.pixel(patch.x.0, 0.0).0, self.corner.1 + self.size.1);
                 area.draw(&Rectangle::new([(x - 2, y - 12), (x + 2, y)], ALERT.filled()))?;
             }
-            let corners = self.corners(patch);
-            if let Some([from, to]) = corners {
+            if let Some([from, to]) = self.corners(patch) {
                 area.draw(&Rectangle::new([(from.0 - 1, from.1 - 1), (to.0 + 1, to.1 + 1)], colour.filled()))?;
                 if patches.len() <= MOST_MARKERS {
                     area.draw(&Circle::new(from, 6, colour.filled()))?;
                 }
-                // Two patches are joined where they are nearest.
-                let within = |(x, y): Pixel, [from, to]: [Pixel; 2]| (x.clamp(from.0, to.0), y.clamp(from.1, to.1));
-                if let Some(start) = previous.map(|previous| within(from, previous)) {
-                    stroke(area, start, within(start, [from, to]), colour)?;
-                }
             }
-            previous = corners;
+            // Two patches are joined where they are nearest.
+            let within = |(x, y): Pixel, [from, to]: [Pixel; 2]| (x.clamp(from.0, to.0), y.clamp(from.1, to.1));
+            let whole = self.unclipped(patch);
+            if let Some((previous, own)) = previous.zip(whole) {
+                let start = within(own[0], previous);
+                self.clipped_stroke(area, [start, within(start, own)], colour)?;
+            }
+            previous = whole;
         }
         Ok(())
     }

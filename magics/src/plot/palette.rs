@@ -16,9 +16,17 @@ pub(super) fn of_series(number: usize) -> RGBColor {
     all.cycle().nth(number).unwrap_or(BLUE)
 }
 
-/// A gradient, and whether it is run backward.
 #[derive(Clone, Copy)]
-pub(crate) struct Palette(colorous::Gradient, bool);
+pub(crate) struct Palette {
+    gradient: colorous::Gradient,
+    is_backward: bool,
+    /// For NaN: a colour that the gradient lacks.
+    pub(super) missing: RGBColor,
+}
+
+const fn palette(gradient: colorous::Gradient, is_backward: bool, missing: RGBColor) -> Palette {
+    Palette { gradient, is_backward, missing }
+}
 
 impl Default for Palette {
     fn default() -> Palette {
@@ -28,21 +36,22 @@ impl Default for Palette {
 
 impl Palette {
     pub const NAMED: [(&str, Palette); 10] = [
-        ("viridis", Palette(colorous::VIRIDIS, false)),
-        ("gray", Palette(colorous::GREYS, true)),
-        ("grey", Palette(colorous::GREYS, true)),
-        ("magma", Palette(colorous::MAGMA, false)),
-        ("inferno", Palette(colorous::INFERNO, false)),
-        ("plasma", Palette(colorous::PLASMA, false)),
-        ("cividis", Palette(colorous::CIVIDIS, false)),
-        ("turbo", Palette(colorous::TURBO, false)),
-        ("coolwarm", Palette(colorous::RED_BLUE, true)),
-        ("blues", Palette(colorous::BLUES, false)),
+        ("viridis", palette(colorous::VIRIDIS, false, ALERT)),
+        ("gray", palette(colorous::GREYS, true, ALERT)),
+        ("grey", palette(colorous::GREYS, true, ALERT)),
+        ("magma", palette(colorous::MAGMA, false, GREY)),
+        ("inferno", palette(colorous::INFERNO, false, GREY)),
+        ("plasma", palette(colorous::PLASMA, false, GREY)),
+        ("cividis", palette(colorous::CIVIDIS, false, ALERT)),
+        ("turbo", palette(colorous::TURBO, false, GREY)),
+        ("coolwarm", palette(colorous::RED_BLUE, true, GREY)),
+        ("blues", palette(colorous::BLUES, false, ALERT)),
     ];
 
     /// A function from a share to its colour.
     pub(super) fn lookup(self) -> impl Fn(f64) -> [u8; 3] {
-        let colour = |level| self.0.eval_rational(if self.1 { 255 - level } else { level }, 256).as_array();
+        let colour =
+            |level| self.gradient.eval_rational(if self.is_backward { 255 - level } else { level }, 256).as_array();
         let table: [_; 256] = std::array::from_fn(colour);
         move |share| table[usize::from((share * 255.0).round() as u8)]
     }

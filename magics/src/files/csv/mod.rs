@@ -1,12 +1,14 @@
 //! Tables of numbers in text.
 
 mod numbers;
+mod rows;
 mod survey;
 
 use std::fs::File;
 use std::io::{self, Read};
 
 use numbers::{is_missing, is_number, plain};
+use rows::{Row, rows};
 use sarek::diagnostic::{counted, nearest};
 use sarek::{Scalar, ScalarType};
 use spoc_runtime::Interrupt;
@@ -34,38 +36,6 @@ pub(crate) struct Table {
     pub rows: u64,
     pub cols: u64,
     pub notes: Vec<String>,
-}
-
-struct Row {
-    line: u64,
-    cells: Vec<String>,
-}
-
-impl Row {
-    fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
-}
-
-/// Blank ones are left out, but for the `""` that is one column's empty cell.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader =
-        ::csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
-    reader.into_records().flatten().filter_map(move |record| {
-        let position = record.position()?;
-        // The reader's position is before the blank lines that it skips.
-        let rest = &text.as_bytes()[position.byte() as usize..];
-        let breaks = rest.iter().take_while(|byte| b"\r\n".contains(byte));
-        let line = position.line() + breaks.clone().filter(|byte| **byte == b'\n').count() as u64;
-        let cells = record
-            .iter()
-            .map(|cell| cell.trim().trim_matches('"'))
-            .filter(|cell| separator != b' ' || !cell.is_empty());
-        let cells: Vec<_> = cells.map(String::from).collect();
-        let is_blank =
-            cells.iter().all(String::is_empty) && !(cells.len() == 1 && rest.get(breaks.count()) == Some(&b'"'));
-        (!is_blank).then_some(Row { line, cells })
-    })
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
@@ -118,26 +88,20 @@ pub(crate) fn read(mut file: File, ty: ScalarType, options: &Options, interrupt:
     // Lines are counted by their line feeds.
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
     let survey = Survey::of(&text, options)?;
-    let (names, mut notes) = (&survey.names, vec![]);
-    notes.extend(
-        survey
-            .skips_numbers
-            .then(|| format!("has its table from line {}; the numbers above are left out", survey.first_line)),
-    );
+    let (names, mut notes) = (&survey.names, survey.notes.clone());
     let mut columns =
         options.columns.iter().map(|wanted| column_named(names, wanted)).collect::<io::Result<Vec<_>>>()?;
+    let mut doubts_header = survey.starts_by_counting;
     if columns.is_empty() {
         let others: Vec<_>;
         (columns, others) = (0..names.len()).partition(|column| survey.is_numeric[*column]);
         let [kept, left_out] = [&columns, &others].map(|own| listed(own.iter().map(|column| &names[*column])));
         notes.extend((!others.is_empty()).then(|| format!("has the numeric columns {kept}; left out {left_out}")));
-        notes.extend(
-            (!others.is_empty() && !survey.has_header)
-                .then(|| "seems to have no header; if it has, give `~skip:1`".into()),
-        );
+        doubts_header |= !others.is_empty() && !survey.has_header;
     }
-    let is_comment = |row: &Row| row.cell(0).starts_with("# ");
-    let data = || rows(&text, survey.separator).filter(|row| row.line >= survey.first_line && !is_comment(row));
+    notes.extend(doubts_header.then(|| "seems to have no header; if it has, give `~skip:1`".into()));
+
+    let data = || rows(&text, survey.separator).filter(|row| row.line >= survey.first_line && !row.is_comment());
     let decimal =
         options.decimal.map_or_else(|| survey.decimal(data().take_while(|_| !interrupt.is_raised()), &columns), Ok)?;
 
@@ -145,19 +109,32 @@ pub(crate) fn read(mut file: File, ty: ScalarType, options: &Options, interrupt:
         Reader { survey: &survey, columns: &columns, decimal, ty, bytes: vec![], missing: None, rounded: None };
     // Rows that may be a footer: they are data only if more data follows.
     let mut held: Vec<Row> = vec![];
+    // Rows of empty cells, which matter only between rows of data.
+    let (mut blank_lines, mut last_line) = (vec![], 0);
     for row in data() {
         unless_interrupted(interrupt)?;
+        if row.is_blank() {
+            blank_lines.extend((row.cells.len() > 1).then_some(row.line));
+            continue;
+        }
         let is_total = row
             .cells
             .iter()
             .any(|cell| ["total", "totals", "sum"].iter().any(|word| same_name(cell.trim_end_matches(':'), word)));
-        let is_words = !row.cells.iter().any(|cell| is_number(cell))
+        let is_words = !row.has_numbers()
+            && !row.stands_for_numbers(&columns)
             && (row.cells.len() < names.len() || !columns.iter().all(|own| is_missing(row.cell(*own))));
+        let line = row.line;
         held.push(row);
         if !is_total && !is_words {
+            last_line = line;
             held.drain(..).try_for_each(|row| reader.add(&row))?;
         }
     }
+    blank_lines.retain(|line| *line < last_line);
+    notes.extend(blank_lines.first().map(|line| {
+        format!("has {} of empty cells, left out; the first is line {line}", counted(blank_lines.len(), "row"))
+    }));
     notes.extend(held.first().map(|row| format!("ends in a footer from line {}, which is left out", row.line)));
     notes.extend(reader.missing.map(|(line, count)| {
         format!("has {}, loaded as NaN; the first is on line {line}", counted(count, "empty cell"))

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const MISSING: &[&str] = &["", "-", "?", "na", "n/a", "#n/a", "null", "none"];
+const MISSING: &[&str] = &["", "-", ".", "?", "na", "n/a", "#n/a", "null", "none"];
 
 pub(super) fn is_missing(cell: &str) -> bool {
     cell.len() <= 4 && MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
@@ -47,4 +47,13 @@ pub(super) fn reading(cell: &str) -> Reading {
 
 pub(super) fn is_number(cell: &str) -> bool {
     reading(cell) != Reading::Text
+}
+
+/// Such as `$12.50`, `(20)`, `<0.1` or a spreadsheet's `#DIV/0!`: no number, but no title or unit either.
+pub(super) fn stands_for_a_number(cell: &str) -> bool {
+    if cell.starts_with('#') {
+        cell.ends_with(['!', '?'])
+    } else {
+        is_number(cell.trim_matches(|c: char| !c.is_alphanumeric()))
+    }
 }
