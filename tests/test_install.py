@@ -34,9 +34,10 @@ def installed(tmp_path_factory):
     folder, name = tmp_path_factory.mktemp("installed"), f"spoc{uuid.uuid4().hex}"
     checkout, target = folder / name, folder / "target"
     commit_a_copy(checkout)
-    # Other people's crates need not be compiled again.
+    # Other people's crates need not be compiled again. Ours must be, and cargo would take them for fresh.
+    ours = shutil.ignore_patterns("*spoc*", "*sarek*")
     for part in ("deps", "build", ".fingerprint"):
-        shutil.copytree(ROOT / "target/release" / part, target / "release" / part, symlinks=True)
+        shutil.copytree(ROOT / "target/release" / part, target / "release" / part, symlinks=True, ignore=ours)
     try:
         run(
             "cargo", "install", "--locked", "--git", checkout.as_uri(), "spoc", "--root", folder, "--target-dir", target
