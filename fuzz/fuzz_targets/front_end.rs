@@ -6,8 +6,9 @@ use std::rc::Rc;
 use sarek::check::{self, Phrase};
 use sarek::globals::Globals;
 use sarek::ir::FloatMode;
+use sarek::lower::{self, Checks};
 use sarek::print::{Barriers, Dialect, print};
-use sarek::{Diagnostic, Sources, Span, assist, foreign, lower, syntax};
+use sarek::{Diagnostic, Sources, Span, assist, foreign, syntax};
 
 thread_local!(static INITIAL: Globals = check::initial_globals().unwrap());
 
@@ -18,8 +19,8 @@ fn compile(text: &str, code: Span, globals: &mut Globals) -> Vec<Diagnostic> {
             Err(own) => errors.extend(own),
             Ok(Phrase::Type(_)) => {}
             Ok(Phrase::Define(definition, recipe)) => {
-                let lowered = lower::default_instance(&definition, true, FloatMode::Standard);
-                let printed = lowered.map(|instance| print(&instance?.kernel, Dialect::OpenCl, Barriers::JustOne));
+                let lowered = lower::default_instance(&definition, Checks::Needed, FloatMode::Standard);
+                let printed = lowered.map(|instance| print(&instance?.code(None)?, Dialect::OpenCl, Barriers::JustOne));
                 errors.extend(printed.and_then(Result::err));
                 globals.define(Rc::new(definition), recipe);
             }
