@@ -1,75 +1,28 @@
-"""The skeletons beside CUB, PyTorch and CuPy, on a CUDA device. It needs nvcc, for CUB.
-
-Every side computes the same inputs, and its results are compared with the first peer's. "Device" is the time between
-events around a call's kernels. "Wall" is the host's time for a call and a wait, with any scalar result fetched.
-"""
+"""The skeletons beside CUB, PyTorch and CuPy, on a CUDA device. It needs nvcc, for CUB."""
 
 import ctypes
-import os
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-FOLDER = tempfile.TemporaryDirectory()
-for cache in ("SPOC_CACHE_DIR", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
-    os.environ[cache] = str(Path(FOLDER.name, cache))
+import cupy as cp
+import torch
+from beside_peers import Workload, noise, on_the_gpu, print_table, wall_ms
+from client import Kernel
 
-import cupy as cp  # noqa: E402
-import numpy as np  # noqa: E402
-import torch  # noqa: E402
-from client import Kernel, started  # noqa: E402
+N, SIDE = 1 << 28, 1 << 14
 
-N, SIDE, CALLS, ROUNDS, SAMPLE_STEP = 1 << 28, 1 << 14, 20, 5, 65_537
-
-INPUTS = f"""%%sarek --quiet
-let noise salt = init {N} (fun i ->
-  let mix h by = (h lxor (h lsr 15)) * by in
-  float (mix (mix ((i + salt) * 0x9E37_79B9) 0x7FEB_352D) 0x846C_A68B lsr 8) /. 16777216.)
-let a, b = noise 0, noise {N}
+INPUTS = f"""
+let a, b = noise {N} 0, noise {N} {N}
 let m, quarter, small = reshape {SIDE} {SIDE} a, sub a 0 {N // 4}, copy (sub a 0 1000)
 let blur at = (at (-1) (-1) +. at (-1) 0 +. at (-1) 1 +.
   at 0 (-1) +. at 0 0 +. at 0 1 +. at 1 (-1) +. at 1 0 +. at 1 1) *. 0.125
-let checksum v = sum (mapi (fun i x -> int64 (bits_of_float (float x)) * int64 (i mod 1021 + 1)) v)
-let samples v = init ((length v - 1) / {SAMPLE_STEP} + 1) (fun i -> v.(i * {SAMPLE_STEP}))
 """
 
 
-def noise(salt: int) -> Any:
-    mixed = (cp.arange(N, dtype=cp.uint32) + cp.uint32(salt)) * cp.uint32(0x9E3779B9)
-    for by in (0x7FEB352D, 0x846CA68B):
-        mixed = (mixed ^ (mixed >> 15)) * cp.uint32(by)
-    return (mixed >> 8).astype(cp.float32) / cp.float32(1 << 24)
-
-
-def checksum(values: Any) -> int:
-    bits = cp.asarray(values).ravel().astype(cp.float32).view(cp.int32).astype(cp.int64)
-    return int((bits * (cp.arange(bits.size) % 1021 + 1)).sum())
-
-
-def samples(values: Any) -> Any:
-    return cp.asarray(values).ravel()[::SAMPLE_STEP].get()
-
-
-@dataclass
-class Workload:
-    name: str
-    sarek: str
-    # The first is the one that the target is a share of.
-    peers: dict[str, Callable[[], Any]]
-    target: float
-    # How results are compared: by every bit, by samples to a tolerance, or as one number.
-    result: str = "bits"
-    # What the result should be, if not the first peer's.
-    reference: Callable[[], Any] | None = None
-
-
 def workloads(cub: ctypes.CDLL) -> list[Workload]:
-    a, b = noise(0), noise(N)
+    a, b = noise(N, 0), noise(N, N)
     out, room, count = cp.empty_like(a), cp.empty(1 << 30, cp.uint8), cp.empty(1, cp.int32)
     ta, tb = torch.as_tensor(a, device="cuda"), torch.as_tensor(b, device="cuda")
     small, square = a[:1000].copy(), ta.view(SIDE, SIDE)
@@ -142,57 +95,8 @@ def workloads(cub: ctypes.CDLL) -> list[Workload]:
             reference=square.t().contiguous,
         ),
         Workload("3×3 stencil", "stencil2 blur m", {"a copy": ta.clone}, 0.85, "samples", blurred),
-        Workload("sum of 1,000", "sum small", {"CuPy": small.sum, "PyTorch": ta[:1000].sum}, 1.0, "number"),
+        Workload("sum of 1,000", "sum small", {"CuPy": small.sum, "PyTorch": ta[:1000].sum}, 1.0, "number", calls=5000),
     ]
-
-
-def fetch(result: Any) -> None:
-    """Waits, and brings a sum or a count to the host."""
-    last = result[-1] if isinstance(result, tuple) else result
-    if last.ndim == 0 or last.shape == (1,):
-        last.item()
-    else:
-        cp.cuda.Stream.null.synchronize()
-
-
-def wall_ms(peer: Callable[[], Any], calls: int) -> float:
-    began = time.perf_counter()
-    for _ in range(calls):
-        fetch(peer())
-    return (time.perf_counter() - began) * 1e3 / calls
-
-
-def device_ms(peer: Callable[[], Any]) -> float:
-    start, end = cp.cuda.Event(), cp.cuda.Event()
-    total = 0.0
-    for _ in range(CALLS):
-        start.record()
-        peer()
-        end.record()
-        end.synchronize()
-        total += cp.cuda.get_elapsed_time(start, end)
-    return total / CALLS
-
-
-def repeated(work: Workload, calls: int) -> str:
-    return f"for _ = 1 to {calls} do ignore ({work.sarek}); flush () done"
-
-
-def our_times(kernel: Kernel, work: Workload, calls: int) -> tuple[float, float]:
-    """The difference of two loops leaves out what a cell costs."""
-    device = sum(bar.milliseconds for bar in kernel.run(f"%%sarek\n{repeated(work, CALLS)}").kernels) / CALLS
-    few, many = (kernel.milliseconds(f"%%sarek --quiet\n{repeated(work, count)}") for count in (2, 2 + calls))
-    return device, (many - few) / calls
-
-
-def check(kernel: Kernel, work: Workload) -> None:
-    want = (work.reference or next(iter(work.peers.values())))()
-    digest = {"bits": "checksum", "samples": "samples", "number": ""}[work.result]
-    got = kernel.run(f"%%sarek --quiet\nprint ({digest} ({work.sarek}))").stream().split()
-    if work.result == "bits":
-        np.testing.assert_equal(int(got[0]), checksum(want), work.name)
-    else:
-        np.testing.assert_allclose(np.array(got, float), samples(want), rtol=2e-5, err_msg=work.name)
 
 
 def first_calls(kernel: Kernel, work: Workload) -> str:
@@ -214,28 +118,19 @@ def overlap(kernel: Kernel) -> str:
     )
 
 
+def built_cub() -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).parent / "kernels/cub.cu", Path(folder, "cub.so")
+        command = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC", str(source), "-o", str(library)]
+        subprocess.run(command, check=True)
+        return ctypes.CDLL(str(library))
+
+
 def main() -> None:
-    library = Path(FOLDER.name, "cub.so")
-    source = Path(__file__).parent / "kernels/cub.cu"
-    subprocess.run(["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC", source, "-o", library], check=True)
-    all_work = workloads(ctypes.CDLL(str(library)))
-    with started(env={"SPOC_DEVICE": "cuda"}) as kernel:
-        kernel.run(INPUTS)
-        print(kernel.run("%device").shown)
+    with on_the_gpu(INPUTS) as kernel:
+        all_work = workloads(built_cub())
         print(*(first_calls(kernel, work) for work in all_work if "torch.compile" in work.peers))
-        print(f"{'':22}{'':15}{'device ms':>10}{'speed':>8}{'wall ms':>10}{'speed':>8}{'target':>8}")
-        for work in all_work:
-            check(kernel, work)
-            calls = 5000 if "1,000" in work.name else 5 * CALLS
-            ours = [our_times(kernel, work, calls) for _ in range(ROUNDS)]
-            device, wall = map(statistics.median, zip(*ours, strict=True))
-            print(f"{work.name:22}{'spoc':15}{device:10.4f}{'':8}{wall:10.4f}")
-            for number, (name, peer) in enumerate(work.peers.items()):
-                fetch(peer())
-                theirs = [(device_ms(peer), wall_ms(peer, calls // 5)) for _ in range(ROUNDS)]
-                their_device, their_wall = map(statistics.median, zip(*theirs, strict=True))
-                speeds = f"{their_device:10.4f}{their_device / device:7.3f}×{their_wall:10.4f}{their_wall / wall:7.3f}×"
-                print(f"{'':22}{name:15}{speeds}{f'{work.target:7.2f}×' if number == 0 else ''}", flush=True)
+        print_table(kernel, all_work)
         print(overlap(kernel))
 
 

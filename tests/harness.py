@@ -37,6 +37,12 @@ def devices():
     return present + [pytest.param(None, id=kind, marks=skip(why)) for kind, why in listing()["absent"].items()]
 
 
+def after_a_reset(device, name):
+    """What the error says of a vector that the fatal launch writes. Only CUDA's memory outlives its worker."""
+    effect = "may be partly updated" if device["kind"] == "cuda" else "went back to before this cell's first launch"
+    return f"`{name}` {effect}"
+
+
 def seed_ranges(on_the_cpu, elsewhere):
     """Parameters of a selector and some seeds. The built-in CPU compiles in microseconds, and so can take more."""
     ranges = []

@@ -5,7 +5,6 @@ An expression sees `x` and `y` (float32 in [-1, 1)), `d` (float64), `k` (any int
 (int32) and `mx` (float32), with `down` and `across` as long as their sides. A model takes the same, as attributes.
 """
 
-import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ let compose f g =
   { scale = f.scale * g.scale; tag = f.tag + g.tag; shift = int64 (int f.shift * g.scale + int g.shift) }
 let digest f = int f.shift lxor f.scale lxor int f.tag
 let keep v = sub v 0 (length v)
+let mirrored v = init (2 * length v) (fun i -> if i < length v then v.(i) else lnot v.(i - length v))
 let bulky k = let pair = (float64 k, int64 k) in let four = (pair, pair) in (k, four, four, four)
 let first_of (k, _, _, _) = k
 let add_bulky (a, p, q, r) (b, _, _, _) = (a + b, p, q, r)
@@ -43,19 +43,25 @@ def affine(k):
 
 
 def compose(f, g):
-    return wrapped(f[0] * g[0]), (f[1] + g[1]) & 255, wrapped(f[2] * g[0] + g[2])
+    """Its parts are arrays of `int32`, which wrap around."""
+    return f[0] * g[0], (f[1] + g[1]) & 255, f[2] * g[0] + g[2]
 
 
 def digest(f):
     return f[0] ^ f[1] ^ f[2]
 
 
-def composed(ks):
-    return digest(functools.reduce(compose, map(affine, ks.tolist()), affine(7)))
+def running_compositions(ks, axis=0):
+    """The digests of `affine 7` and of its running compositions. Each round doubles how far back an element reaches."""
+    maps, reach = np.array(affine(np.moveaxis(np.insert(ks, 0, 7, axis), axis, 0))), 1
+    while reach <= ks.shape[axis]:
+        maps[:, reach:] = compose(maps[:, :-reach], maps[:, reach:])
+        reach *= 2
+    return np.moveaxis(digest(maps), 0, axis)
 
 
-def scanned(ks):
-    return [digest(f) for f in itertools.accumulate(map(affine, ks.tolist()), compose, initial=affine(7))][1:]
+def composed(ks, axis=0):
+    return running_compositions(ks, axis).take(-1, axis)
 
 
 def scattered(v):
@@ -103,8 +109,9 @@ VECTORS = {
         Case("map digest (keep (map affine k))", lambda v: digest(affine(v.k))),
     ],
     "sums": [
-        Case("[| sum k |]", lambda v: [v.k.sum(dtype=np.int32)]),
-        Case("[| sum u |]", lambda v: [v.u.sum(dtype=np.uint8)]),
+        Case("[| sum (map int64 k) |]", lambda v: [v.k.sum(dtype=np.int64)]),
+        Case("[| sum (mirrored k) |]", lambda v: [-len(v.k)]),
+        Case("[| dot (mirrored w) (make (2 * length w) 3L) |]", lambda v: [-3 * len(v.w)]),
         Case("[| sum x |]", lambda v: [v.x.sum(dtype=np.float64)], 1e-7),
         Case("[| dot d d |]", lambda v: [v.d @ v.d], 1e-15),
         Case(
@@ -129,7 +136,7 @@ VECTORS = {
         Case("scan (+) 3 k", lambda v: np.cumsum(v.k, dtype=np.int32) + np.int32(3)),
         Case("scan (+) 0 u", lambda v: np.cumsum(v.u, dtype=np.uint8)),
         Case("scan (+.) 0. d", lambda v: np.cumsum(v.d), 1e-14),
-        Case("map digest (scan compose (affine 7) (map affine k))", lambda v: scanned(v.k)),
+        Case("map digest (scan compose (affine 7) (map affine k))", lambda v: running_compositions(v.k)[1:]),
         Case("map first_of (scan add_bulky (bulky 0) (map bulky k))", lambda v: np.cumsum(v.k, dtype=np.int32)),
     ],
     "filter": [
@@ -185,15 +192,15 @@ MATRICES = {
             "mapi2 (fun r c a -> r * 3 + c + a) m",
             lambda v: np.add.outer(3 * np.arange(len(v.down)), np.arange(len(v.across))).astype(np.int32) + v.m,
         ),
-        Case("map digest (reduce_rows compose (affine 7) (map affine m))", lambda v: [composed(row) for row in v.m]),
-        Case("map digest (reduce_cols compose (affine 7) (map affine m))", lambda v: [composed(row) for row in v.m.T]),
+        Case("map digest (reduce_rows compose (affine 7) (map affine m))", lambda v: composed(v.m, 1)),
+        Case("map digest (reduce_cols compose (affine 7) (map affine m))", lambda v: composed(v.m, 0)),
         Case("reduce_rows (+.) 1. mx", lambda v: 1 + v.mx.sum(1, dtype=np.float64), 1e-6),
     ],
     "pairs": [
         Case("map_pairs (-) down across", lambda v: np.subtract.outer(v.down, v.across)),
         Case(
             "map digest (map_pairs_reduce (fun a b -> affine (a - b)) compose (affine 7) down across)",
-            lambda v: [composed(row) for row in np.subtract.outer(v.down, v.across)],
+            lambda v: composed(np.subtract.outer(v.down, v.across), 1),
         ),
     ],
     "transpose": [

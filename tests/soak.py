@@ -30,7 +30,7 @@ let endless = kern (v : int32 vector) x ->
   v.(1) <- y
 let together = kern (v : int32 vector) x ->
   for _ = 1 to 500_000_000 do v.(1) <- x; block_barrier () done
-let digest (v : int32 vector) = sum (init (length v) (fun i -> v.(i) * (2 * i + 1)))
+let digest (v : int32 vector) = reduce (+) 0 (init (length v) (fun i -> v.(i) * (2 * i + 1)))
 """
 FATES = {
     "partly": "may be partly updated",
@@ -69,7 +69,7 @@ class Soak:
         if self.has_rust:
             kernel.run("let mut cells = 0u32;")
             self.rust_cells = 0
-            self.weights |= {self.write_from_rust: 2, self.end_rust: 2}
+            self.weights |= {self.write_from_rust: 1.5, self.end_rust: 1.5, self.interrupt_rustc: 1}
 
     def step(self, action=None):
         while missing := [name for name in NAMES if name not in self.vectors]:
@@ -190,7 +190,7 @@ class Soak:
 
     def wild_write(self, name):
         code = f"%%sarek --unchecked\nrun poke {name} 0L; run poke {name} 0x1000_0000_0000"
-        self.reconcile(self.kernel.execute(code), "was reset")
+        self.reconcile(self.kernel.execute(code), "was reset", {name: self.changed(name, 0, 2)})
 
     def kill_busy_worker(self, name):
         forms = ["run endless {} ~threads:1"]
@@ -208,6 +208,20 @@ class Soak:
             if outcomes[-1].error:
                 self.reconcile(outcomes[-1], "was reset")
         assert sum(bool(outcome.error) for outcome in outcomes) <= most_errors
+
+    def interrupt_rustc(self, name):
+        """The interrupt comes during the build, most often late. If the cell has begun to run, it waits for it."""
+        reading, model = f"({name}.read()?[3], cells)", self.vectors[name]
+        wanted, began = f"({model.values[3]}, {self.rust_cells})", time.monotonic()
+        self.kernel.run(reading + ";")
+        build_seconds, value = time.monotonic() - began, self.number()
+        code = f"{name}.write()?[2] = {value}; cells += 1; while std::hint::black_box(true) {{ }};"
+        request = self.kernel.client.execute(code)
+        self.kernel.wait_for("busy")
+        time.sleep(build_seconds * self.random.triangular(0.2, 1.1, 0.9))
+        self.kernel.manager.interrupt_kernel()
+        self.reconcile(self.kernel.collect(request), "interrupted", {name: self.changed(name, 2, value)})
+        assert self.kernel.run(reading).shown == wanted
 
     def end_rust(self, name):
         value = self.number()

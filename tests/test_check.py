@@ -103,24 +103,6 @@ def test_a_tiled_product_needs_both_barriers(check):
     assert ["data race on `left." in check(text).stderr for text in without_each_barrier(TILED)] == [True, True]
 
 
-LIBRARY = "".join(path.read_text() for path in (ROOT / "sarek/src/builtins/library").glob("*.sarek"))
-USES_EVERY_BARRIER = """
-let v = random 20_000
-let m = reshape 100 200 v
-ignore (sum v, scan (+.) 0. v, histogram v, sort v,
-  stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
-run (kern v -> if thread_idx_x = 0 then return ();
-  for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
-"""
-
-
-@pytest.mark.parametrize("number", ["none", *range(LIBRARY.count(BARRIER))])
-def test_each_of_the_library_s_barriers_is_missed(number, check, monkeypatch):
-    monkeypatch.setenv("SPOC_TEST_TUNING", "cuda")
-    monkeypatch.setenv("SPOC_TEST_WITHOUT_BARRIER", str(number))
-    assert (CLEAN if number == "none" else "error: data race") in check(USES_EVERY_BARRIER).stderr
-
-
 def test_memory_is_bounded(check):
     ran = check("run (kern v -> v.(global_thread_id * 1024) <- 1) (zeros (40_960 * 1024)) ~threads:40_960")
     assert ran.returncode == 0

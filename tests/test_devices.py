@@ -7,7 +7,7 @@ import re
 import pytest
 from client import started
 from family import descendants, eventually, footprint, kill
-from harness import ROOT, devices, listing
+from harness import ROOT, after_a_reset, devices, listing
 from interrupts import SAREK, SPIN_IN_C, interrupt, slow_to_compile
 
 ADD = "let add = kern a b c -> let i = global_thread_id in if i < length c then c.(i) <- a.(i) +. b.(i)\n"
@@ -55,6 +55,8 @@ def test_vectors_move_only_when_needed(kernel, device):
     again = sarek(kernel, "run add a c c; run add a c c; print c")
     assert list(timings(again)) == ["compile", "upload", "add × 2", "download" + moved]
     assert again.stream() == "4\n8\n"
+    # A rate that rounds to nothing is left out, as that of two elements may.
+    again = sarek(kernel, "let c = zeros 100_000\nrun add c c c; run add c c c")
     assert "GB/s" in timings(again)["add × 2"]
 
 
@@ -108,9 +110,22 @@ def test_an_interrupt_in_what_spoc_did_not_make_keeps_vectors(kernel, device, wh
     code = slow_to_compile() if what == "a compiler" else "run spin v ~threads:1 ~block:1"
     outcome, _ = interrupt(kernel, f"%%sarek\n{code}")
     assert outcome.reply["evalue"].startswith("interrupted")
-    assert ("`v` went back to before" in outcome.error) == (what != "a compiler")
-    after = sarek(kernel, "run (kern v -> v.(0) <- 77) v; print (v.(0), v.(1), only_on_the_device.(2))")
+    assert (after_a_reset(device, "v") in outcome.error) == (what != "a compiler")
+    after = sarek(kernel, "run (kern v -> v.(0) <- 77) v; print (v.(0), v.(3), only_on_the_device.(2))")
     assert after.stream() == "(77, 30, 2)\n"
+    is_partly_updated = what != "a compiler" and device["kind"] == "cuda"
+    assert (sarek(kernel, "print v.(1)").stream() != "30\n") == is_partly_updated
+
+
+def test_no_kernel_waits_behind_an_abandoned_compilation(kernel, device):
+    """Such a wait cannot be interrupted without a reset, so even a kernel that is already loaded needs a new worker."""
+    if device["kind"] != "opencl" or device["gpu"]:
+        pytest.skip("only PoCL is slow enough to be caught compiling")
+    sarek(kernel, "let v = make 4 30\nlet bump = kern v -> v.(0) <- v.(0) + 1\nrun bump v ~threads:1 ~block:1")
+    before = {worker.pid for worker in descendants(kernel, "worker")}
+    interrupt(kernel, f"%%sarek\n{slow_to_compile()}")
+    assert sarek(kernel, "run bump v ~threads:1 ~block:1; print v.(0)").stream() == "32\n"
+    assert before - {worker.pid for worker in descendants(kernel, "worker")}
 
 
 def test_a_wild_write_in_native_code_costs_no_data(kernel, device):
@@ -118,17 +133,19 @@ def test_a_wild_write_in_native_code_costs_no_data(kernel, device):
         pytest.skip("the built-in CPU has no C compiler")
     sarek(kernel, "let v = make 4 1")
     error = failure(kernel, 'run (kern v (i : int64) -> v.(0) <- 5; $"v[i] = 2;"$) v 0x1000_0000_0000')
-    assert "`v` went back to before" in error
-    assert sarek(kernel, "print (sum v)").stream() == "4\n"
+    assert after_a_reset(device, "v") in error
+    assert sarek(kernel, "print (sum (sub v 1 3))").stream() == "3\n"
+    assert sarek(kernel, "print v.(0)").stream() in (["1\n", "5\n"] if device["kind"] == "cuda" else ["1\n"])
 
 
-def test_a_vector_too_large_to_save_is_named(kernel, device):
+def test_a_reset_keeps_more_than_a_gib(kernel, device):
     if device["kind"] == "cpu" or device["memory_bytes"] < 4 << 30:
         pytest.skip("it needs a device with 4 GiB of its own")
-    sarek(kernel, "let small, large = iota 3, zeros 270_000_000")
+    sarek(kernel, "let small, large = iota 3, iota 270_000_000")
     error = failure(kernel, "run (kern v (i : int64) -> v.(i) <- 2) small 0x1000_0000_0000", "--unchecked")
-    assert "`large` did not survive" in error
-    assert "contents were lost" in failure(kernel, "large.(0)")
+    assert "was reset" in error
+    assert "`large`" not in error
+    assert sarek(kernel, "print large.(269_999_999)").stream() == "269999999\n"
     assert sarek(kernel, "let large = ()\nprint (sum small)").stream() == "3\n"
 
 
@@ -151,8 +168,10 @@ def test_a_wild_write_costs_no_data(kernel, device):
     sarek(kernel, "let v = make 4 1\nlet set = kern v (i : int64) -> v.(i) <- 2")
     error = failure(kernel, "run set v 0; run set v 0x1000_0000_0000", "--unchecked")
     is_checked = device["kind"] == "cpu"
-    assert ("out of bounds" if is_checked else "`v` went back to before this cell's first launch") in error
-    assert sarek(kernel, "run set v 1; print (v.(0), v.(1))").stream() == ("(2, 2)\n" if is_checked else "(1, 2)\n")
+    assert ("out of bounds" if is_checked else after_a_reset(device, "v")) in error
+    assert sarek(kernel, "run set v 1; print (v.(0), v.(1))").stream() == (
+        "(1, 2)\n" if device["kind"] == "opencl" else "(2, 2)\n"
+    )
 
 
 def test_a_killed_worker_is_reported_and_replaced(device):
@@ -161,7 +180,7 @@ def test_a_killed_worker_is_reported_and_replaced(device):
         kill(descendants(kernel, "worker"))
         error = failure(kernel, "fill on_device 1")
         assert "was reset" in error
-        if device["kind"] != "cpu":
+        if device["kind"] == "opencl":
             assert "`on_device`" in error
             assert "contents were lost" in failure(kernel, "print on_device")
         assert sarek(kernel, "print (init 1 (fun i -> on_host.(i) + 1))").stream() == "2\n"

@@ -32,11 +32,11 @@ def test_values_survive(run_cell, tmp_path, dtype, order):
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
-@pytest.mark.parametrize(("shape", "loaded"), [((), (1,)), ((0,), (0,)), ((0, 3), (0, 3)), ((2, 3, 4), (6, 4))])
+@pytest.mark.parametrize(("shape", "loaded"), [((), (1,)), ((0,), (0,)), ((0, 3), (0, 3)), ((2, 3, 4), (2, 3, 4))])
 def test_shapes_and_versions(run_cell, tmp_path, shape, loaded, version):
     values = np.arange(np.prod(shape), dtype="f8").reshape(shape).copy(order="F")
     (tmp_path / "in.npy").write_bytes(npy(values, version=(version, 0)))
-    assert ("loaded as 6 × 4" in run_cell(COPY).stderr) == (len(shape) == 3)
+    assert run_cell(COPY).returncode == 0
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values.reshape(loaded), strict=True)
 
 
@@ -55,6 +55,16 @@ def test_a_structured_type_is_a_record(run_cell, tmp_path, endian, order, align)
     np.testing.assert_array_equal(saved["mass"], values["mass"])
 
 
+@pytest.mark.parametrize(
+    ("version", "names", "fields"),
+    [(1, ("größe", "n"), "p.gr__e, p.n"), (2, ("Ã©", "n"), "p.__, p.n"), (3, ("温度", "湿度"), "p.__, p.__2")],
+)
+def test_a_header_is_read_in_the_encoding_of_its_version(run_cell, tmp_path, version, names, fields):
+    values = np.array([(1.5, 2)], dtype=list(zip(names, ["f4", "i4"], strict=True)))
+    (tmp_path / "in.npy").write_bytes(npy(values, version=(version, 0)))
+    assert run_cell(f'let v = load "in.npy"\nlet p = v.(0)\nprint ({fields})').stdout == "(1.5, 2)\n"
+
+
 def test_a_declared_record_is_used_if_its_fields_agree(run_cell, tmp_path):
     np.save(tmp_path / "in.npy", np.array([(1.5, 2)], dtype=[("x", "f4"), ("n", "i4")]))
     agreeing = 'type p = { x : float; n : int }\nlet v = load "in.npy"\nprint (v.(0) = { x = 1.5; n = 2 })'
@@ -69,7 +79,7 @@ def test_a_file_of_many_chunks(run_cell, tmp_path, shape, dtype, order):
     values = np.arange(np.prod(shape)).reshape(shape).astype(dtype, order=order)
     np.save(tmp_path / "in.npy", values)
     assert run_cell(COPY).returncode == 0
-    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values.reshape(-1, shape[2]))
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), values)
 
 
 REFUSED = {
@@ -103,7 +113,10 @@ def test_a_pipe_is_not_waited_for(run_cell, tmp_path):
 def test_an_annotation_must_agree_with_the_file(run_cell, tmp_path):
     np.save(tmp_path / "in.npy", np.array([0.1]))
     assert run_cell('print (load "in.npy" : float64 vector)').stdout == "0.1\n"
-    assert "loads as `float64`, but here it must be `float32`" in run_cell('print (load "in.npy")').stderr
+    assert run_cell('print (load "in.npy")').stdout == "0.1\n"
+    assert (
+        "loads as `float64`, but here it must be `float32`" in run_cell('print (load "in.npy" : float32 vector)').stderr
+    )
 
 
 @pytest.mark.parametrize("name", ["out.npy", "out.csv", "out.png"])
@@ -119,6 +132,17 @@ def test_a_failed_save_leaves_the_old_file_whole(run_cell, tmp_path, name):
     assert f"cannot save `{name}`" in ran.stderr
     assert (tmp_path / name).read_bytes() == b"old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cell.sarek", name]
+
+
+@pytest.mark.parametrize("stem", ["n" * 245, "é" * 125 + "n"], ids=["249 bytes", "255 bytes"])
+def test_the_longest_names_are_saved(run_cell, tmp_path, stem):
+    path = tmp_path / f"{stem}.npy"
+    assert run_cell(f'save "{path.name}" (iota 2)').returncode == 0
+    path.chmod(0o600)
+    assert run_cell(f'save "{path.name}" (iota 3)').returncode == 0
+    assert (np.load(path).tolist(), path.stat().st_mode & 0o777) == ([0, 1, 2], 0o600)
+    assert "too long" in run_cell(f'save "{"n" * 252}.npy" (iota 2)').stderr
+    assert {own.name for own in tmp_path.iterdir()} == {"cell.sarek", path.name}
 
 
 def test_saving_through_a_link_keeps_the_link_and_the_mode(run_cell, tmp_path):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from client import started
-from harness import devices
+from harness import after_a_reset, devices
 
 # One source serves both dialects.
 PRELUDES = {
@@ -72,6 +72,139 @@ KERNEL void move(GLOBAL Body* b, struct Step s, GLOBAL float4* out) {
     assert printed(kernel.sarek(launch)) == "(11, (0, 0, 0, 7))\n"
 
 
+# Each has C code, then Sarek code whose first `run` is in the same phrase as all the others, and what that prints.
+INTEGERS = {
+    "narrow": (
+        """KERNEL void narrow(GLOBAL signed char* a, GLOBAL short* b, GLOBAL unsigned short* c,
+                              signed char x, short y, unsigned short z) {
+            a[0] = a[0] / 2 + x; b[0] = b[0] / 2 + y; c[0] = c[0] / 2 + z;
+        }""",
+        """let a, b, c = make 1 (-100 : int8), make 1 (-30000 : int16), make 1 (60000 : uint16)
+run narrow a b c (-5) (-300) 35000 ~block:1
+print (a.(0), b.(0), c.(0))""",
+        "(-55, -15300, 65000)\n",
+    ),
+    "either sign": (
+        """KERNEL void halve(GLOBAL unsigned* a, GLOBAL unsigned long* b, GLOBAL char* c,
+                             unsigned x, unsigned long y, char z) {
+            a[0] = x / 2; b[0] = y / 2; c[0] = z;
+        }""",
+        """let a, b, c = make 3 0, make 1 0L, make 1 (0 : uint8)
+let ua, ub, sc = make 1 (0 : uint32), make 1 (0 : uint64), make 1 (0 : int8)
+let large = 4000000000
+let report () = print (a.(0), b.(0), c.(0), ua.(0), ub.(0), sc.(0));;
+run halve a b c (length a) (int64 (length a)) 200 ~block:1;
+run halve ua ub sc large 18446744073709551614 (-3) ~block:1; report ();
+run halve a ub c (-2) (uint64 8) (int8 (-1)) ~block:1; report ()""",
+        "(1, 1, 200, 2000000000, 9223372036854775807, -3)\n(2147483647, 1, 255, 2000000000, 4, -3)\n",
+    ),
+    "short vectors": (
+        """KERNEL void spread(GLOBAL uint4* a, GLOBAL uint4* b, short2 by, uint2 top) {
+            a[0].y = by.x; a[0].w = top.y; b[0].x = by.y; b[0].z = top.x;
+        }""",
+        """let a, b = make 1 (0, 0, 0, 0), make 1 (uint32 0, uint32 0, uint32 0, uint32 0)
+run spread a b (-7, -1) (4000000000, 9) ~block:1
+print (a.(0), b.(0))""",
+        "((0, -7, 0, 9), (4294967295, 0, 4000000000, 0))\n",
+    ),
+    "members": (
+        """typedef struct { signed char tag; short low; unsigned total; } Tally;
+        typedef struct { unsigned short step; unsigned times; } Stride;
+        KERNEL void count(GLOBAL Tally* t, Stride s) { t->tag -= 1; t->low *= 2; t->total += s.step * s.times; }""",
+        """let tallies = make 1 { tag = -1; low = -200; total = 4000000000 }
+run count tallies { step = 50000; times = (2 : int32) } ~block:1
+print (tallies.(0).tag, tallies.(0).low, tallies.(0).total)""",
+        "(-2, -400, 4000100000)\n",
+    ),
+}
+TALLY = "type tally = { tag : int8; low : int16; total : uint32 }"
+# The values are exact in both formats, until the last line rounds a third to the format.
+NARROW_FLOATS_IN_CUDA = """#include <cuda_{header}.h>
+struct Weight {{ {scalar} scale; float shift; {pair} ends; }};
+KERNEL void weigh({scalar}* v, {pair}* pairs, {scalar} x, {pair} y, Weight w) {{
+    v[0] = __hadd(__hmul(v[0], w.scale), x);
+    pairs[0] = __hadd2(__hmul2(pairs[0], y), w.ends);
+    v[1] = {scalar}(w.shift / 3);
+}}"""
+WEIGH = """let v, pairs = make 2 (1.5 : {ty}), make 1 ({ty} 2., {ty} (-3.))
+run weigh v pairs 0.25 (4., 0.5) {{ scale = -2.; shift = 1.; ends = (1., 0.125) }} ~block:1
+print (float v.(0), float (fst pairs.(0)), float (snd pairs.(0)), v.(1) = {ty} (1. /. 3.))"""
+NARROW_FLOATS = {
+    ty: (NARROW_FLOATS_IN_CUDA.format(**names), WEIGH.format(ty=ty), "(-2.75, 9, -1.375, true)\n")
+    for ty, names in [
+        ("float16", {"header": "fp16", "scalar": "__half", "pair": "__half2"}),
+        ("bfloat16", {"header": "bf16", "scalar": "__nv_bfloat16", "pair": "__nv_bfloat162"}),
+    ]
+}
+NUMBERS = INTEGERS | NARROW_FLOATS
+
+
+@pytest.mark.parametrize("case", NUMBERS)
+def test_each_number_type_reaches_c(kernel, device, case):
+    if case in NARROW_FLOATS and device["kind"] != "cuda":
+        pytest.skip("it needs CUDA's headers")
+    code, launch, output = NUMBERS[case]
+    kernel.sarek(TALLY)
+    assert kernel.c(code).error == ""
+    assert printed(kernel.sarek(launch)) == output
+
+
+@pytest.mark.parametrize("case", NUMBERS)
+def test_each_number_type_compiles_as_cuda_c_with_no_gpu(laptop, case):
+    code, launch, _ = NUMBERS[case]
+    laptop.run("%%sarek\n" + TALLY)
+    assert ".entry" in laptop.run(PRELUDES["cuda"].replace("\n", " --emit ptx\n", 1) + code).shown
+    assert "is CUDA C, which Built-in CPU cannot run" in laptop.execute("%%sarek\n" + launch).error
+
+
+def test_opencl_reads_and_writes_half_through_pointers(laptop):
+    code = """KERNEL void quarter(GLOBAL const half* x, GLOBAL half* y, __local half* unused) {
+        vstore_half(vload_half(ID, x) / 4 + 1024, ID, y);
+    }"""
+    assert laptop.run(PRELUDES["opencl"] + code).shown == "quarter : kernel (float16 vector, float16 vector, int32)"
+    launch = "let x, y = init 4 (fun i -> float16 (2 * i + 2)), make 4 (float16 0)\nrun quarter x y 4 ~block:4\nprint y"
+    assert laptop.run("%%sarek --quiet --device opencl\n" + launch).stream() == "1024\n1025\n1026\n1026\n"
+
+
+def test_a_number_of_another_type_is_refused(laptop):
+    laptop.run("%%cuda\n#include <cuda_fp16.h>\n__global__ void k(__half* h, short* s, unsigned n) {}")
+    assert laptop.run("%sarek let go h s n = run k h s n").shown.endswith("int16 vector -> (u)int32 -> unit")
+    for arguments, message in [
+        ("(zeros 1 : bfloat16 vector) (zeros 1) 1", "expected `float16 vector`, found `bfloat16 vector`"),
+        ("(zeros 1) (zeros 1 : uint16 vector) 1", "expected `int16 vector`, found `uint16 vector`"),
+        ("(zeros 1) (zeros 1) 1L", "expected an `int32` or `uint32`, found `int64`"),
+        ("(zeros 1) (zeros 1) 4294967296", "4294967296 does not fit"),
+    ]:
+        assert message in laptop.execute("%sarek run k " + arguments).error
+
+
+def test_one_16_bit_float_is_not_taken_for_the_other(run_cell, tmp_path):
+    (tmp_path / "brain.h").write_text("#include <cuda_bf16.h>\n#define BRAIN\n")
+    code = '%%cuda\n#include "brain.h"\n#ifdef BRAIN\n#define T __nv_bfloat16\n#else\n#define T __half\n#endif\n'
+    assert "the compiler reads this in another way" in run_cell(code + "__global__ void k(T* v) {}").stderr
+
+
+def test_cuda_s_headers_are_unpacked_only_when_needed(run_cell, tmp_path, monkeypatch):
+    plain, with_half = "%%cuda\n__global__ void k() {}", "%%cuda\n#include <cuda_fp16.h>\n__global__ void k(half x) {}"
+    monkeypatch.setenv("SPOC_CACHE_DIR", str(tmp_path / "cache"))
+    assert run_cell(plain).returncode == 0
+    assert not list(tmp_path.glob("cache/cuda-headers-*"))
+    assert run_cell(with_half).stderr == "k : kernel (float16)\n"
+    assert 'cannot open source file "absent.h"' in run_cell(with_half.replace("<cuda_fp16.h>", '"absent.h"')).stderr
+
+
+def test_external_takes_either_sign_only_where_a_cell_does(kernel, device, folder):
+    source = "typedef struct { unsigned n; short s; } S;\nKERNEL void put(GLOBAL S* v, unsigned n) { v->n = n; }"
+    path = folder / {"cuda": "put.cu", "opencl": "put.cl"}[device["kind"]]
+    path.write_text(PRELUDES[device["kind"]].split("\n", 1)[1] + source)
+    launch = 'external put : ({0} * {1}) vector -> {0} -> unit = "put" "put"\n'
+    launch += "let v : ({0} * {1}) vector = zeros 1\nrun put v 0xFFFFFFFF ~block:1\nprint v.(0)"
+    assert printed(kernel.sarek(launch.format("int32", "int16"))) == "(-1, 0)\n"
+    assert printed(kernel.sarek(launch.format("uint32", "int16"))) == "(4294967295, 0)\n"
+    for other in ("uint16", "float16"):
+        assert "takes `s vector`" in kernel.sarek(launch.format("uint32", other)).error
+
+
 def test_shared_memory_sized_at_launch(kernel, device):
     code, launch = {
         "cuda": (
@@ -125,11 +258,11 @@ def test_a_kernel_in_c_is_skipped_after_a_fault(kernel):
     assert printed(kernel.sarek("print y")) == "1\n"
 
 
-def test_a_wild_write_in_c_costs_no_data(kernel):
+def test_a_wild_write_in_c_costs_no_data(kernel, device):
     kernel.c("KERNEL void wild(GLOBAL int* v, long i) { v[0] = 2; v[i] = 2; }")
     error = kernel.sarek("let v = make 1 1\nrun wild v 0x1000_0000_0000").error
-    assert "`v` went back to before" in error
-    assert printed(kernel.sarek("print v")) == "1\n"
+    assert after_a_reset(device, "v") in error
+    assert printed(kernel.sarek("print v")) in (["1\n", "2\n"] if device["kind"] == "cuda" else ["1\n"])
 
 
 @pytest.mark.parametrize("keyword", ["external", "kernel", "external%kernel"])
@@ -175,10 +308,28 @@ run k (iota 2) 5"""
     assert "bug" not in rejected
 
 
+NATIVE_NARROW_FLOATS = """let k = kern (v : {0} vector) (step : {0}) ->
+  let x = v.(0) in
+  let mutable total = x in
+  $"total = total + step; total *= 2"$;
+  v.(1) <- total;
+  v.(2) <- $"x + total + 4096.25f"$
+"""
+
+
+@pytest.mark.parametrize(("ty", "rounded"), [("float16", 4100), ("bfloat16", 4096)])
+def test_native_code_sees_a_16_bit_float_as_a_float(kernel, laptop, ty, rounded):
+    launch = f"let v = make 3 ({ty} 1.5)\nrun k v 0.25 ~grid:1 ~block:1\nprint v"
+    assert printed(kernel.sarek(NATIVE_NARROW_FLOATS.format(ty) + launch)) == f"1.5\n3.5\n{rounded}\n"
+    assert ".entry" in laptop.run("%%sarek --emit ptx\n" + NATIVE_NARROW_FLOATS.format(ty)).shown
+    error = kernel.sarek('run (kern w -> $"w[0] += 1"$) v').error
+    assert f"native code cannot use `w`, because it holds `{ty}` numbers" in error
+
+
 def test_cuda_c_is_checked_with_no_gpu(laptop):
     pasted = "%%cuda\n#include <stdio.h>\n#include <stdint.h>\n#include <cuda_runtime.h>\n"
     pasted += 'extern "C" {\n__global__ void k(uint32_t* __restrict__ v, const void* any, size_t n, bool b) {}\n}'
-    assert laptop.run(pasted).shown == "k : kernel (int32 vector, data vector, int64, bool)"
+    assert laptop.run(pasted).shown == "k : kernel ((u)int32 vector, data vector, (u)int64, bool)"
     error = laptop.execute("%sarek run k (iota 1) (zeros 1) 1 true").error
     assert "`k` is CUDA C, which Built-in CPU cannot run" in error
     assert "%device cuda" in error
@@ -194,6 +345,10 @@ def test_one_name_serves_both_dialects(laptop):
         laptop.run(prelude + SAXPY)
     cell = "%%sarek --quiet --device opencl\nlet y = make 1 1.\nrun saxpy 2. y y 1\nprint y"
     assert laptop.run(cell).stream() == "3\n"
+    laptop.run(PRELUDES["opencl"] + "KERNEL void put(GLOBAL uint* v, int x, uint y) { v[0] = x + y; }")
+    both = laptop.run(PRELUDES["cuda"] + "KERNEL void put(int* v, unsigned x, unsigned y) { v[0] = x + y; }")
+    assert both.shown == "put : kernel (int32 vector, int32, (u)int32)"
+    assert laptop.run("%%sarek --quiet --device opencl\nlet v = [| 0 |]\nrun put v 1 2\nprint v").stream() == "3\n"
 
 
 @pytest.mark.parametrize(
@@ -203,11 +358,13 @@ def test_one_name_serves_both_dialects(laptop):
         ("struct N { int x; N* next; }; __global__ void k(N* n) {}", "`n` of `k` has the recursive type `N`"),
         ("struct S { float* p; }; __global__ void k(S s) {}", "`s` of `k` is a `S`, whose `p` is a pointer"),
         ("__global__ void k(std::string s) {}", "`s` of `k` has the type `string`, which Sarek lacks"),
-        ("__global__ void k(unsigned short* v) {}", "has the type `unsigned short`, which Sarek lacks"),
+        ("__global__ void k(__int128* v) {}", "has the type `__int128`, which Sarek lacks"),
         ("struct S { int x, X; }; __global__ void k(S s) {}", "two members that Sarek would name `x`"),
         ("typedef float V[2]; __global__ void k(V v) {}", "a typedef's type, which is an array"),
         ("__global__ void k() {" + "(" * 100_000, "nested more than 500 deep"),
         ("__global__ void k() {}\nint main() {}", "keep only device code here"),
+        ("__global__ void k(__half* v) {}", "add `#include <cuda_fp16.h>`"),
+        ("__global__ void k(nv_bfloat16* v) {}", "add `#include <cuda_bf16.h>`"),
         ("__global__ void k(int** v) {}", "is a pointer to a pointer"),
         ("struct __align__(16) S { float x; }; __global__ void k(S* s) {}", "padding that a Sarek record lacks"),
         ("template <class T> __global__ void k(T* v) {}", "a template cannot be launched"),
@@ -240,7 +397,22 @@ def test_what_cannot_be_an_argument_is_refused_by_name(laptop, code, message):
         (
             "#include <cstdint>\n#include <cmath>\n"
             "KERNEL void k(std::uint32_t* v, std::size_t n) { v[0] = std::sqrt(2.f); }",
-            "int32 vector, int64",
+            "(u)int32 vector, (u)int64",
+        ),
+        (
+            "KERNEL void k(signed a, short int b, long unsigned int c, unsigned long long d, long long e, char f) {}",
+            "int32, int16, (u)int64, (u)int64, int64, (u)int8",
+        ),
+        (
+            "#include <stdint.h>\nKERNEL void k(int8_t a, uint8_t b, int16_t c, uint16_t d, ushort e, uint64_t f) {}",
+            "(u)int8, uint8, int16, uint16, uint16, (u)int64",
+        ),
+        ("typedef unsigned long long uint; KERNEL void k(uint a, unsigned b) {}", "(u)int64, (u)int32"),
+        ("typedef unsigned short half; KERNEL void k(half* v) {}", "uint16 vector"),
+        (
+            "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <stdint.h>\n"
+            "KERNEL void k(half a, half2 b, const nv_bfloat16* __restrict__ c, nv_bfloat162 d, volatile __half* e) {}",
+            "float16, float16 * float16, bfloat16 vector, bfloat16 * bfloat16, float16 vector",
         ),
     ],
 )
@@ -275,3 +447,39 @@ def test_a_required_block_is_the_default(laptop):
         "kernel void k(global int* v) { v[0] = get_local_size(0); }"
     )
     assert laptop.run("%%sarek --quiet --device opencl\nlet v = make 1 0\nrun k v\nprint v").stream() == "8\n"
+
+
+@pytest.mark.parametrize("include", ['#include "h.h"', "#include <h.h>", '#define NAME "h.h"\n#include NAME'])
+def test_an_edited_header_is_read_again(kernel, device, folder, include):
+    (folder / "inner").mkdir(exist_ok=True)
+    (folder / "h.h").write_text('#include "inner/value.h"\n')
+    source = f"{include}\nKERNEL void get(GLOBAL int* v) {{ v[0] = VALUE; }}"
+    path = folder / {"cuda": "get.cu", "opencl": "get.cl"}[device["kind"]]
+    path.write_text(PRELUDES[device["kind"]].split("\n", 1)[1] + source)
+    launch = 'external got : int32 vector -> unit = "get" "get"\nlet v, w = [| 0 |], [| 0 |]\n'
+    launch += "run get v ~block:1; run got w ~block:1; print (v.(0), w.(0))"
+    for value, is_cell_run_again in enumerate([True, True, False]):
+        (folder / "inner/value.h").write_text(f"#define VALUE {value}\n")
+        assert not is_cell_run_again or kernel.c(source).error == ""
+        assert printed(kernel.sarek(launch)) == f"({value}, {value})\n"
+
+
+@pytest.mark.parametrize("include", ['"h.h"', "<h.h>"])
+def test_the_disk_cache_sees_an_edited_header(run_cell, tmp_path, include):
+    cell = f"%%cuda --emit ptx\n#include {include}\n__global__ void k(int* v) {{ *v = VALUE; }}"
+    for value in ("12345", "54321"):
+        (tmp_path / "h.h").write_text(f"#define VALUE {value}\n")
+        assert value in run_cell(cell).stdout
+
+
+def test_strict_c_does_not_fuse(kernel, device):
+    first, rest = PRELUDES[device["kind"]].split("\n", 1)
+    kernel.run(f"{first} --strict\n{rest}KERNEL void fused(GLOBAL float* v) {{ v[0] = v[0] * v[0] + v[1]; }}")
+    launch = "let v = [| 4097.; -16785408. |]\nrun fused v ~block:1 ~grid:1\nprint v.(0)"
+    assert printed(kernel.sarek(launch)) == "0\n"
+    assert "line 6" in kernel.execute(f"{first} --strict\n{rest}KERNEL void k() {{\n missing; }}").error
+
+
+def test_a_minus_in_a_chain_of_min_is_kept(kernel):
+    kernel.c("KERNEL void least(GLOBAL int* v) { v[0] = min(min(v[0], -v[1]), v[2]); }")
+    assert printed(kernel.sarek("let v = [| 5; 7; 9 |]\nrun least v ~block:1 ~grid:1\nprint v.(0)")) == "-7\n"

@@ -50,10 +50,12 @@ def execute(channel, code, on_output=lambda: None):
     return json.dumps(received)
 
 
-def test_interrupt_and_restart(kernel_url, tmp_path):
+def test_large_displays_interrupt_and_restart(kernel_url, tmp_path):
     with connected(kernel_url) as channel:
         assert "image/png" in execute(channel, '%%sarek\nlet v = iota 100\nsave "v.npy" v\nv')
         assert (tmp_path / "there/v.npy").exists()
+        noise = "%%sarek\nfor k = 1 to 40 do Plot.frame (reshape 512 512 (random ~seed:k 262144)) done"
+        assert "are kept so that it fits in one message" in execute(channel, noise)
         endless = "%%sarek\nprint 0\nrun (kern v -> while v.(0) = 0 do () done) v"
         assert "interrupted" in execute(channel, endless, lambda: post(kernel_url + "/interrupt"))
         assert "4950" in execute(channel, "%sarek sum v")

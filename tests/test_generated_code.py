@@ -106,6 +106,8 @@ TREE = """let s = shared 256 in
         ("let s = shared 255 in s.(thread_idx_x) <- 1", 1),
         (TREE.format("/"), 0),
         (TREE.format("*"), 1),
+        ("if 4 * (i land 255) + 3 < length v then v.((4 * (i land 255)) lor (n land 3)) <- 1", 0),
+        ("if 4 * (i land 255) + 3 < length v then v.((4 * (i land 255)) lor (n land 7)) <- 1", 1),
         ("let mutable j = i in if j < length v then (j := j + 1; v.(j) <- 1)", 1),
         ("if i < length v then v.(i) <- 7 / (i land 3 + 1) + 7 / n", 1),
     ],
@@ -169,9 +171,43 @@ def test_restrict_is_left_out_where_a_kernel_reads_back_what_it_writes(emit):
     assert ["__restrict__" in emit("cuda", copy.format(term)) for term in ("1", "b.(1)")] == [True, False]
 
 
-def test_code_that_the_assembler_cannot_optimise_still_compiles(run_cell, monkeypatch):
-    monkeypatch.setenv("SPOC_TEST_TUNING", "cuda")
-    listed = run_cell("sort (random 1000)", "--keep-checks", "--emit", "cuda", "--emit-library").stdout
+def widths_of_accesses(ptx):
+    """The bytes in each access to a vector, but for the one that reads the status."""
+    accesses = re.findall(r"\b(?:ld|st)\.global(?:\.nc)?(?:\.v(\d))?\.[a-z](\d+)", ptx)
+    widths = [int(count or 1) * int(bits) // 8 for count, bits in accesses]
+    widths.remove(4)
+    return widths
+
+
+@pytest.mark.parametrize(("extra_columns", "widths"), [(0, {16}), (4, {16}), (2, {8}), (1, {4})])
+def test_indices_by_axes_give_the_widest_accesses_that_rows_allow(emit, extra_columns, widths):
+    program = (cost_of_checks.KERNELS.parent / "softmax.sarek").read_text()
+    shape = (2, 3, 4096 + extra_columns)
+    ptx = emit("ptx", f"{program}\nrun by_axes (part 1 (zeros {shape})) (zeros {shape}) ~grid:3")
+    assert set(widths_of_accesses(ptx.split("as launched")[1])) == widths
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "map2 (+.) v v",
+        "permute (0, 2, 1, 3) v",
+        "slice ~axis:3 8 16 v",
+        "concat ~axis:2 v (view (1024, 4, 32, 32) v)",
+        "gather ~axis:1 [| 1L; 0L |] v",
+    ],
+)
+def test_skeletons_move_16_bit_floats_16_bytes_at_a_time(emit, chain):
+    code = f"let v : bfloat16 vector = zeros (1024, 4, 32, 32)\nlet result = {chain}"
+    ptx = emit("ptx", code, "--tune-for=cuda", "--emit-library").split("// ---- ")[-1]
+    # The last thread's elements go one at a time.
+    assert widths_of_accesses(ptx).count(16) >= 2
+
+
+def test_code_that_the_assembler_cannot_optimise_still_compiles(run_cell):
+    listed = run_cell(
+        "sort (random 1000)", "--tune-for=cuda", "--keep-checks", "--emit", "cuda", "--emit-library"
+    ).stdout
     (source,) = [part for part in listed.split("// ---- ") if part.startswith("sort, as launched")][:1]
     ran = run_cell("%%cuda\n// " + source)
     assert ran.returncode == 0, ran.stderr

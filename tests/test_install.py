@@ -12,6 +12,17 @@ import pytest
 from harness import ROOT
 
 CARGO_HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+# What is tested here is the installation, so spoc's own crates are optimised only as far as the tour needs.
+OPTIMISED = {
+    "sarek": 0,
+    "spoc-engine": 0,
+    "spoc-formats": 0,
+    "spoc-magics": 0,
+    "spoc": 0,
+    "spoc-plots": 1,
+    "spoc-runtime": 1,
+}
+PROFILE = [f"--config=profile.release.package.{crate}.opt-level={level}" for crate, level in OPTIMISED.items()]
 
 
 def run(*command, **options):
@@ -39,11 +50,10 @@ def installed(tmp_path_factory):
     for part in ("deps", "build", ".fingerprint"):
         shutil.copytree(ROOT / "target/release" / part, target / "release" / part, symlinks=True, ignore=ours)
     try:
-        run(
-            "cargo", "install", "--locked", "--git", checkout.as_uri(), "spoc", "--root", folder, "--target-dir", target
-        )
+        building = [*PROFILE, "--target-dir", target]
+        run("cargo", "install", "--locked", "--git", checkout.as_uri(), "spoc", "--root", folder, *building)
         [cargos_own] = CARGO_HOME.glob(f"git/checkouts/{name}-*/*")
-        run("maturin", "build", "--release", "--out", folder, "--target-dir", target, cwd=cargos_own)
+        run("maturin", "build", "--release", "--out", folder, *building, cwd=cargos_own)
     finally:
         for leftover in (checkout, target, *CARGO_HOME.glob(f"git/*/{name}-*")):
             shutil.rmtree(leftover)
@@ -73,7 +83,7 @@ def test_cargo_install(installed, tmp_path):
 def environment(installed):
     [wheel] = installed.glob("*.whl")
     run(sys.executable, "-m", "venv", installed / "venv")
-    run(installed / "venv/bin/pip", "install", "--quiet", f"{wheel}[nvrtc]", "papermill")
+    run(installed / "venv/bin/pip", "install", "--quiet", "--no-compile", f"{wheel}[nvrtc]", "papermill")
     return installed / "venv"
 
 

@@ -7,7 +7,7 @@ import pytest
 from client import started
 from harness import ROOT, devices
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -17,12 +17,14 @@ def examples(page):
 
 @pytest.mark.parametrize("device", devices())
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples(page, device, tmp_path):
+def test_examples(page, device, tmp_path, hide_rust, monkeypatch):
     """An example must succeed, unless the text after it is an error. Such text is the start of what it shows."""
     if "%%cuda\n" in page.read_text() and not device["selector"].startswith("cuda"):
         pytest.skip("its examples are CUDA C")
     if "```rust" in page.read_text() and not shutil.which("cargo"):
         pytest.skip("its examples are Rust")
+    if "```rust" not in page.read_text():
+        hide_rust(monkeypatch)
     with started({"SPOC_DEVICE": device["selector"]}, cwd=tmp_path) as kernel:
         for code, shown in examples(page):
             outcome = kernel.execute(code)

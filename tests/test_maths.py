@@ -25,6 +25,7 @@ BOUNDS = {
     "sqrt x": (3, 0, 0),
     "rsqrt x": (2, 2, 1),
     "exp x": (3, 2, 1),
+    "exp2 x": (3, 2, 1),
     "expm1 x": (3, 1, 1),
     "log x": (3, 1, 1),
     "log2 x": (3, 1, 1),
@@ -53,8 +54,6 @@ NUMPY_NAMES = {"min": "fmin", "max": "fmax", "/": "divide", "mod": "fmod", "pow"
 NUMPY_NAMES |= {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2"}
 WIDER = {"float32": np.float64, "float64": np.longdouble}
 DRAWS = 1000
-# PoCL's float64 exp gives infinity above this, though the true limit is 709.7827128933840.
-POCL_EXP_LIMIT = 709.7827111495574
 
 
 def name_of(call):
@@ -121,6 +120,7 @@ def inputs(dtype):
     overflow = np.log(info.max)
     edges = [0, info.smallest_subnormal, info.tiny, info.eps, 0.5 - info.eps / 4, 0.5, 1 - info.epsneg, 1, 1 + info.eps]
     edges += [np.pi / 2, 2, 2.5, 3, np.pi, 10, overflow, overflow + 0.5, 1 / info.eps + 1, info.max, np.inf]
+    edges += [info.maxexp, info.nmant - info.minexp]  # `exp2` overflows and underflows at these.
     edges = np.array([*edges, *(-edge for edge in edges), -0.0, np.nan], dtype)
     x, y = (axis.ravel() for axis in np.meshgrid(edges, edges))
 
@@ -221,9 +221,6 @@ def test_error_is_within_the_bound(device, precision, call, results):
     worst = errors.argmax()
     print(f"\n{describe(worst)}", end=" ")
     over = np.flatnonzero(errors > bound)
-    is_pocl = device["properties"].get("platform name") == "Portable Computing Language"
-    if is_pocl and call == "exp x" and over.size and (operands[0, over] > POCL_EXP_LIMIT).all():
-        pytest.xfail(f"PoCL's exp overflows early: {describe(worst)}")
     assert not over.size, f"{describe(worst)}: got {got[worst]!s}, want {want[worst]!s}; {over.size} inputs are over"
     # No ULP tells the zeros apart. Given both, min and max may return either.
     if not call.startswith(("min", "max")):

@@ -34,8 +34,10 @@ def must_fail(cell):
 
 
 @pytest.fixture
-def outputs(monkeypatch, tmp_path):
+def outputs(monkeypatch, tmp_path, hide_rust):
     def outputs(notebook, device):
+        if all(cell.source.startswith("%") for cell in notebook.cells if cell.cell_type == "code"):
+            hide_rust(monkeypatch)
         monkeypatch.setenv("SPOC_DEVICE", device["selector"])
         NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
         nbformat.validate(notebook)
@@ -68,7 +70,8 @@ def test_the_course_tells_right_from_wrong(outputs, device):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_kernel_is_clean_and_needs_each_barrier(name, tmp_path):
+def test_every_kernel_is_clean_and_needs_each_barrier(name, tmp_path, hide_rust, monkeypatch):
+    hide_rust(monkeypatch)
     cells = [cell for cell in solved(read(name)).cells if cell.source.startswith("%%sarek")]
     with started({"SPOC_DEVICE": "cpu"}, cwd=tmp_path) as kernel:
         for number, cell in enumerate(cells):

@@ -50,7 +50,8 @@ def test_nothing_is_reported(program, grind):
 
 @pytest.mark.parametrize("name", SOUND | RACING | WARNED | RACING_UNSEEN_BY_OCLGRIND)
 def test_its_verdict_on_races_is_that_of_check(name, grind):
-    ran, findings = grind(program(name))
+    # Oclgrind has no fence for the whole device.
+    ran, findings = grind(program(name).replace("memory_fence_device", "memory_fence_block"))
     assert ran.returncode == 0, ran.stderr
     assert ("data race" in findings) == (name in RACING | WARNED), findings[:2000]
 

@@ -35,8 +35,22 @@ def test_jpeg_is_turned_as_the_camera_held_it(run_cell, tmp_path, name, mode, tu
 
 
 def test_numbers_are_saved_as_greys(run_cell, tmp_path):
-    run_cell('save "out.png" (reshape 1 4 [| -1.; 0.2; 1.; 7. |])')
+    run_cell('save "out.png" (reshape 1 4 [| -0.001; 0.2; 1.; 1.001 |])')
     assert np.array(Image.open(tmp_path / "out.png")).tolist() == [[0, 51, 255, 255]]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ("0.; 255.", "from 0 to 1, but these go from 0 to 255, and element (0, 1) is 255"),
+        ("-1.; 1.", "from 0 to 1, but these go from -1 to 1, and element (0, 0) is -1"),
+        ("0; 4095", "from 0 to 255, but these go from 0 to 4095"),
+        ("0.5; nan", "element (0, 1) is nan"),
+    ],
+)
+def test_greys_out_of_range_are_refused(run_cell, tmp_path, values, cause):
+    assert cause in run_cell(f'save "out.png" (reshape 1 2 [| {values} |])').stderr
+    assert not (tmp_path / "out.png").exists()
 
 
 def test_a_damaged_or_huge_picture_is_refused(run_cell, tmp_path):

@@ -54,7 +54,8 @@ def test_sectors(kernel, load, sectors):
         ("0.", "32 * t", 31),
         ("0.", "t / 2 * 32", 15),
     ]
-    + [("0.G", "t", 0), ("0.G", "2 * t", 2), ("0.G", "16 * t", 30)],
+    + [("0.G", "t", 0), ("0.G", "2 * t", 2), ("0.G", "16 * t", 30)]
+    + [("float16 0.", "t", 0), ("float16 0.", "2 * t", 0), ("int16 0", "4 * t", 1), ("int16 0", "32 * t", 15)],
 )
 def test_bank_conflicts(kernel, zero, index, conflicts):
     lines, _ = profile(kernel, f"let s = shared 2048 in\n  s.({index}) <- {zero}", f"~threads:{N} ~block:64")
@@ -71,6 +72,27 @@ def test_a_tile_with_and_without_padding(kernel, width, conflicts):
     assert [lines[number]["conflicts/access"] for number in "57"] == ["0", str(conflicts)]
     assert (lines["5"]["sectors/load"], lines["7"]["sectors/store"]) == ("4", "4")
     assert verdict.startswith("Bank conflicts on line 7") == (width == 32)
+
+
+@pytest.mark.parametrize(
+    ("ty", "indices", "sectors"),
+    [
+        ("float16", "1, 2, t", 2),
+        ("bfloat16", "1, 2, 2 * t", 4),
+        ("float16", "1, t, 2", 32),
+        ("float16", "t / 16, 0, 0", 2),
+    ],
+)
+def test_narrow_floats_by_three_indices(kernel, ty, indices, sectors):
+    cell = f"""%%sarek --profile --quiet
+let k = kern (a : {ty} vector) b -> let t = thread_idx_x in
+  b.(0, 1, t) <- fma a.({indices}) 2. 1. *. 3.
+run k (zeros (2, 32, 64)) (zeros (2, 2, 32)) ~threads:32 ~block:32"""
+    outcome = kernel.run(cell)
+    line = report(outcome)[0]["3"]
+    assert [line[name] for name in ("sectors/load", "sectors/store", "flops")] == [str(sectors), "2", "96"]
+    assert "b in k: read: none; written: 32 elements by 32 threads" in outcome.shown
+    assert f"{96 / (32 * (sectors + 2)):.3g} flops a byte" in outcome.shown
 
 
 def test_branches_lanes_and_flops(kernel):

@@ -51,7 +51,9 @@ def test_work_is_ordered_by_the_vectors_that_it_touches(kernel, selectors, seed)
             ]
         )
         steps.append(step)
-    printed = sarek(kernel, "\n".join([*steps, *(f"print (dot v{k} (iota {N}))" for k in range(4))])).stream()
+    printed = sarek(
+        kernel, "\n".join([*steps, *(f"print (reduce (+) 0 (map2 ( * ) v{k} (iota {N})))" for k in range(4))])
+    ).stream()
     assert printed.split() == [str(values @ np.arange(N, dtype=np.int32)) for values in model]
 
 

@@ -3,12 +3,17 @@
 SPOC_TEST_SEEDS=10000 asks for a longer run, in chunks that pytest-xdist can spread.
 """
 
+from itertools import permutations, product
+
 import pytest
 from harness import SEEDS_IN_A_TEST, seed_ranges, spoc
-from random_programs import arithmetic, cells, evaluator, generator
+from number_types import FLOATS, INTEGERS, NUMBERS
+from random_programs import arithmetic, cells, coverage, evaluator, generator
 from random_programs.arithmetic import fit
 
 PROGRAMS_IN_A_KERNEL = 15
+SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE = 600, 60
+RANKS = range(1, 7)
 
 
 def first_failure(selector, groups, folder):
@@ -39,9 +44,39 @@ def check(selector, seeds, folder):
         pytest.fail(f"seed {program.seed} on {selector}: {problem}\n\n{path}:\n{path.read_text()}", pytrace=False)
 
 
-@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(on_the_cpu=600, elsewhere=60))
+@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE))
 def test_the_device_agrees_with_the_reference(selector, seeds, tmp_path):
     check(selector, seeds, tmp_path)
+
+
+def drawn(count):
+    return coverage.features(map(generator.generate, range(count)))
+
+
+def test_every_device_meets_every_type_atomic_and_rank():
+    wanted = {
+        *product(["atomic"], ["add", "sub", "min", "max", "exch"], NUMBERS, ["vector", "shared"]),
+        *product(["atomic"], ["and", "or", "xor", "cas", "load", "store"], INTEGERS, ["vector", "shared"]),
+        *product(["+", "shuffle", "stored field"], NUMBERS),
+        *(("element", "vector", rank, rank) for rank in RANKS),
+    }
+    assert wanted - drawn(SEEDS_ELSEWHERE) == set()
+
+
+def test_the_built_in_cpu_meets_every_operation_conversion_and_way_of_indexing():
+    wanted = {
+        *product(["+", "-", "*", "/", "mod", "~-", "abs", "min", "max", "=", "<>", "<", "<=", ">", ">="], NUMBERS),
+        *product(["**", "land", "lor", "lxor", "lnot", "lsl", "lsr", "asr", "clz", "popcount"], INTEGERS),
+        *product(["sqrt", "fma", "floor", "ceil", "round", "copysign", "is_nan", "bits_of_float"], FLOATS),
+        *permutations(NUMBERS, 2),
+        ("int_of_bool", "bool"),
+        *product(["reduction"], NUMBERS),
+        *product(["rank", "constant dim", "varying dim"], RANKS),
+        *product(["rows", "cols"], RANKS[1:]),
+        *(("element", "vector", rank, count) for rank in RANKS for count in range(1, rank + 1)),
+        *(("element", space, rank, rank) for space in ("shared", "local") for rank in RANKS),
+    }
+    assert wanted - drawn(SEEDS_ON_THE_CPU) == set()
 
 
 def test_that_comparison_can_fail(monkeypatch, tmp_path):

@@ -55,7 +55,7 @@ def test_a_loop_has_no_value_and_a_warning_is_no_error(kernel):
 
 
 def test_an_error_in_a_last_expression_is_told_once(kernel):
-    assert kernel.execute("Vector::from([1u32])").error.count("error:") == 1
+    assert kernel.execute("Vector::from([1u128])").error.count("error:") == 1
 
 
 def test_every_rich_output_shows(kernel):

@@ -112,7 +112,8 @@ def test_scalars_cross_both_ways(kernel):
     kernel.run("let count: usize = 4; let rate = 0.5; let huge: u64 = u64::MAX; let wide: i64 = 1 << 40;")
     assert sarek(kernel, "let half = sum (make count rate)\nlet flag = true").shown.startswith("half : float")
     assert kernel.run('println!("{half} {flag}");').stream() == "2 true\n"
-    assert "does not fit" in kernel.execute("%sarek huge").error
+    assert sarek(kernel, "huge, wide + 1").shown == "(18446744073709551615, 1099511627777)"
+    assert "does not fit" in kernel.execute("%sarek (huge : int64)").error
     assert "int32" in kernel.execute("%sarek (wide : int32)").error
     sarek(kernel, "let price v = v *. 2.\nlet mutable level = 1")
     price = 'sarek_with("price vol", &[("vol", (vol as f32).into())]).unwrap()'
@@ -121,6 +122,101 @@ def test_scalars_cross_both_ways(kernel):
     assert "`vol` is not defined" in kernel.execute("%sarek vol").error
     sarek(kernel, "level := level * 10")
     assert kernel.run("level").shown == "20"
+
+
+def test_every_number_type_crosses_both_ways(kernel):
+    sarek(
+        kernel,
+        """type sample = { tiny : int8; weight : float16; count : uint32; brain : bfloat16; id : uint64 }
+        let first = { tiny = -128; weight = 0.1; count = 4000000000; brain = 1e30; id = 18446744073709551615 }
+        let shorts : int16 vector = [| -32768; 7 |]
+        let brains : bfloat16 vector = [| 1.5 |]
+        let mutable gain : float16 = 2.
+        let mutable ticks : uint16 = 65535
+        let put = kern v x -> v.(0) <- x
+        let put_u32 = kern (v : uint32 vector) x -> v.(0) <- x""",
+    )
+    kernel.run("%%opencl\nkernel void both(global char* c, global uint* u, char x, uint y) { *c = x; *u = y; }")
+    kernel.run(r"""
+        macro_rules! crosses { ($($ty:ty, $name:literal: $value:expr;)*) => {$({
+            let (value, vector): ($ty, _) = ($value, Vector::<$ty>::zeros(1));
+            sarek::<Kernel>("put")?.run((&vector, value))?;
+            assert_eq!(vector.to_vec()?, [value]);
+            let locals = [("v", (&vector).into()), ("x", value.into())];
+            let back: ($ty, bool) = sarek_with(concat!("(v.(0) : ", $name, "), v.(0) = x"), &locals)?;
+            assert_eq!(back, (value, true));
+        })*} }
+        crosses! {
+            i8, "int8": i8::MIN; i16, "int16": i16::MIN; u16, "uint16": u16::MAX; u32, "uint32": u32::MAX;
+            u64, "uint64": u64::MAX; f16, "float16": f16::from_f32(-0.1); bf16, "bfloat16": bf16::from_f32(1e30);
+        }
+        assert_eq!((first.tiny, first.count, first.id), (i8::MIN, 4_000_000_000, u64::MAX));
+        assert_eq!((first.weight, first.brain), (f16::from_f64(0.1), bf16::from_f64(1e30)));
+        assert_eq!((shorts.to_vec()?, brains.read()?[0].to_f32(), ticks), (vec![i16::MIN, 7], 1.5, u16::MAX));
+
+        gain *= f16::from_f32(1.5); ticks -= 1;
+        assert_eq!(sarek::<(f32, f64, usize)>("gain, brains.(0), ticks")?, (3.0, 1.5, 65534));
+        sarek::<()>("gain := gain +. 0.5")?; assert_eq!(gain.to_f32(), 3.5);
+        assert!(sarek::<bf16>("gain").unwrap_err().to_string().contains("3.5f16, which does not fit"));
+        assert!(put_u32.run((&Vector::<u32>::zeros(1), -1)).unwrap_err().to_string().contains("-1 does not fit"));
+
+        devices()?.iter().find(|own| own.kind == DeviceKind::OpenCl).unwrap().select()?;
+        let (bytes, words) = (Vector::<i8>::zeros(1), Vector::<u32>::zeros(1));
+        both.block(1).run((&bytes, &words, -5i8, u32::MAX))?;
+        let samples = Vector::from([Sample { tiny: 5, ..first }]);
+        let third = bf16::from_f64(1.0 / 3.0);""")
+    shown = sarek(kernel, "bytes.(0), words.(0), samples.(0).tiny, samples.(0).weight, third *. 2., ticks").shown
+    assert shown == "(-5, 4294967295, 5, 0.1, 0.668, 65534)"
+    # An earlier cell left `third`, and did not declare it with `mut`.
+    assert kernel.run('sarek::<()>("let third = third *. 3.")?; third').shown == "1.0"
+
+
+def test_16_bit_floats_mean_the_same_in_both_languages(kernel):
+    code = """
+        macro_rules! compare { ($ty:ident, $name:literal) => {{
+            let all = Vector::from_fn(1 << 16, |i| $ty::from_bits(i as u16));
+            let others = Vector::from_fn(1 << 16, |i| $ty::from_bits((i * 40503) as u16));
+            let operations: [(&str, fn($ty, $ty) -> $ty); 5] = [
+                ("x +. y", |x, y| x + y), ("x -. y", |x, y| x - y), ("x *. y", |x, y| x * y), ("x /. y", |x, y| x / y),
+                (concat!($name, " (float64 x /. float64 y)"), |x, y| $ty::from_f64(x.to_f64() / y.to_f64())),
+            ];
+            for (code, operation) in operations {
+                let locals = [("a", (&all).into()), ("b", (&others).into())];
+                let results: Vector<$ty> = sarek_with(&format!("map2 (fun x y -> {code}) a b"), &locals)?;
+                for ((x, y), got) in all.to_vec()?.into_iter().zip(others.to_vec()?).zip(results.to_vec()?) {
+                    let wanted = operation(x, y);
+                    assert!(got.to_bits() == wanted.to_bits() || got != got && wanted != wanted, "{code}: {x} {y}");
+                }
+            }
+        }} }
+        compare!(f16, "float16"); compare!(bf16, "bfloat16");
+        "compared" """
+    assert kernel.run(code).shown == '"compared"'
+
+
+def test_shapes_cross_both_ways(kernel):
+    sarek(kernel, "let cube = init (2, 3, 4) (fun (i, j, k) -> 100 * i + 10 * j + k)")
+    kernel.run("""
+        assert_eq!((cube.sizes(), cube.rank(), cube.len(), cube.shape()), (vec![2, 3, 4], 3, 24, Some((6, 4))));
+        assert_eq!((cube.clone().sizes(), cube.reshape(4, 6)?.sizes()), (vec![2, 3, 4], vec![4, 6]));
+        assert_eq!((cube.view(&[24])?.shape(), cube.sub(4, 8)?.sizes()), (None, vec![8]));
+        let plane = cube.part(1)?;
+        assert_eq!((plane.sizes(), plane.part(2)?.to_vec()?), (vec![3, 4], vec![120, 121, 122, 123]));
+        plane.write()?[1] = -1;
+        let six = cube.view(&[2, 1, 3, 2, 1, 2])?;
+        let same = cube;
+        for (failed, message) in [
+            (same.view(&[5, 5]), "cannot be laid out as 5 × 5"),
+            (same.view(&[1, 1, 1, 1, 1, 1, 24]), "1 to 6 axes"),
+            (same.view(&[]), "1 to 6 axes"),
+            (same.part(2), "index 2 is out of bounds"),
+            (same.view(&[24])?.part(0), "only one axis"),
+        ] {
+            let error = failed.unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }""")
+    shown = sarek(kernel, "rank same, same.(1, 0, 1), plane.(2, 3), rank six, six.(1, 0, 2, 1, 0, 0)").shown
+    assert shown == "(3, -1, 123, 6, 122)"
 
 
 def test_the_latest_definition_wins(kernel):

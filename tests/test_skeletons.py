@@ -1,15 +1,16 @@
 """Every skeleton agrees with a sequential model, at sizes on either side of each warp, tile and level.
 
-SPOC_TEST_SEEDS adds that many random sizes. The library's own indices are checked only under `--keep-checks`.
+SPOC_TEST_SEEDS adds that many random sizes.
 """
 
 import os
+import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from harness import WRAPPER, devices, spoc
 from skeleton_models import MATRICES, PRELUDE, VECTORS
+from skeleton_settings import settings
 
 MORE = int(os.environ.get("SPOC_TEST_SEEDS") or 1)
 LENGTHS = [0, 1, 2, 31, 33, 255, 257, 1009, 4096, 4097, 8191, 16385, 65537]
@@ -47,39 +48,19 @@ def matrices(random, shape):
     }
 
 
-def loading(name, values, folder, number):
-    """Every other input is a view that starts at element 1."""
-    start = number % 2
+def loading(name, values, folder, number, start):
+    """The input is a view that begins at element `start`."""
     np.save(folder / f"{name}{number}.npy", np.concatenate([np.zeros(start, values.dtype), values.ravel()]))
     view = f"sub whole {start} {values.size}"
     shaped = f"reshape {values.shape[0]} {values.shape[1]} ({view})" if values.ndim == 2 else view
     return f'let whole = load "{name}{number}.npy"\nlet {name} = {shaped}'
 
 
-def settings():
-    """The built-in CPU also runs what a GPU would be given, with every index checked."""
-    chosen = []
-    for device in devices():
-        own = device.values[0]
-        chosen.append(pytest.param(own, None, [], id=device.id, marks=device.marks))
-        if own and own["kind"] != "opencl":
-            chosen.append(pytest.param(own, None, ["--keep-checks"], id=f"{device.id}-checked"))
-        if own and own["kind"] == "cpu":
-            chosen += [
-                pytest.param(own, kind, ["--keep-checks"], id=f"tuned-for-{kind}") for kind in ("cuda", "opencl")
-            ]
-            chosen += [pytest.param(own, kind, ["--check"], id=f"watched-{kind}") for kind in ("cuda", "opencl")]
-    return chosen
-
-
-@pytest.mark.parametrize(("device", "tuning", "flags"), settings())
+@pytest.mark.parametrize("setting", [setting.param() for setting in settings()])
 @pytest.mark.parametrize("group", [*VECTORS, *MATRICES])
-def test_skeletons_agree_with_their_models(group, device, tuning, flags, tmp_path, monkeypatch):
-    monkeypatch.setenv("SPOC_TEST_TUNING", tuning or "")
-    random, is_gpu = (
-        np.random.default_rng(6),
-        device["gpu"] or tuning == "cuda" and group == "element_wise" and "--check" not in flags,
-    )
+def test_skeletons_agree_with_their_models(group, setting, tmp_path):
+    random = np.random.default_rng(6)
+    is_gpu = setting.is_on_a_gpu or setting.tuning == "cuda" and group == "element_wise" and not setting.is_watched
     if group in VECTORS:
         lengths = LENGTHS + random.integers(0, 100_000, MORE).tolist() + [LONG_FOR_A_GPU] * is_gpu
         cases, inputs = VECTORS[group], [(n, vectors(random, n)) for n in lengths]
@@ -88,24 +69,16 @@ def test_skeletons_agree_with_their_models(group, device, tuning, flags, tmp_pat
         cases, inputs = MATRICES[group], [(max(shape), matrices(random, shape)) for shape in shapes]
 
     lines, wanted = [PRELUDE], []
+    used = set(re.findall(r"\w+", " ".join(case.expression for case in cases)))
     for number, (length, named) in enumerate(inputs):
-        lines += [loading(name, values, tmp_path, number) for name, values in named.items()]
+        # An offset only adds a term to OpenCL's indices, which is not worth compiling every kernel twice.
+        start = 1 if setting.compiles_slowly else number % 2
+        lines += [loading(name, values, tmp_path, number, start) for name, values in named.items() if name in used]
         for case in (case for case in cases if length >= case.least_length):
             lines.append(f'save "{len(wanted)}.npy" ({case.expression})')
             wanted.append((case, length, named))
     (tmp_path / "cell.sarek").write_text("\n".join(lines))
-    ran = spoc(
-        "run",
-        "--quiet",
-        "--device",
-        device["selector"],
-        *flags,
-        "cell.sarek",
-        cwd=tmp_path,
-        wrapper=WRAPPER,
-        timeout=600,
-    )
-    assert (ran.returncode, ran.stderr.count("warning")) == (0, 0), ran.stderr[-3000:]
+    setting.run(tmp_path, "cell.sarek")
 
     for number, (case, length, named) in enumerate(wanted):
         got, want = np.load(tmp_path / f"{number}.npy"), np.asarray(case.model(SimpleNamespace(**named)))

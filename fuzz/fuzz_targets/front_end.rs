@@ -7,7 +7,8 @@ use sarek::check::{self, Phrase};
 use sarek::globals::Globals;
 use sarek::ir::FloatMode;
 use sarek::lower::{self, Checks};
-use sarek::print::{Barriers, Dialect, print};
+use sarek::pipeline::{self, Barriers, Target};
+use sarek::print::Dialect;
 use sarek::{Diagnostic, Sources, Span, assist, foreign, syntax};
 
 thread_local!(static INITIAL: Globals = check::initial_globals().unwrap());
@@ -20,7 +21,8 @@ fn compile(text: &str, code: Span, globals: &mut Globals) -> Vec<Diagnostic> {
             Ok(Phrase::Type(_)) => {}
             Ok(Phrase::Define(definition, recipe)) => {
                 let lowered = lower::default_instance(&definition, Checks::Needed, FloatMode::Standard);
-                let printed = lowered.map(|instance| print(&instance?.code(None)?, Dialect::OpenCl, Barriers::JustOne));
+                let printed = lowered
+                    .map(|instance| pipeline::compile(&instance?.code(None)?, Target::opencl(Barriers::JustOne)));
                 errors.extend(printed.and_then(Result::err));
                 globals.define(Rc::new(definition), recipe);
             }

@@ -5,18 +5,18 @@ use sarek::assist::{Completeness, Completions};
 use serde_json::json;
 
 use crate::execute::Executor;
-use crate::jupyter::Request;
+use crate::jupyter::JupyterRequest;
 use crate::rust;
 
 /// The code, and the cursor in bytes. Jupyter counts code points.
-fn code_and_cursor(request: &Request) -> serde_json::Result<(String, usize)> {
+fn code_and_cursor(request: &JupyterRequest) -> serde_json::Result<(String, usize)> {
     let CompleteRequest { code, cursor_pos } = request.content(json!({ "cursor_pos": usize::MAX }))?;
     let cursor = code.char_indices().nth(cursor_pos).map_or(code.len(), |(at, _)| at);
     Ok((code, cursor))
 }
 
 impl Executor {
-    pub fn complete(&mut self, request: &Request) -> serde_json::Result<()> {
+    pub fn complete(&mut self, request: &JupyterRequest) -> serde_json::Result<()> {
         let (code, cursor) = code_and_cursor(request)?;
         let in_rust = |start| self.rust.complete(&self.service, &code, start..code.len(), cursor);
         let Completions { range, candidates } = self.service.complete(code.clone(), cursor).unwrap_or_else(in_rust);
@@ -30,7 +30,7 @@ impl Executor {
         Ok(())
     }
 
-    pub fn inspect(&mut self, request: &Request) -> serde_json::Result<()> {
+    pub fn inspect(&mut self, request: &JupyterRequest) -> serde_json::Result<()> {
         let (code, cursor) = code_and_cursor(request)?;
         let in_rust = |start| self.rust.inspect(&self.service, &code, start..code.len(), cursor);
         let help = self.service.inspect(code.clone(), cursor).unwrap_or_else(in_rust);
@@ -39,7 +39,7 @@ impl Executor {
         Ok(())
     }
 
-    pub fn is_complete(&mut self, request: &Request) -> serde_json::Result<()> {
+    pub fn is_complete(&mut self, request: &JupyterRequest) -> serde_json::Result<()> {
         let IsCompleteRequest { code } = request.content(json!({}))?;
         let last_line = code.lines().last().unwrap_or_default();
         let indent = &last_line[..last_line.len() - last_line.trim_start().len()];

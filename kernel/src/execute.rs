@@ -8,12 +8,12 @@ use anyhow::Result;
 use jupyter_protocol::{ErrorOutput, ExecuteInput, ExecutionCount};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spoc_magics::{Cell, CellError, Flags, Output, PlainText, Service, question};
+use spoc_magics::{Cell, CellError, Config, Flags, Output, PlainText, Service, question};
 use spoc_runtime::Interrupt;
 
 use crate::front::{self, Front};
 use crate::history::History;
-use crate::jupyter::Request;
+use crate::jupyter::JupyterRequest;
 use crate::publish::Publisher;
 use crate::rust::Rust;
 
@@ -46,7 +46,7 @@ fn error_reply(ErrorOutput { ename, evalue, traceback }: ErrorOutput) -> Value {
 
 impl Executor {
     pub fn new(interrupt: &Interrupt) -> Result<Executor> {
-        let service = Service::start(interrupt)?;
+        let service = Service::start(Config::default(), interrupt)?;
         service.warm_up();
         let rust = Rust::new(&service, interrupt)?;
         Ok(Executor { interrupt: interrupt.clone(), service, rust, history: History::default(), count: 0 })
@@ -57,12 +57,12 @@ impl Executor {
         self.interrupt.clear();
     }
 
-    pub fn abort(&self, request: &Request) {
+    pub fn abort(&self, request: &JupyterRequest) {
         request.reply_with(json!({ "status": "aborted", "execution_count": self.count }));
     }
 
     /// If the cell fails and the client wants to stop there, calls `abandon_queue` before it replies.
-    pub fn execute(&mut self, request: &Request, abandon_queue: impl FnOnce()) {
+    pub fn execute(&mut self, request: &JupyterRequest, abandon_queue: impl FnOnce()) {
         let defaults = json!({
             "silent": false, "store_history": true, "allow_stdin": false, "stop_on_error": true, "user_expressions": {},
         });
@@ -100,7 +100,7 @@ impl Executor {
         request.reply_with(reply);
     }
 
-    fn evaluate(&mut self, request: &Request, code: String) -> Value {
+    fn evaluate(&mut self, request: &JupyterRequest, code: String) -> Value {
         let mut publisher = Publisher::new(request, ExecutionCount(self.count), true);
         match self.run("a user expression".into(), code, &mut publisher).map(|()| publisher.result.unwrap_or_default())
         {

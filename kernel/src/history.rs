@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wildmatch::WildMatch;
 
-use crate::jupyter::Request;
+use crate::jupyter::JupyterRequest;
 
 /// Nothing is kept from earlier runs, so there is only this one.
 const SESSION: i64 = 1;
@@ -41,7 +41,7 @@ impl History {
         self.0.push(Entry { line, code, result });
     }
 
-    pub fn answer(&self, request: &Request) -> serde_json::Result<()> {
+    pub fn answer(&self, request: &JupyterRequest) -> serde_json::Result<()> {
         let defaults = json!({ "hist_access_type": "tail", "output": false, "session": 0, "start": 0, "pattern": "*", "unique": false });
         let Asked { access, output, n } = request.content(defaults)?;
         let mut seen = HashSet::new();

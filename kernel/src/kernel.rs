@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::execute::Executor;
-use crate::jupyter::{self, Handlers, Request};
+use crate::jupyter::{self, Handlers, JupyterRequest};
 use crate::rust::Workspace;
 
 /// evcxr takes seconds of a core to start, so it waits for a lull, or for the first Rust cell.
@@ -70,7 +70,7 @@ async fn jupyter_has_ended() {
     }
 }
 
-fn serve_shell(requests: &Receiver<Request>, mut executor: Executor, controls: &Controls) {
+fn serve_shell(requests: &Receiver<JupyterRequest>, mut executor: Executor, controls: &Controls) {
     // The requests that were waiting when a cell failed.
     let mut abandoned = Vec::new().into_iter();
     loop {
@@ -100,7 +100,7 @@ fn serve_shell(requests: &Receiver<Request>, mut executor: Executor, controls: &
     }
 }
 
-fn answer(request: &Request, controls: &Controls) {
+fn answer(request: &JupyterRequest, controls: &Controls) {
     let status = ReplyStatus::Ok;
     match request.kind() {
         "kernel_info_request" => request.reply(kernel_info()),

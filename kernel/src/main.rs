@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use spoc_magics::{DevicesArguments, Flags};
+use spoc_magics::{Config, DevicesArguments, Flags, Tuning};
 
 /// A Jupyter kernel for GPU computing
 #[derive(Parser)]
@@ -43,6 +43,9 @@ enum Command {
         /// Save the plots here, as PNG files
         #[arg(long, value_name = "DIR")]
         plots: Option<PathBuf>,
+        /// Use the skeletons that this kind of GPU gets, to test them without one
+        #[arg(long, hide = true, value_name = "KIND", value_parser = tuning)]
+        tune_for: Option<Tuning>,
     },
     /// Serve a Rust program; the crate `spoc-client` runs this
     Serve,
@@ -56,18 +59,34 @@ enum Command {
     Janitor { folder: PathBuf },
 }
 
+fn tuning(kind: &str) -> Result<Tuning, &'static str> {
+    match kind {
+        "cuda" => Ok(Tuning::CudaGpu),
+        "opencl" => Ok(Tuning::OpenClGpu),
+        _ => Err("the kinds are `cuda` and `opencl`"),
+    }
+}
+
 fn main() -> ExitCode {
+    if let Some(error) = rust::serve_if_wrapper() {
+        eprintln!("error: cannot run rustc: {error}");
+        return ExitCode::FAILURE;
+    }
     // evcxr also starts this program in place of rustc.
     if std::env::var_os("EVCXR_RUSTC_WRAPPER").is_some() {
         evcxr::runtime_hook();
     }
+    // SAFETY: no other thread exists yet.
+    unsafe { rust::restore_environment() };
     let succeeded = |()| ExitCode::SUCCESS;
     let outcome = match Command::parse() {
         Command::Install(place) => install::install(&place).map(succeeded),
         Command::Uninstall(place) => install::uninstall(&place).map(succeeded),
         Command::Kernel { connection_file } => kernel::serve(&connection_file).map(succeeded),
         Command::Devices(arguments) => run::magic(arguments.to_magic()),
-        Command::Run { files, flags, plots } => run::files(&files, &flags, plots),
+        Command::Run { files, flags, plots, tune_for } => {
+            run::files(&files, Config { tuning: tune_for, ..Config::default() }, &flags, plots)
+        }
         Command::Worker => spoc_runtime::serve_as_worker().map(succeeded).map_err(Into::into),
         Command::Serve => run::serve().map(succeeded),
         Command::RustRunner { service } => rust::serve_as_runner(&service).map(succeeded),

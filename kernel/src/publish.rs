@@ -9,13 +9,15 @@ use jupyter_protocol::{
     StreamContent, Transient, UpdateDisplayData,
 };
 use serde_json::{Map, Value, json};
-use spoc_magics::{Display, Output};
+use spoc_magics::{Display, Output, Picture};
 
-use crate::jupyter::Request;
+use crate::jupyter::{JupyterRequest, size};
 
 pub const BATCH_TIME: Duration = Duration::from_millis(50);
 const MOST_TEXT_BYTES: usize = 1 << 20;
 const MOST_DISPLAYS: usize = 200;
+/// It leaves room for a display's metadata and for the notes on what did not fit.
+const MOST_BUNDLE_BYTES: usize = size::MOST_CONTENT_BYTES - (16 << 10);
 /// Past so many changes between the two streams, text joins its stream's latest message.
 const MOST_BATCHED: usize = 16;
 
@@ -33,7 +35,7 @@ pub struct Bundle {
 }
 
 pub struct Publisher<'a> {
-    pub request: &'a Request,
+    pub request: &'a JupyterRequest,
     count: ExecutionCount,
     is_silent: bool,
     pub allows_input: bool,
@@ -61,9 +63,44 @@ impl Bundle {
         Bundle { data: forms.into_iter().map(as_json).collect(), metadata: Map::new() }
     }
 
+    /// Makes its largest forms smaller, or drops them, until it fits in a message. Gives a note on each.
+    fn fit(&mut self) -> Vec<String> {
+        let (mut notes, mut may_scale) = (vec![], true);
+        while let bytes = self.data.values().map(size::of).sum::<usize>()
+            && bytes > MOST_BUNDLE_BYTES
+            && let Some(largest) = self.data.iter().max_by_key(|(_, form)| size::of(form)).map(|(kind, _)| kind.clone())
+            && let Some(mut form) = self.data.shift_remove(&largest)
+        {
+            self.metadata.shift_remove(&largest);
+            let is_picture = ["image/png", "image/jpeg"].contains(&&*largest) && std::mem::take(&mut may_scale);
+            let outcome = if let Some(picture) = form.as_str().filter(|_| is_picture).and_then(scaled_to_fit) {
+                self.data.insert("image/png".into(), BASE64_STANDARD.encode(picture.png).into());
+                format!("is scaled down to {} × {} pixels", picture.width, picture.height)
+            } else if largest == "text/plain" && size::of(&form) > MOST_TEXT_BYTES {
+                size::shorten(&mut form, MOST_TEXT_BYTES);
+                self.data.insert(largest.clone(), form);
+                "is cut short".into()
+            } else {
+                "is not shown".into()
+            };
+            let mebibytes = bytes as f64 / f64::from(1 << 20);
+            notes.push(format!(
+                "note: a display of {mebibytes:.1} MiB does not fit in one message, so its {largest} {outcome}\n"
+            ));
+        }
+        if !notes.is_empty() {
+            self.data.entry("text/plain").or_insert_with(|| notes.concat().trim_end().into());
+        }
+        notes
+    }
+
     fn media(&self) -> Media {
         Media::new(self.data.clone().into_iter().map(MediaType::Other).collect())
     }
+}
+
+fn scaled_to_fit(base64: &str) -> Option<Picture> {
+    spoc_magics::scaled_to_fit(&BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()).ok()?)
 }
 
 impl From<Display> for Bundle {
@@ -79,7 +116,7 @@ impl From<Display> for Bundle {
 }
 
 impl<'a> Publisher<'a> {
-    pub fn new(request: &'a Request, count: ExecutionCount, is_silent: bool) -> Publisher<'a> {
+    pub fn new(request: &'a JupyterRequest, count: ExecutionCount, is_silent: bool) -> Publisher<'a> {
         Publisher {
             request,
             count,
@@ -147,9 +184,20 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// A front end shows only a display's richest form, so the notes go beside it, unless they are all that is left.
+    fn fitted(&mut self, mut bundle: Bundle) -> Bundle {
+        let notes = bundle.fit().concat();
+        let is_all_notes = bundle.data.values().all(|form| form == notes.trim_end());
+        if !notes.is_empty() && !is_all_notes {
+            self.queue(StreamContent::stderr(&notes));
+        }
+        bundle
+    }
+
     pub fn display(&mut self, bundle: Bundle, display_id: Option<String>) {
         self.displays += 1;
         if self.displays <= MOST_DISPLAYS {
+            let bundle = self.fitted(bundle);
             let transient = display_id.is_some().then_some(Transient { display_id });
             self.queue(DisplayData { data: bundle.media(), metadata: bundle.metadata, transient });
         }
@@ -160,6 +208,7 @@ impl<'a> Publisher<'a> {
         if self.result.is_some() {
             return self.display(bundle, None);
         }
+        let bundle = self.fitted(bundle);
         let (data, metadata) = (bundle.media(), bundle.metadata.clone());
         // `None` would be sent as `null`, which the protocol does not allow.
         self.queue(ExecuteResult {
@@ -176,10 +225,9 @@ impl<'a> Publisher<'a> {
         self.batch.retain(|content| {
             !matches!(content, JupyterMessageContent::UpdateDisplayData(own) if own.transient.display_id.as_deref() == Some(id))
         });
-        self.queue(UpdateDisplayData {
-            metadata: bundle.metadata.clone(),
-            ..UpdateDisplayData::new(bundle.media(), id)
-        });
+        let bundle = self.fitted(bundle.clone());
+        let update = UpdateDisplayData::new(bundle.media(), id);
+        self.queue(UpdateDisplayData { metadata: bundle.metadata, ..update });
     }
 
     /// What it would erase is not sent, and no longer counts.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use spoc_magics::{Cell, CellError, Display, Flags, Output, PlainText, Service};
+use spoc_magics::{Cell, CellError, Config, Display, Flags, Output, PlainText, Service};
 use spoc_runtime::Interrupt;
 
 use crate::front::{self, Front};
@@ -15,28 +15,28 @@ use crate::front::{self, Front};
 /// For a program that uses `spoc-client`, and has made standard input a socket.
 pub fn serve() -> Result<()> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;
-    let served = Service::start(&Interrupt::default())?.serve_client(socket.into());
+    let served = Service::start(Config::default(), &Interrupt::default())?.serve_client(socket.into());
     served.context("`spoc serve` is for the crate `spoc-client` to start")
 }
 
 pub fn magic(text: String) -> Result<ExitCode> {
-    cells(vec![("the command line".into(), text)], &Flags::default(), None)
+    cells(vec![("the command line".into(), text)], Config::default(), &Flags::default(), None)
 }
 
-pub fn files(paths: &[PathBuf], flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
+pub fn files(paths: &[PathBuf], config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
     let read = |path: &PathBuf| {
         let text = fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         Ok((path.display().to_string(), text))
     };
-    cells(paths.iter().map(read).collect::<Result<_>>()?, flags, plots)
+    cells(paths.iter().map(read).collect::<Result<_>>()?, config, flags, plots)
 }
 
 /// They share their definitions, as in a notebook. The first error ends the run.
-fn cells(cells: Vec<(String, String)>, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
+fn cells(cells: Vec<(String, String)>, config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
     if let Some(directory) = &plots {
         fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
     }
-    let service = Service::start(&Interrupt::default())?;
+    let service = Service::start(config, &Interrupt::default())?;
     let mut terminal = Terminal { plots, saved: vec![] };
     for (name, text) in cells {
         let (wants_pictures, part, flags) = (terminal.plots.is_some(), 0..text.len(), flags.clone());

@@ -3,16 +3,17 @@
 use clap::CommandFactory;
 use sarek::assist::{Candidate, Code, Completeness, Completions};
 
-use crate::Flags;
 use crate::bench::BenchArguments;
-use crate::notebook::{MAGICS, Notebook, is_blank};
+use crate::flags::Flags;
+use crate::magic::{MAGICS, is_blank, question};
+use crate::notebook::Notebook;
 
-/// What holds a place in a cell.
+/// The kind of text that the cursor is in.
 enum Context<'a> {
-    /// A magic's own line, which starts here.
+    /// A magic's own line, which starts at this byte.
     Magic(usize),
     Sarek(Code<'a>),
-    /// The caller's own language, from here on.
+    /// The caller's own language, which starts at this byte.
     Plain(usize),
     C,
 }
@@ -37,14 +38,14 @@ fn context(text: &str, cursor: usize) -> Context<'_> {
     }
 }
 
-/// An answer, or the byte from which the cell is in the caller's own language.
+/// Either an answer, or the byte at which the caller's own language starts, in which case the caller must answer.
 pub type Assisted<T> = Result<T, usize>;
 
 impl Notebook {
     pub fn complete(&self, text: &str, cursor: usize) -> Assisted<Completions> {
         let (start, names): (_, Vec<String>) = match context(text, cursor) {
             Context::Plain(start) => return Err(start),
-            Context::Sarek(code) => return Ok(code.complete(&self.globals, cursor)),
+            Context::Sarek(code) => return Ok(code.complete(&self.engine.state.globals, cursor)),
             Context::C => (cursor, vec![]),
             Context::Magic(line) => match text[line..cursor].rfind(' ') {
                 None => (line, MAGICS.iter().map(|(name, _)| name.to_string()).collect()),
@@ -64,16 +65,10 @@ impl Notebook {
     pub fn inspect(&mut self, text: &str, cursor: usize) -> Assisted<Option<String>> {
         Ok(match context(text, cursor) {
             Context::Plain(start) => return Err(start),
-            Context::Sarek(code) => code.inspect(&self.globals, cursor),
+            Context::Sarek(code) => code.inspect(&self.engine.state.globals, cursor),
             Context::Magic(line) => text[line..].split_whitespace().next().and_then(|name| self.help(name)),
             Context::C => None,
         })
-    }
-
-    /// For `name?`.
-    pub fn help(&mut self, name: &str) -> Option<String> {
-        let magic = MAGICS.iter().find(|(own, _)| *own == name).map(|(name, help)| format!("{name}\n{help}"));
-        magic.or_else(|| sarek::assist::help(&mut self.globals, name))
     }
 }
 
@@ -86,11 +81,4 @@ pub fn completeness(text: &str) -> Assisted<Completeness> {
         Context::Magic(line) => whole_if(!text[line..].starts_with("%%") || question(text).is_some()),
         Context::C => whole_if(text.contains('}') && text.matches('{').count() <= text.matches('}').count()),
     })
-}
-
-/// The name in `name?` or `?name`.
-pub fn question(text: &str) -> Option<&str> {
-    let text = text.trim_matches(is_blank);
-    let name = text.trim_matches('?');
-    (name.len() < text.len() && !name.is_empty() && !name.contains(char::is_whitespace)).then_some(name)
 }

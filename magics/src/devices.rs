@@ -1,11 +1,11 @@
-//! `%devices` and `%device`.
+//! The magics `%devices` and `%device`, which list and select devices.
 
 use std::rc::Rc;
 
 use serde_json::json;
 use spoc_runtime::{DeviceInfo, Error, Kind, Runtime, bytes_text};
 
-use crate::Display;
+use crate::output::Display;
 
 #[derive(Debug, clap::Parser)]
 pub struct DevicesArguments {
@@ -26,7 +26,7 @@ pub(crate) struct DeviceArguments {
 }
 
 impl DevicesArguments {
-    /// The magic that asks for the same.
+    /// Writes these arguments as a `%devices` magic.
     pub fn to_magic(&self) -> String {
         let only = self.only.iter().map(|kind| format!(" --only {kind}"));
         let selector = self.selector.iter().flat_map(|word| shlex::try_quote(word)).map(|word| format!(" {word}"));
@@ -37,7 +37,7 @@ impl DevicesArguments {
 pub(crate) fn select(runtime: &mut Runtime, arguments: &DeviceArguments) -> Result<Display, Error> {
     if !arguments.selector.is_empty() {
         let device = runtime.catalogue.find(&arguments.selector.join(" "))?;
-        runtime.select(Some(device));
+        runtime.select(device);
     }
     let device = runtime.selected()?;
     Ok(format!("{} is selected: {}", device.selector(), device.name).into())
@@ -47,7 +47,7 @@ pub(crate) fn list(runtime: &mut Runtime, arguments: &DevicesArguments) -> Resul
     let all = runtime.catalogue.all()?;
     let chosen =
         (!arguments.selector.is_empty()).then(|| runtime.catalogue.find(&arguments.selector.join(" "))).transpose()?;
-    // A bad SPOC_DEVICE must not hide the list that would mend it.
+    // An error from a bad SPOC_DEVICE is kept for later, since the user needs the list to correct it.
     let selected = runtime.selected();
     let is_selected = |device: &Rc<DeviceInfo>| selected.as_ref().is_ok_and(|selected| Rc::ptr_eq(selected, device));
     let is_wanted = |kind: Kind| arguments.only.as_ref().is_none_or(|only| only == kind.name());

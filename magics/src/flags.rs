@@ -2,6 +2,7 @@
 
 use sarek::ir::FloatMode;
 use sarek::lower::Checks;
+use spoc_engine::Options;
 
 #[derive(Clone, Debug, Default, clap::Parser)]
 pub struct Flags {
@@ -14,7 +15,7 @@ pub struct Flags {
     /// With --emit, also show the kernels behind `init`, `random` and their kin
     #[arg(long, requires = "emit")]
     pub emit_library: bool,
-    /// Fuse nothing, so that + - * / and sqrt give the same bits on every device
+    /// Never fuse a product and a sum, so that + - * / and sqrt give the same bits on every device
     #[arg(long, conflicts_with = "fast_math")]
     pub strict: bool,
     /// Let the device trade accuracy for speed
@@ -46,7 +47,7 @@ pub enum Emit {
 }
 
 impl Flags {
-    /// Where both choose, these win.
+    /// Adds the flags of the command line to a cell's own. Where they disagree, the cell's win.
     pub(crate) fn over(self, outer: &Flags) -> Flags {
         Flags {
             device: self.device.or(outer.device.clone()),
@@ -62,15 +63,35 @@ impl Flags {
         }
     }
 
-    pub(crate) fn checks(&self, can_be_off: bool) -> Checks {
-        match (self.keep_checks, self.unchecked && can_be_off) {
+    /// Converts the flags to the engine's options.
+    pub(crate) fn options(&self) -> Options {
+        let emit = self.emit.map(|form| match form {
+            Emit::Ir => spoc_engine::Emit::Ir,
+            Emit::Cuda => spoc_engine::Emit::Cuda,
+            Emit::Opencl => spoc_engine::Emit::OpenCl,
+            Emit::Ptx => spoc_engine::Emit::Ptx,
+        });
+        Options {
+            device: self.device.clone(),
+            emit,
+            emit_library: self.emit_library,
+            floats: self.floats(),
+            index_checks: self.checks(),
+            check: self.check,
+            profile: self.profile,
+            is_timed: !self.quiet,
+        }
+    }
+
+    fn checks(&self) -> Checks {
+        match (self.keep_checks, self.unchecked) {
             (true, _) => Checks::All,
             (_, true) => Checks::Off,
             _ => Checks::Needed,
         }
     }
 
-    pub(crate) fn floats(&self) -> FloatMode {
+    fn floats(&self) -> FloatMode {
         match (self.strict, self.fast_math) {
             (true, _) => FloatMode::Strict,
             (_, true) => FloatMode::Fast,

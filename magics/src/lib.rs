@@ -1,31 +1,29 @@
-//! A notebook's state, host code, the magics and plots.
+//! A notebook: its magics, how it shows the engine's work, and its Rust client.
 //!
-//! It knows nothing of Jupyter: it yields [`Output`]s, so `spoc run` and the kernel share one path.
+//! It knows nothing of Jupyter. It yields [`Output`]s, so `spoc run` and the kernel share one path.
 
 mod assist;
 mod bench;
-mod bins;
 mod cell;
 mod client;
-mod delayed;
 mod devices;
-mod files;
 mod flags;
-mod foreign;
-mod host;
+mod front_end;
+mod magic;
 mod notebook;
 mod output;
-mod plot;
+mod profile;
+mod screen;
 mod service;
-mod show;
-mod statistics;
-mod vector;
-mod watch;
 mod who;
 
-pub use assist::{Assisted, question};
+pub use assist::Assisted;
+pub use cell::{Cell, CellError, Ending, PlainText};
 pub use client::{Export, ExportKind, Exports, RustCell, RustEnding};
 pub use devices::DevicesArguments;
 pub use flags::Flags;
-pub use output::{Display, Output, Picture};
-pub use service::{Cell, CellError, Ending, Event, Execution, PlainText, Service};
+pub use magic::question;
+pub use output::{Display, Output, scaled_to_fit};
+pub use service::{Event, Execution, Service};
+pub use spoc_engine::{Config, Tuning};
+pub use spoc_plots::Picture;

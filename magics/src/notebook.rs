@@ -1,50 +1,25 @@
 //! What a notebook remembers, and which magic a cell asks for.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::RefCell;
 
-use sarek::globals::Globals;
 use sarek::print::Dialect;
 use sarek::source::SourceId;
-use sarek::{Diagnostic, ScalarType, Sources, Span};
-use spoc_runtime::{Interrupt, Runtime};
+use sarek::{Diagnostic, Span};
+use spoc_engine::{Config, Engine, Session};
+use spoc_plots::Easel;
+use spoc_runtime::Interrupt;
 
-use crate::assist::question;
-use crate::output::Screen;
-use crate::watch::Peaks;
-use crate::{Cell, CellError, Display, Ending, Flags, Output, PlainText, bench, cell, devices, foreign, plot, who};
-
-pub(crate) const MAGICS: &[(&str, &str)] = &[
-    ("%%sarek", "The rest of the cell is Sarek: kernels, and the host code that launches them."),
-    ("%%bench", "Times each expression of a Sarek cell, over sweeps and devices."),
-    ("%sarek", "One line of Sarek."),
-    ("%%cuda", "The rest of the cell is kernels in CUDA C, for `run` to launch."),
-    ("%%opencl", "The rest of the cell is kernels in OpenCL C, for `run` to launch."),
-    ("%devices", "Lists the devices, or every property of one."),
-    ("%device", "Selects a device."),
-    ("%who", "Lists the names, with each vector's type, length and place."),
-    ("%reset", "Forgets every name, in Sarek and in Rust."),
-    ("%time", "Times the rest of the line: Rust, or another line magic."),
-    ("%%time", "Times the rest of the cell, which may start with another magic."),
-    ("%lsmagic", "Lists the magics."),
-];
+use crate::cell::{Cell, CellError, Ending, PlainText};
+use crate::flags::Flags;
+use crate::front_end::Presenter;
+use crate::magic::{Line, MAGICS, is_blank, question};
+use crate::output::{Display, Output};
+use crate::screen::Screen;
+use crate::{bench, devices, who};
 
 pub(crate) struct Notebook {
-    pub sources: Sources,
-    pub globals: Globals,
-    pub runtime: Runtime,
-    pub interrupt: Interrupt,
-    /// Calls of `random` that had no seed.
-    pub unseeded_draws: u64,
-    /// Each warning is given once.
-    pub warned: HashSet<Span>,
-    pub easel: plot::Easel,
-    /// By a device's selector and a type of float.
-    pub peaks: HashMap<(String, ScalarType), Peaks>,
-}
-
-/// Editors leave a byte order mark at the start of some files.
-pub(crate) fn is_blank(c: char) -> bool {
-    c.is_ascii_whitespace() || c == '\u{feff}'
+    pub engine: Engine,
+    pub easel: RefCell<Easel>,
 }
 
 #[derive(clap::Parser)]
@@ -57,58 +32,43 @@ struct ResetArguments {
     force: bool,
 }
 
-/// A magic's line.
-struct Line<'a> {
-    span: Span,
-    name: &'a str,
-    arguments: &'a str,
-}
-
-/// `SPOC_TEST_WITHOUT_BARRIER` is the number of one of the library's barriers, for a test that `--check` misses it.
-fn initial_globals() -> Result<Globals, Diagnostic> {
-    let (mut library, barrier) = (sarek::builtins::LIBRARY.to_string(), "block_barrier ()");
-    let number = std::env::var("SPOC_TEST_WITHOUT_BARRIER").ok().and_then(|number| number.parse().ok());
-    if let Some(at) = number.and_then(|number| Some(library.match_indices(barrier).nth(number)?.0)) {
-        library.replace_range(at..at + barrier.len(), &format!("{:1$}", "()", barrier.len()));
-    }
-    sarek::check::globals_with(&library)
-}
-
 impl Notebook {
-    pub fn new(interrupt: &Interrupt) -> Result<Notebook, Diagnostic> {
-        Ok(Notebook {
-            sources: Sources::default(),
-            globals: initial_globals()?,
-            runtime: Runtime::new(interrupt),
-            interrupt: interrupt.clone(),
-            unseeded_draws: 0,
-            warned: HashSet::new(),
-            easel: Default::default(),
-            peaks: HashMap::new(),
-        })
+    pub fn new(config: Config, interrupt: &Interrupt) -> Result<Notebook, Diagnostic> {
+        Ok(Notebook { engine: Engine::new(config, interrupt)?, easel: RefCell::default() })
     }
 
     pub fn warm_up(&mut self) {
-        // The first cell that needs the device reports what is wrong with it.
-        let _ = self.runtime.warm_up();
-        plot::load_font();
+        // An error is ignored here, because the first cell that needs the device will report it.
+        let _ = self.engine.state.runtime.warm_up();
+        spoc_plots::load_font();
     }
 
-    pub fn execute(&mut self, cell: &Cell, screen: &mut Screen) -> Result<Ending, CellError> {
-        let source = self.sources.add(&cell.name, &cell.text);
-        self.dispatch(source, cell, screen).map_err(|errors| CellError::of(&errors, &self.sources))
+    /// Runs `work` in a session of the engine whose output goes to `screen`.
+    pub fn with_session<T>(&mut self, screen: &Screen, flags: &Flags, work: impl FnOnce(Session) -> T) -> T {
+        work(self.engine.session(&Presenter { screen, easel: &self.easel }, &flags.options()))
     }
 
-    /// Line magics run in turn, until a cell magic or plain text takes the rest.
-    fn dispatch(&mut self, source: SourceId, cell: &Cell, screen: &mut Screen) -> Result<Ending, Vec<Diagnostic>> {
+    /// Returns the help for a magic or a Sarek name, which is what `name?` shows.
+    pub fn help(&mut self, name: &str) -> Option<String> {
+        let magic = MAGICS.iter().find(|(own, _)| *own == name).map(|(name, help)| format!("{name}\n{help}"));
+        magic.or_else(|| sarek::assist::help(&mut self.engine.state.globals, name))
+    }
+
+    pub fn execute(&mut self, cell: &Cell, screen: &Screen) -> Result<Ending, CellError> {
+        let source = self.engine.state.sources.add(&cell.name, &cell.text);
+        self.dispatch(source, cell, screen).map_err(|errors| CellError::of(&errors, &self.engine.state.sources))
+    }
+
+    /// Runs a cell's line magics in turn, until a cell magic or plain text takes the rest of the cell.
+    fn dispatch(&mut self, source: SourceId, cell: &Cell, screen: &Screen) -> Result<Ending, Vec<Diagnostic>> {
         let (text, mut at) = (&cell.text[..cell.part.end], cell.part.start);
         loop {
             let rest = text[at..].trim_start_matches(is_blank);
             let start = text.len() - rest.len();
             if rest.is_empty() {
                 return Ok(Ending::Done);
-            } else if let Some(name) =
-                question(rest).filter(|name| !who::is_caller_s(&self.globals, &cell.variables, name))
+            } else if let Some(name) = question(rest)
+                && !who::belongs_to_the_caller(&self.engine.state.globals, &cell.variables, name)
                 && let Some(help) = self.help(name)
             {
                 screen.show(Output::Help(help));
@@ -116,59 +76,81 @@ impl Notebook {
             } else if !rest.starts_with('%') && cell.plain_text == PlainText::HandedBack {
                 return Ok(Ending::HandedBack(at));
             } else if !rest.starts_with('%') {
-                return cell::run(self, Span::new(source, start..text.len()), &cell.flags, screen)
+                return self
+                    .run_sarek(Span::new(source, start..text.len()), &cell.flags, screen)
                     .map(|()| Ending::Done);
             }
             let written = rest.lines().next().unwrap_or(rest).trim_end();
             let (name, arguments) = written.split_once(char::is_whitespace).unwrap_or((written, ""));
             at = start + written.len();
             let line = Line { span: Span::new(source, start..at), name, arguments };
-            if name == "%%sarek" {
-                let flags = line.parse::<Flags>().map_err(|error| vec![error])?.over(&cell.flags);
-                return cell::run(self, Span::new(source, at..text.len()), &flags, screen).map(|()| Ending::Done);
-            } else if name == "%%bench" {
-                let arguments = line.parse().map_err(|error| vec![error])?;
-                return bench::run(self, Span::new(source, at..text.len()), line.span, arguments, &cell.flags, screen)
-                    .map(|()| Ending::Done);
-            } else if name == "%%cuda" || name == "%%opencl" {
-                let flags = line
-                    .parse::<Flags>()
-                    .map_err(|error| vec![error])?
-                    .over(&Flags { device: None, ..cell.flags.clone() });
-                let dialect = if name == "%%cuda" { Dialect::Cuda } else { Dialect::OpenCl };
-                return foreign::run(self, Span::new(source, at..text.len()), dialect, &flags, screen)
-                    .map(|()| Ending::Done);
-            } else if name == "%sarek" && arguments.trim_start().starts_with("--") {
-                return Err(vec![Diagnostic::error(line.span, "`%sarek` takes no flags").note("`%%sarek` does")]);
-            } else if name == "%sarek" {
-                cell::run(self, Span::new(source, at - arguments.len()..at), &cell.flags, screen)?;
-            } else if name == "%time" && arguments.trim().is_empty() {
-                return Err(vec![
-                    Diagnostic::error(line.span, "`%time` needs code on its line").note("`%%time` times a whole cell"),
-                ]);
-            } else if name == "%time" {
-                return Ok(Ending::Timed(at - arguments.len()..at));
-            } else if name == "%%time" {
-                line.parse::<NoArguments>().map_err(|error| vec![error])?;
-                return Ok(Ending::Timed(at..text.len()));
-            } else if name == "%reset" {
-                line.parse::<ResetArguments>().map_err(|error| vec![error])?;
-                (self.globals, self.unseeded_draws) = (initial_globals().map_err(|error| vec![error])?, 0);
-                self.easel = Default::default();
-                self.runtime.end_cell();
-                return Ok(Ending::Reset(at));
-            } else {
-                self.listing_magic(&line, cell, screen).map_err(|error| vec![error])?;
+            if let Some(ending) = self.run_magic(&line, Span::new(source, at..text.len()), cell, screen)? {
+                return Ok(ending);
             }
         }
     }
 
-    fn listing_magic(&mut self, line: &Line, cell: &Cell, screen: &mut Screen) -> Result<(), Diagnostic> {
+    /// Runs one magic. `rest` is the text after its line. Returns `None` if the cell should go on with that text.
+    fn run_magic(
+        &mut self,
+        line: &Line,
+        rest: Span,
+        cell: &Cell,
+        screen: &Screen,
+    ) -> Result<Option<Ending>, Vec<Diagnostic>> {
+        let (alone, at) = (|error| vec![error], rest.start as usize);
+        let arguments = at - line.arguments.len()..at;
+        let refuse = |message, note| Err(vec![Diagnostic::error(line.span, message).note(note)]);
+        Ok(Some(match line.name {
+            "%%sarek" => {
+                let flags = line.parse::<Flags>().map_err(alone)?.over(&cell.flags);
+                self.run_sarek(rest, &flags, screen).map(|()| Ending::Done)?
+            }
+            "%%bench" => {
+                let (arguments, presenter) = (line.parse().map_err(alone)?, Presenter { screen, easel: &self.easel });
+                bench::run(&mut self.engine, &presenter, rest, line.span, arguments, &cell.flags)
+                    .map(|()| Ending::Done)?
+            }
+            "%%cuda" | "%%opencl" => {
+                let flags = line.parse::<Flags>().map_err(alone)?.over(&Flags { device: None, ..cell.flags.clone() });
+                let dialect = if line.name == "%%cuda" { Dialect::Cuda } else { Dialect::OpenCl };
+                self.with_session(screen, &flags, |session| session.define_foreign(rest, dialect))
+                    .map(|()| Ending::Done)?
+            }
+            "%sarek" if line.arguments.trim_start().starts_with("--") => {
+                return refuse("`%sarek` takes no flags", "`%%sarek` does");
+            }
+            "%sarek" => return self.run_sarek(Span::new(rest.source, arguments), &cell.flags, screen).map(|()| None),
+            "%time" if line.arguments.trim().is_empty() => {
+                return refuse("`%time` needs code on its line", "`%%time` times a whole cell");
+            }
+            "%time" => Ending::Timed(arguments),
+            "%%time" => line.parse().map(|NoArguments {}| Ending::Timed(at..rest.end as usize)).map_err(alone)?,
+            "%reset" => {
+                line.parse::<ResetArguments>().and_then(|_| self.engine.reset()).map_err(alone)?;
+                self.easel.take();
+                Ending::Reset(at)
+            }
+            _ => return self.listing_magic(line, cell, screen).map(|()| None).map_err(alone),
+        }))
+    }
+
+    fn run_sarek(&mut self, code: Span, flags: &Flags, screen: &Screen) -> Result<(), Vec<Diagnostic>> {
+        let Some(name) = question(self.engine.state.sources.snippet(code)).map(String::from) else {
+            return self.with_session(screen, flags, |session| session.run(code));
+        };
+        let help = self.help(&name).ok_or_else(|| vec![Diagnostic::unplaced(format!("`{name}` is not defined"))])?;
+        screen.show(Output::Help(help));
+        Ok(())
+    }
+
+    fn listing_magic(&mut self, line: &Line, cell: &Cell, screen: &Screen) -> Result<(), Diagnostic> {
         screen.activity.set("looking for devices".into());
+        let state = &mut self.engine.state;
         let shown = match line.name {
-            "%devices" => devices::list(&mut self.runtime, &line.parse()?).map(Output::Listing),
-            "%device" => devices::select(&mut self.runtime, &line.parse()?).map(Output::Shown),
-            "%who" => line.parse().map(|NoArguments {}| Ok(Output::Listing(who::table(self, &cell.variables))))?,
+            "%devices" => devices::list(&mut state.runtime, &line.parse()?).map(Output::Listing),
+            "%device" => devices::select(&mut state.runtime, &line.parse()?).map(Output::Shown),
+            "%who" => line.parse().map(|NoArguments {}| Ok(Output::Listing(who::table(state, &cell.variables))))?,
             "%lsmagic" => {
                 let rows = [("magic", "what it does")]
                     .iter()
@@ -185,28 +167,5 @@ impl Notebook {
         };
         screen.show(shown.map_err(|error| Diagnostic::error(line.span, error.to_string()))?);
         Ok(())
-    }
-}
-
-impl Line<'_> {
-    fn parse<T: clap::Parser>(&self) -> Result<T, Diagnostic> {
-        let words =
-            shlex::split(self.arguments).ok_or_else(|| Diagnostic::error(self.span, "a quote here is never closed"))?;
-        let command = T::command().no_binary_name(true).disable_help_flag(true);
-        let flags: Vec<_> =
-            command.get_arguments().filter_map(|flag| Some(format!("`--{}`", flag.get_long()?))).collect();
-        command.try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
-            let text = error.to_string();
-            let mut lines = text
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty())
-                .take_while(|line| !line.starts_with("Usage:"));
-            let error = Diagnostic::error(self.span, lines.next().unwrap_or_default().trim_start_matches("error: "));
-            let error = lines
-                .filter(|line| !line.contains("'-- "))
-                .fold(error, |error, line| error.note(line.trim_start_matches("tip: ")));
-            if flags.is_empty() { error } else { error.note(format!("`{}` takes {}", self.name, flags.join(", "))) }
-        })
     }
 }

@@ -1,23 +1,22 @@
 //! What a cell shows.
 
-use std::sync::{Arc, Mutex, PoisonError};
-
 use serde::{Deserialize, Serialize};
+use spoc_plots::{Drawing, Figure, Picture};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Output {
     /// What the program printed.
     Printed(String),
-    /// What a magic was asked for: a table of devices, generated code.
+    /// Something that the user asked a magic for, such as a table of devices or generated code.
     Listing(Display),
-    /// What spoc says of its own accord: definitions, plots, timings.
+    /// Something that spoc shows of its own accord, such as definitions or timings.
     Shown(Display),
-    /// A plot. It takes the place of one with the same number in its cell.
+    /// A plot and its number. It replaces any earlier plot with the same number in its cell.
     Drawing(u64, Display),
     /// The value of a last expression.
     Value(Display),
     Warning(String),
-    /// The answer to `name?`.
+    /// The help that `name?` asked for.
     Help(String),
 }
 
@@ -29,12 +28,22 @@ pub struct Display {
     pub picture: Option<Picture>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Picture {
-    pub png: Vec<u8>,
-    /// The size to show it at. It has more pixels than that, for dense screens.
-    pub width: u32,
-    pub height: u32,
+/// Scales a PNG or JPEG picture down until it fits in a message. Returns `None` if it cannot be read.
+pub fn scaled_to_fit(encoded: &[u8]) -> Option<Picture> {
+    let (png, [width, height]) = spoc_formats::picture::scaled_to_fit(encoded, Picture::MOST_BYTES)?;
+    Some(Picture { png, width, height })
+}
+
+impl From<Drawing> for Output {
+    fn from(Drawing { id, figure }: Drawing) -> Output {
+        Output::Drawing(id, figure.into())
+    }
+}
+
+impl From<Figure> for Display {
+    fn from(Figure { text, picture }: Figure) -> Display {
+        Display { text, html: None, picture }
+    }
 }
 
 impl From<String> for Display {
@@ -65,60 +74,5 @@ impl Display {
     pub(crate) fn add_paragraph(&mut self, paragraph: &str) {
         self.text += &format!("\n{paragraph}");
         self.html.iter_mut().for_each(|html| *html += &format!("<p>{}</p>", html_escape::encode_text(paragraph)));
-    }
-}
-
-/// What the running cell is doing, for whoever waits for it.
-#[derive(Clone, Default)]
-pub(crate) struct Activity(Arc<Mutex<String>>);
-
-impl Activity {
-    pub fn set(&self, text: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
-    }
-
-    pub fn get(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
-/// Where running code shows things.
-pub(crate) struct Screen {
-    sink: Box<dyn FnMut(Output) + Send>,
-    pub activity: Activity,
-    pub wants_pictures: bool,
-    /// Nothing is shown, unless it is insisted on.
-    pub is_muted: bool,
-    /// Lines for definitions, with their phrases. Those in a row are shown as one.
-    pub definitions: Vec<(usize, String)>,
-}
-
-impl Screen {
-    pub fn new(wants_pictures: bool, sink: impl FnMut(Output) + Send + 'static) -> Screen {
-        Screen {
-            sink: Box::new(sink),
-            activity: Activity::default(),
-            wants_pictures,
-            is_muted: false,
-            definitions: vec![],
-        }
-    }
-
-    pub fn show(&mut self, output: Output) {
-        if !self.is_muted {
-            self.insist(output);
-        }
-    }
-
-    pub fn insist(&mut self, output: Output) {
-        self.flush();
-        (self.sink)(output);
-    }
-
-    pub fn flush(&mut self) {
-        let lines: Vec<_> = self.definitions.drain(..).map(|(_, line)| line).collect();
-        if !lines.is_empty() {
-            self.insist(Output::Shown(lines.join("\n").into()));
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! The notebook's state, as a service on a thread of its own.
 
-use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -8,47 +7,28 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use sarek::assist::{Completeness, Completions};
-use sarek::{Diagnostic, Sources};
+use spoc_engine::Config;
 use spoc_runtime::Interrupt;
 use spoc_runtime::platform::PrivateListener;
 
-use crate::client::{Client, Link};
+use crate::assist::{self, Assisted};
+use crate::cell::{Cell, CellError, Ending, bug, catching_bugs};
+use crate::client::{Client, Exports, Link, RustCell, RustEnding};
 use crate::notebook::Notebook;
-use crate::output::{Activity, Screen};
-use crate::{Assisted, Exports, Flags, Output, RustCell, RustEnding, assist};
+use crate::output::Output;
+use crate::screen::{Activity, Screen};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
-/// A cell that prints faster than its reader reads waits for it.
+/// The runtime is told that it is idle after this long. Cells that are run in a row come sooner, and so reuse each
+/// other's memory.
+const IDLE_AFTER: Duration = Duration::from_secs(2);
+/// A cell waits once this many of its events are unread, so that it cannot print faster than its reader reads.
 const EVENTS_IN_FLIGHT: usize = 256;
-const MOST_ERRORS_SHOWN: usize = 10;
-
-#[derive(Clone)]
-pub struct Cell {
-    /// For errors: `cell 3`, or a file's name.
-    pub name: String,
-    pub text: String,
-    /// The bytes of it to run.
-    pub part: Range<usize>,
-    pub plain_text: PlainText,
-    /// Added to the cell's own.
-    pub flags: Flags,
-    pub wants_pictures: bool,
-    /// The names and types that the caller's own language has.
-    pub variables: Vec<(String, String)>,
-}
-
-/// What text with no magic is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum PlainText {
-    Sarek,
-    /// The caller's own language.
-    HandedBack,
-}
 
 #[derive(Debug)]
 pub enum Event {
     Output(Output),
-    /// Comes each second while the cell runs.
+    /// This is sent once a second while the cell runs.
     Progress {
         activity: String,
         elapsed: Duration,
@@ -56,50 +36,9 @@ pub enum Event {
     Ended(Result<Ending, CellError>),
 }
 
-#[derive(Debug)]
-pub enum Ending {
-    Done,
-    /// Plain text starts at this byte, after some line magics.
-    HandedBack(usize),
-    /// These bytes are to be run and timed, and then what follows them is to be run.
-    Timed(Range<usize>),
-    /// Sarek has forgotten its names. The cell goes on from this byte.
-    Reset(usize),
-}
-
-#[derive(Debug)]
-pub struct CellError {
-    pub message: String,
-    /// With source lines and carets.
-    pub rendered: String,
-}
-
-impl CellError {
-    pub fn of(errors: &[Diagnostic], sources: &Sources) -> CellError {
-        let mut rendered: Vec<_> = errors.iter().take(MOST_ERRORS_SHOWN).map(|error| error.render(sources)).collect();
-        rendered.extend(
-            errors
-                .get(MOST_ERRORS_SHOWN..)
-                .filter(|rest| !rest.is_empty())
-                .map(|rest| format!("… and at least {} more", rest.len())),
-        );
-        let message = errors.first().map(|error| error.message.clone()).unwrap_or_default();
-        CellError { message, rendered: rendered.join("\n\n") }
-    }
-
-    pub fn note(self, text: String) -> CellError {
-        CellError { rendered: format!("{}\n  = {text}", self.rendered), ..self }
-    }
-
-    /// An error with no place in the source.
-    pub fn new(message: String) -> CellError {
-        CellError { rendered: format!("error: {message}"), message }
-    }
-}
-
 type Job = Box<dyn FnOnce(Result<(&mut Notebook, &mut Client), CellError>) + Send>;
 
-/// The way to the notebook's thread, which `None` ends.
+/// Sends jobs to the notebook's thread. Sending `None` ends the thread.
 #[derive(Clone)]
 struct Jobs(Sender<Option<Job>>);
 
@@ -110,7 +49,8 @@ pub struct Service {
 }
 
 impl Jobs {
-    /// The channel closes unanswered if the notebook fails.
+    /// Runs `question` on the notebook's thread, and returns a channel for its answer. If the notebook fails, the
+    /// channel closes with no answer.
     fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&mut Notebook, &mut Client) -> T + Send + 'static,
@@ -134,11 +74,11 @@ impl Jobs {
 }
 
 impl Service {
-    pub fn start(interrupt: &Interrupt) -> std::io::Result<Service> {
+    pub fn start(config: Config, interrupt: &Interrupt) -> std::io::Result<Service> {
         let (jobs, inbox) = mpsc::channel();
         let its_interrupt = interrupt.clone();
         let builder = std::thread::Builder::new().name("notebook".into()).stack_size(sarek::limits::STACK_BYTES);
-        let thread = builder.spawn(move || serve(&inbox, &its_interrupt))?;
+        let thread = builder.spawn(move || serve(&inbox, config, &its_interrupt))?;
         Ok(Service { jobs: Jobs(jobs), interrupt: interrupt.clone(), thread: Some(thread) })
     }
 
@@ -147,7 +87,7 @@ impl Service {
         self.jobs.ask(|notebook, _| notebook.warm_up());
     }
 
-    /// Serves a program, until it ends.
+    /// Serves a client program on this socket, until the program ends.
     pub fn serve_client(&self, socket: UnixStream) -> std::io::Result<()> {
         self.jobs.serve_client(socket, self.interrupt.clone(), false)
     }
@@ -163,7 +103,7 @@ impl Service {
         });
     }
 
-    /// `cursor` counts bytes.
+    /// Finds the completions at `cursor`, which is an offset in bytes.
     pub fn complete(&self, text: String, cursor: usize) -> Assisted<Completions> {
         self.jobs.ask(move |notebook, _| notebook.complete(&text, cursor)).recv().unwrap_or(Ok(Completions::default()))
     }
@@ -184,7 +124,7 @@ impl Service {
         self.jobs.ask(|notebook, client| client.exports(notebook)).recv().unwrap_or_default()
     }
 
-    /// Rust's variables that hold on to something whose name Sarek has reused.
+    /// Lists Rust's variables that hold a vector or kernel whose name Sarek has since given to something else.
     pub fn stale_variables(&self) -> Vec<String> {
         self.jobs.ask(|notebook, client| client.stale_variables(notebook)).recv().unwrap_or_default()
     }
@@ -193,15 +133,16 @@ impl Service {
         self.jobs.ask(|notebook, client| client.begin_cell(cell, notebook));
     }
 
-    /// Gives what the user should know of the vectors, if the cell was cut short.
+    /// Ends a Rust cell. Returns the notes about its vectors that the user should see if it was cut short.
     pub fn end_rust_cell(&self, ending: RustEnding) -> Vec<String> {
         self.jobs.ask(move |notebook, client| client.end_cell(ending, notebook)).recv().unwrap_or_default()
     }
 
-    /// After a cell of either language: the animation that its frames make.
+    /// Returns the animation of a cell's frames, if it drew any. Call this after each cell, in either language.
     pub fn finish_plots(&self, wants_pictures: bool) -> Result<Option<Output>, CellError> {
         let finish = move |notebook: &mut Notebook, _: &mut Client| {
-            notebook.easel.finish(wants_pictures).map_err(|error| CellError::new(error.message))
+            let drawing = notebook.easel.get_mut().finish(wants_pictures);
+            drawing.map(|drawing| drawing.map(Output::from)).map_err(|error| CellError::new(error.message))
         };
         self.jobs.ask(finish).recv().unwrap_or(Ok(None))
     }
@@ -209,13 +150,13 @@ impl Service {
     pub fn execute(&self, cell: Cell) -> Execution {
         let (events, received) = mpsc::sync_channel(EVENTS_IN_FLIGHT);
         let outputs = events.clone();
-        // With nobody listening, the cell still has its effects.
-        let mut screen = Screen::new(cell.wants_pictures, move |output| drop(outputs.send(Event::Output(output))));
+        // A failed send is ignored, so that the cell still runs when nobody is listening.
+        let screen = Screen::new(cell.wants_pictures, move |output| drop(outputs.send(Event::Output(output))));
         let activity = screen.activity.clone();
         activity.set("starting the devices".into());
         // If the thread is gone, the execution ends with an error that says so.
         let _ = self.jobs.0.send(Some(Box::new(move |state| {
-            let ending = state.and_then(|(notebook, _)| catching_bugs(|| notebook.execute(&cell, &mut screen)));
+            let ending = state.and_then(|(notebook, _)| catching_bugs(|| notebook.execute(&cell, &screen)));
             screen.flush();
             let _ = events.send(Event::Ended(ending));
         })));
@@ -233,24 +174,19 @@ impl Drop for Service {
     }
 }
 
-fn serve(inbox: &Receiver<Option<Job>>, interrupt: &Interrupt) {
-    let (mut notebook, mut client) = (Notebook::new(interrupt), Client::default());
-    while let Ok(Some(job)) = inbox.recv() {
+fn serve(inbox: &Receiver<Option<Job>>, config: Config, interrupt: &Interrupt) {
+    let (mut notebook, mut client) = (Notebook::new(config, interrupt), Client::default());
+    loop {
+        let next = inbox.recv_timeout(IDLE_AFTER).or_else(|_| {
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                notebook.iter_mut().for_each(|own| own.engine.state.runtime.fall_idle())
+            }));
+            inbox.recv()
+        });
+        let Ok(Some(job)) = next else { return };
         let state = notebook.as_mut().map(|notebook| (notebook, &mut client)).map_err(|error| bug(&error.message));
         let _ = catch_unwind(AssertUnwindSafe(|| job(state)));
     }
-}
-
-/// A panic would be a bug, but it must not cost the user their notebook.
-pub(crate) fn catching_bugs<T>(work: impl FnOnce() -> Result<T, CellError>) -> Result<T, CellError> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(bug(text.unwrap_or("a panic")))
-    })
-}
-
-fn bug(what: &str) -> CellError {
-    CellError::new(Diagnostic::bug(what).message)
 }
 
 /// A running cell.
@@ -262,7 +198,7 @@ pub struct Execution {
 }
 
 impl Execution {
-    /// The next event, or `None` after `patience`. The last one is `Ended`.
+    /// Waits for the next event, and returns `None` if none comes within `patience`. The last event is `Ended`.
     pub fn wait(&mut self, patience: Duration) -> Option<Event> {
         let now = Instant::now();
         if now >= self.next_progress {

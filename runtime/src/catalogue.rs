@@ -1,10 +1,10 @@
-//! Finding devices, and picking one by name. Drivers are only ever loaded in workers.
+//! Finding devices, and picking one by name.
 
 use std::rc::Rc;
 
 use crate::link::{Broken, Link};
-use crate::protocol::{Answer, Failure, Request};
-use crate::{DeviceInfo, Error, Interrupt, Kind};
+use crate::protocol::{Answer, Command, Failure};
+use crate::{DeviceInfo, Error, Hosting, Interrupt, Kind};
 
 /// A back end's devices, or why it has none and how to get it.
 type Found = Result<Vec<Rc<DeviceInfo>>, String>;
@@ -14,16 +14,24 @@ struct Search {
     /// The worker that was asked. It has the driver loaded, so it goes on to serve the first device opened.
     worker: Option<Link>,
     found: Option<Found>,
+    /// It has a driver, which failed.
+    is_broken: bool,
 }
 
 pub struct Catalogue {
+    hosting: Hosting,
     interrupt: Interrupt,
     searches: [Search; 3],
 }
 
 impl Catalogue {
-    pub fn new(interrupt: &Interrupt) -> Catalogue {
-        Catalogue { interrupt: interrupt.clone(), searches: Default::default() }
+    pub(crate) fn new(hosting: Hosting, interrupt: &Interrupt) -> Catalogue {
+        Catalogue { hosting, interrupt: interrupt.clone(), searches: Default::default() }
+    }
+
+    /// Starts an executor that has loaded no driver yet.
+    pub(crate) fn new_link(&self) -> Result<Link, Error> {
+        Ok(Link::open(self.hosting, &self.interrupt)?)
     }
 
     /// Starts looking in the background.
@@ -31,7 +39,7 @@ impl Catalogue {
         let search = &mut self.searches[kind as usize];
         if search.worker.is_none() && search.found.is_none() {
             // A worker that cannot be reached is reported when its answer is read.
-            let _ = search.worker.insert(Link::spawn(&self.interrupt)?).send(&Request::List(kind), None);
+            let _ = search.worker.insert(Link::open(self.hosting, &self.interrupt)?).send(Command::List(kind), None);
         }
         Ok(())
     }
@@ -40,12 +48,14 @@ impl Catalogue {
         self.start(kind)?;
         let search = &mut self.searches[kind as usize];
         if let Some(mut worker) = search.worker.take_if(|_| search.found.is_none()) {
-            search.found = Some(match worker.receive() {
+            let reply = worker.receive();
+            search.is_broken = !matches!(reply, Ok(Ok(_)));
+            search.found = Some(match reply {
                 Ok(Ok(Answer::Devices(devices))) => {
                     search.worker = Some(worker).filter(|worker| worker.stops == 0);
                     Ok(devices.into_iter().map(Rc::new).collect())
                 }
-                Ok(Err(Failure::Refused(why))) => Err(why),
+                Ok(Ok(Answer::NoDevices(why)) | Err(Failure::Refused(why) | Failure::Fatal(why))) => Err(why),
                 Ok(other) => Err(format!("its driver gave no list of devices: {other:?}")),
                 Err(Broken::Ended(cause)) => Err(format!("its driver failed while listing devices: {cause}")),
                 Err(Broken::Unresponsive) => return Err(Error::interrupted()),
@@ -64,14 +74,21 @@ impl Catalogue {
         Ok(devices)
     }
 
-    /// The first CUDA device, else the first OpenCL GPU, else the built-in CPU.
-    pub fn best(&mut self) -> Result<Rc<DeviceInfo>, Error> {
-        for kind in [Kind::Cuda, Kind::OpenCl] {
-            if let Some(gpu) = self.of_kind(kind)?.into_iter().flatten().find(|device| device.is_gpu) {
-                return Ok(gpu);
+    /// The first CUDA device, else the first OpenCL GPU, else the built-in CPU. With it comes a warning for each driver
+    /// that failed, since its GPU is probably the one that the user expects.
+    pub fn best(&mut self) -> Result<(Rc<DeviceInfo>, Vec<String>), Error> {
+        let mut failures = vec![];
+        for kind in Kind::ALL {
+            match self.of_kind(kind)? {
+                Err(why) => failures.extend(self.searches[kind as usize].is_broken.then_some((kind.name(), why))),
+                Ok(devices) => {
+                    let Some(best) = devices.into_iter().find(|own| own.is_gpu || kind == Kind::Cpu) else { continue };
+                    let warning = |(kind, why)| format!("using {}, since there is no {kind} device: {why}", best.name);
+                    return Ok((best.clone(), failures.into_iter().map(warning).collect()));
+                }
             }
         }
-        self.find(Kind::Cpu.name())
+        self.find(Kind::Cpu.name()).map(|cpu| (cpu, vec![]))
     }
 
     /// By number, by kind, as `cuda:1`, or by part of a name.
@@ -100,10 +117,6 @@ impl Catalogue {
     }
 
     pub(crate) fn worker_for(&mut self, kind: Kind) -> Result<Link, Error> {
-        self.searches[kind as usize]
-            .worker
-            .take()
-            .and_then(Link::if_alive)
-            .map_or_else(|| Ok(Link::spawn(&self.interrupt)?), Ok)
+        self.searches[kind as usize].worker.take().and_then(Link::if_alive).map_or_else(|| self.new_link(), Ok)
     }
 }

@@ -3,13 +3,16 @@
 use std::any::Any;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sarek::ir::status::Fault;
 
 use crate::link::{Broken, Link};
+use crate::placement::DeviceId;
 use crate::pool::Spare;
-use crate::protocol::{Answer, Peek, ProgramId, Report, Request};
+use crate::protocol::{Answer, Command, Peek, ProgramId, Report};
+use crate::safeguard::Safeguard;
+use crate::unconfirmed::{Fill, Unconfirmed};
 use crate::{DeviceInfo, Observed, Queue, StorageId, Timings};
 
 /// How long a worker has to obey a stop before it is killed, if it has no data to move first.
@@ -22,16 +25,22 @@ pub(crate) struct Pending {
     pub queue: Queue,
     pub tag: Rc<dyn Any>,
     pub writes: Vec<StorageId>,
+    /// Its queue was seen to finish, though the device has not been synced.
+    pub is_done: bool,
 }
 
 /// What a device has done since its last sync.
 #[derive(Default)]
 pub(crate) struct Synced {
-    pub place: usize,
+    pub device_id: DeviceId,
     pub launches: Vec<Pending>,
     /// The launch that failed, and why. The device is still in good health.
     pub failure: Option<(u32, Result<Fault, String>)>,
+    /// Why the driver refused something other than a launch, and the vectors that were therefore not filled.
+    pub trouble: Option<String>,
+    pub unfilled: Vec<(StorageId, Fill)>,
     pub was_stopped: bool,
+    pub warnings: Vec<String>,
     pub peeked: Vec<u8>,
 }
 
@@ -40,31 +49,39 @@ pub(crate) struct Device {
     pub link: Link,
     /// Tells this worker from an earlier one for the same device.
     pub serial: u64,
-    /// Its own `Open` has not been answered yet.
+    /// Its `Open` has not been answered yet, or it has not been told of the slabs that outlived the last worker.
     pub is_opening: bool,
     pub allocated: HashMap<StorageId, u64>,
     pub allocated_bytes: u64,
+    /// Since the last sync. Kernels may not have touched it yet.
+    pub newly_allocated_bytes: u64,
+    /// The storage that is in a result slot.
+    pub results: HashSet<StorageId>,
     /// The storage whose host copy the worker has mapped.
     pub attached: HashSet<StorageId>,
     pub programs: HashMap<[u8; 32], ProgramId>,
     pub program_names: Vec<Rc<str>>,
     pub can_stop: Option<bool>,
     pub spares: Vec<Spare>,
-    /// The one that the worker was last told to use.
-    queue: Queue,
+    /// The queue that the executor was last told to use.
+    pub queue: Queue,
     /// The stops that the latest sync covers.
     stops_cleared: u64,
     /// Since the last sync: the host copies that it may still be reading.
     pub uploads: HashSet<StorageId>,
     /// The launches since the last sync.
     pub pending: Vec<Pending>,
+    /// When the first of them was queued.
+    pub running_since: Option<Instant>,
+    pub unconfirmed: Unconfirmed,
+    pub safeguard: Option<Safeguard>,
     /// Whether anything was queued since the last sync.
     pub is_busy: bool,
     /// Whether a pending launch has checks, and whether one may write or print anything.
     pub may_have_failed: bool,
     pub may_have_strayed: bool,
     /// As its last report said.
-    pub is_clogged: bool,
+    pub has_abandoned_work: bool,
     pub printed: String,
     pub observed: Option<Observed>,
     pub timings: Timings,
@@ -74,8 +91,8 @@ impl Device {
     /// Opens it in the background.
     pub fn open(info: Rc<DeviceInfo>, mut link: Link, serial: u64) -> Device {
         // A worker that cannot be reached is reported when its answer is read.
-        let _ = link.send(&Request::Open { kind: info.kind, index: info.index, is_gpu: info.is_gpu }, None);
-        (link.grace, link.wire.serves_a_gpu) = (GRACE, info.is_gpu);
+        let _ = link.send(Command::Open { kind: info.kind, index: info.index, is_gpu: info.is_gpu }, None);
+        link.grace = GRACE;
         Device {
             info,
             link,
@@ -83,11 +100,16 @@ impl Device {
             is_opening: true,
             allocated: HashMap::new(),
             allocated_bytes: 0,
+            newly_allocated_bytes: 0,
+            results: HashSet::new(),
             attached: HashSet::new(),
             programs: HashMap::new(),
             program_names: vec![],
             can_stop: None,
             pending: vec![],
+            running_since: None,
+            unconfirmed: Unconfirmed::default(),
+            safeguard: None,
             is_busy: false,
             may_have_failed: false,
             may_have_strayed: false,
@@ -95,23 +117,23 @@ impl Device {
             queue: 0,
             stops_cleared: 0,
             uploads: HashSet::new(),
-            is_clogged: false,
+            has_abandoned_work: false,
             printed: String::new(),
             observed: None,
             timings: Timings::default(),
         }
     }
 
-    pub fn queue(&mut self, request: &Request) -> Result<(), Broken> {
+    pub fn enqueue(&mut self, command: Command) -> Result<(), Broken> {
         self.is_busy = true;
-        self.link.queue(request)
+        self.link.queue(command)
     }
 
     pub fn use_queue(&mut self, queue: Queue) -> Result<(), Broken> {
         if std::mem::replace(&mut self.queue, queue) == queue {
             Ok(())
         } else {
-            self.link.queue(&Request::UseQueue(queue))
+            self.link.queue(Command::UseQueue(queue))
         }
     }
 
@@ -124,15 +146,56 @@ impl Device {
         self.link.grace += Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
     }
 
-    pub fn forget(&mut self, storage: StorageId) -> Result<(), Broken> {
-        let bytes = self.allocated.remove(&storage);
-        self.allocated_bytes -= bytes.unwrap_or(0);
-        if self.attached.remove(&storage) || bytes.is_some() { self.queue(&Request::Free(storage)) } else { Ok(()) }
+    pub fn count_allocation(&mut self, storage: StorageId, bytes: u64) {
+        self.allocated.insert(storage, bytes);
+        self.allocated_bytes += bytes;
+        self.newly_allocated_bytes += bytes;
     }
 
-    pub fn pending_writes(&self) -> Vec<StorageId> {
-        let all: BTreeSet<_> = self.pending.iter().flat_map(|launch| launch.writes.iter().copied()).collect();
-        all.into_iter().collect()
+    /// This device's copy of the vector has new contents.
+    pub fn note_change(&mut self, storage: StorageId) {
+        if let Some(safeguard) = &mut self.safeguard {
+            safeguard.unexamined.insert(storage);
+        }
+    }
+
+    /// Also sends what is waiting to be batched.
+    pub fn end_phrase(&mut self) -> Result<(), Broken> {
+        let Some(safeguard) = &mut self.safeguard else { return self.link.flush() };
+        safeguard.end_phrase();
+        self.link.send(Command::EndPhrase, None)
+    }
+
+    pub fn end_cell(&mut self) -> Result<(), Broken> {
+        self.end_phrase().map(|()| self.safeguard = None)
+    }
+
+    pub fn forget(&mut self, storage: StorageId) -> Result<(), Broken> {
+        self.results.remove(&storage);
+        self.unconfirmed.forget_fill(storage);
+        let bytes = self.allocated.remove(&storage);
+        self.allocated_bytes -= bytes.unwrap_or(0);
+        if self.attached.remove(&storage) || bytes.is_some() { self.enqueue(Command::Free(storage)) } else { Ok(()) }
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Pending> {
+        self.pending.iter().filter(|launch| !launch.is_done)
+    }
+
+    pub fn unfinished_writes(&self) -> BTreeSet<StorageId> {
+        self.unfinished().flat_map(|launch| launch.writes.iter().copied()).collect()
+    }
+
+    /// The queue has finished all that it was given.
+    pub fn confirm(&mut self, queue: Queue) {
+        self.unconfirmed.confirm(queue);
+        for launch in self.pending.iter_mut().rev().filter(|launch| launch.queue == queue) {
+            if std::mem::replace(&mut launch.is_done, true) {
+                break;
+            }
+            // It waited for these to be filled, on whichever queue that was.
+            launch.writes.iter().for_each(|storage| self.unconfirmed.forget_fill(*storage));
+        }
     }
 
     /// Whether there is anything to wait for. If so, `end_sync` must follow.
@@ -149,11 +212,11 @@ impl Device {
     fn ask_for_report(&mut self, peek: Option<Peek>) -> Result<(), Broken> {
         self.stops_cleared = self.link.stops;
         let may_have_failed = self.may_have_failed || self.may_have_strayed;
-        self.link.send(&Request::Sync { stops: self.link.stops, may_have_failed, peek }, None)
+        self.link.send(Command::Sync { stops: self.link.stops, may_have_failed, peek }, None)
     }
 
-    pub fn end_sync(&mut self, place: usize) -> Result<Synced, Broken> {
-        let mut synced = Synced { place, ..Synced::default() };
+    pub fn end_sync(&mut self, device_id: DeviceId) -> Result<Synced, Broken> {
+        let mut synced = Synced { device_id, ..Synced::default() };
         loop {
             match self.link.receive()? {
                 Ok(Answer::Report(report)) => self.record(report, &mut synced),
@@ -166,6 +229,7 @@ impl Device {
             self.ask_for_report(None)?;
         }
         self.uploads.clear();
+        (self.unconfirmed, self.running_since, self.newly_allocated_bytes) = Default::default();
         (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) = (false, false, false, GRACE);
         Ok(Synced {
             launches: std::mem::take(&mut self.pending),
@@ -176,9 +240,12 @@ impl Device {
 
     fn record(&mut self, report: Report, synced: &mut Synced) {
         synced.peeked.extend(report.peeked);
+        synced.warnings.extend(report.warnings);
         self.printed += &report.printed;
+        synced.trouble = synced.trouble.take().or(report.trouble);
+        synced.unfilled.extend(report.unfilled.iter().filter_map(|id| Some((*id, self.unconfirmed.fill_of(*id)?))));
         self.observed = report.observed.map(|boxed| *boxed).or(self.observed.take());
-        self.is_clogged = report.is_clogged;
+        self.has_abandoned_work = report.has_abandoned_work;
         self.timings.compile += report.compile;
         self.timings.upload.milliseconds += report.upload;
         self.timings.download.milliseconds += report.download;

@@ -23,9 +23,9 @@ pub enum Error {
     VectorLost,
     #[error("Rust has borrowed this vector; drop what its `read()` or `write()` gave")]
     Lent(Vec<StorageId>),
-    #[error("there is no room for {} on {place}: it has {}, and {} of that is in use",
+    #[error("there is no room for {} on {memory}: it has {}, and {} of that is in use",
         bytes_text(*wanted), bytes_text(*capacity), bytes_text(*used))]
-    OutOfMemory { place: String, wanted: u64, used: u64, capacity: u64 },
+    OutOfMemory { memory: String, wanted: u64, used: u64, capacity: u64 },
     /// Something that the device or the machine cannot do, in words for the user.
     #[error("{0}")]
     Refused(String),
@@ -49,14 +49,16 @@ pub struct FailedLaunch {
     pub skipped_writes: Vec<StorageId>,
 }
 
-/// A worker has ended, and taken with it what only its device held.
+/// A worker has ended, and what has become of the vectors.
 #[derive(Debug, Default)]
 pub struct Loss {
     pub cause: String,
+    /// What probably lies behind it, and what to do.
+    pub suspicion: Option<String>,
     /// The tag of the oldest launch that had not been seen to finish.
     pub first_unfinished: Option<Rc<dyn Any>>,
     pub partly_written: Vec<StorageId>,
-    /// These hold what they held before the cell's first launch that could cost the worker.
+    /// These hold what they held before the cell's first launch on them that could cost the worker.
     pub restored: Vec<StorageId>,
     /// These hold what the host last had of them.
     pub rolled_back: Vec<StorageId>,

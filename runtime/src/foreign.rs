@@ -1,14 +1,17 @@
 //! Kernels that the user wrote in CUDA C or OpenCL C.
 
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::SystemTime;
 
 use sarek::ir::FloatMode;
 use sarek::print::Dialect;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::info::CodeFormat;
-use crate::protocol::{Code, NvrtcJob};
-use crate::{DeviceInfo, Error, Program, Runtime};
+use crate::protocol::{Code, Headers, NvrtcJob, OpenClSource};
+use crate::{DeviceInfo, Error, Program, Runtime, includes};
 
 #[derive(Debug, Serialize)]
 pub struct ForeignSource {
@@ -55,34 +58,63 @@ impl DeviceInfo {
 }
 
 impl ForeignSource {
-    fn job(&self, runtime: &mut Runtime, wants_ptx: bool) -> Result<NvrtcJob, Error> {
-        let (source, entries, folder) = (self.text.clone(), self.entries.clone(), Some(self.folder.clone()));
-        Ok(NvrtcJob { source, target: runtime.cuda_target()?, floats: self.floats, wants_ptx, entries, folder })
+    fn headers(&self) -> Headers {
+        let never_seen = || Sha256::digest(format!("{:?}", (SystemTime::now(), std::process::id()))).into();
+        Headers {
+            folder: self.folder.clone(),
+            digest: includes::digest(&self.text, &self.folder).unwrap_or_else(never_seen),
+        }
+    }
+
+    fn job(&self, device: &DeviceInfo, headers: Headers, wants_ptx: bool) -> NvrtcJob {
+        let (source, entries, headers) = (self.text.clone(), self.entries.clone(), Some(headers));
+        NvrtcJob { source, target: device.cuda_target(), floats: self.floats, wants_ptx, entries, headers }
+    }
+
+    fn for_opencl(&self, entry: &str, headers: Headers) -> OpenClSource {
+        let mut text = self.text.clone();
+        if self.floats == FloatMode::Strict {
+            // It takes a blank line's place, if there is one, since NVIDIA's messages take no notice of `#line`.
+            let rest = text.strip_prefix('\n').map_or_else(|| format!("#line 1\n{text}"), String::from);
+            text = format!("#pragma OPENCL FP_CONTRACT OFF\n{rest}");
+        }
+        // Some drivers cache by the source alone.
+        text += &format!("\ntypedef int spoc_headers_{};\n", hex::encode(headers.digest));
+        OpenClSource { text, entry: entry.into(), floats: self.floats, has_device_fence: false, headers: Some(headers) }
     }
 }
 
 impl Runtime {
-    /// For the selected device, which must take the source's dialect.
-    pub fn load_foreign(&mut self, source: &ForeignSource, entry: usize) -> Result<Program, Error> {
-        let name = &source.entries[entry];
-        let loaded = self.load_once(&(source, entry), name, |runtime, _| match source.dialect {
-            Dialect::OpenCl => {
-                let (text, folder) = (source.text.clone(), Some(source.folder.clone()));
-                Ok(Code::OpenCl { source: text, entry: name.clone(), block: [1; 3], floats: source.floats, folder })
-            }
-            Dialect::Cuda => {
-                let job = source.job(runtime, false)?;
-                let mut compiled = runtime.run_nvrtc(job)?;
-                let entry = compiled.symbols.swap_remove(entry);
-                Ok(Code::Cubin { image: compiled.image, entry, block: [1; 3], dynamic_shared_bytes: 0 })
-            }
-        })?;
-        Ok(Program { may_run_long: true, ..loaded })
+    /// The device must take the source's dialect.
+    pub fn load_foreign(
+        &mut self,
+        device: &Rc<DeviceInfo>,
+        source: &ForeignSource,
+        entry: usize,
+    ) -> Result<Program, Error> {
+        device.admit_floats(source.floats)?;
+        let (name, headers) = (&source.entries[entry], source.headers());
+        let loaded =
+            self.load_once(device, &(source, entry, headers.digest), name, |runtime| match source.dialect {
+                Dialect::OpenCl => Ok(Code::OpenCl { source: source.for_opencl(name, headers), block: [1; 3] }),
+                Dialect::Cuda => {
+                    let job = source.job(device, headers, false);
+                    let mut compiled = runtime.run_nvrtc(job)?;
+                    let entry = compiled.symbols.swap_remove(entry);
+                    Ok(Code::Cubin { image: compiled.image, entry, block: [1; 3], dynamic_shared_bytes: 0 })
+                }
+            })?;
+        Ok(Program { may_run_long: true, read_in_cell: Some(self.cells_ended), ..loaded })
     }
 
     /// Gives the PTX if that is asked for. It needs NVRTC, but no GPU.
-    pub fn compile_cuda(&mut self, source: &ForeignSource, wants_ptx: bool) -> Result<Option<String>, Error> {
-        let job = source.job(self, wants_ptx)?;
+    pub fn compile_cuda(
+        &mut self,
+        device: &DeviceInfo,
+        source: &ForeignSource,
+        wants_ptx: bool,
+    ) -> Result<Option<String>, Error> {
+        let job = source.job(device, source.headers(), wants_ptx);
         Ok(Some(self.run_nvrtc(job)?).filter(|_| wants_ptx).map(|compiled| compiled.text()))
     }
 }

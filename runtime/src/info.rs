@@ -3,7 +3,7 @@
 use std::fmt;
 
 use sarek::ScalarType;
-use sarek::ir::{FloatMode, Kernel, Space};
+use sarek::ir::{FloatMode, Kernel, Space, Stmt, any_statement};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -43,6 +43,8 @@ pub struct Limits {
     pub memory_bytes: u64,
     pub largest_allocation_bytes: u64,
     pub shared_bytes: u64,
+    /// Of the local arrays of all the threads in a block.
+    pub local_bytes: u64,
     pub argument_bytes: u64,
     /// Of a view that is passed to a kernel in C, in bytes.
     pub view_alignment: u64,
@@ -52,6 +54,18 @@ pub struct Limits {
     pub float64: bool,
     /// Subnormals, and correctly rounded `/` and `sqrt`.
     pub strict_floats: bool,
+    /// Atomic operations on 64 bits.
+    pub wide_atomics: bool,
+    /// A fence that orders writes for every block.
+    pub device_fence: bool,
+    /// Its driver may end a kernel that runs for some seconds.
+    pub has_watchdog: bool,
+    /// If its memory can outlive its worker, in slabs: what their sizes are multiples of.
+    pub slab_granularity: Option<u64>,
+    /// Its kernels can write a small result straight to the host's memory.
+    pub has_result_slots: bool,
+    /// Its own copies of vectors take up the host's memory.
+    pub shares_host_memory: bool,
     /// It works in the host's copy of a vector, so nothing ever moves.
     pub uses_host_memory: bool,
     /// A wild index is harmless there, so `--unchecked` would gain nothing.
@@ -66,7 +80,7 @@ pub struct Limits {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum CodeFormat {
     Ir,
-    OpenClSource(sarek::print::Barriers),
+    OpenClSource(sarek::pipeline::Barriers),
     Cubin(CudaTarget),
 }
 
@@ -138,14 +152,33 @@ impl DeviceInfo {
         let vectors = kernel.buffers.iter().filter(|buffer| buffer.space == Space::Vector).count();
         let arguments = (vectors + kernel.params.len() + 2) as u64 * 8;
         self.at_most(format_args!("bytes of arguments"), arguments, self.limits.argument_bytes)?;
-        if !self.limits.float64 && kernel.uses_type(ScalarType::F64) {
-            return Err(Error::Refused(format!("`{}` uses `float64`, which {} lacks", kernel.name, self.name)));
-        }
-        if !self.limits.strict_floats && kernel.floats == FloatMode::Strict {
+        let arrays = kernel.buffers.iter().filter(|buffer| matches!(buffer.space, Space::Local(_)));
+        let local = arrays.map(|array| array.array_bytes()).sum::<u64>() * u64::from(kernel.threads_per_block());
+        self.at_most(format_args!("bytes of local arrays in a block"), local, self.limits.local_bytes)?;
+
+        let mut is_wide_atomic = |stmt: &Stmt| matches!(stmt, Stmt::Atomic { old, .. } if kernel[*old].ty.bits() == 64);
+        let lacking = if !self.limits.float64 && kernel.uses_type(ScalarType::F64) {
+            "`float64`"
+        } else if !self.limits.wide_atomics && any_statement(&kernel.body, &mut is_wide_atomic) {
+            "an atomic operation on 64 bits"
+        } else if !self.limits.device_fence && has_device_fence(kernel) {
+            "`memory_fence_device`"
+        } else {
+            return self.admit_floats(kernel.floats);
+        };
+        Err(Error::Refused(format!("`{}` uses {lacking}, which {} lacks", kernel.name, self.name)))
+    }
+
+    pub(crate) fn admit_floats(&self, floats: FloatMode) -> Result<(), Error> {
+        if !self.limits.strict_floats && floats == FloatMode::Strict {
             return Err(Error::Refused(format!("{} lacks the exact arithmetic that `--strict` needs", self.name)));
         }
         Ok(())
     }
+}
+
+pub(crate) fn has_device_fence(kernel: &Kernel) -> bool {
+    any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Fence { whole_device: true }))
 }
 
 #[cfg(test)]
@@ -161,7 +194,7 @@ mod tests {
 
     fn kernel(ty: ScalarType, floats: FloatMode) -> Kernel {
         let layout = sarek::layout::Layout::Scalar(ty);
-        let buffers = vec![sarek::ir::Buffer { name: "v".into(), layout, space: Space::Vector, is_written: true }];
+        let buffers = vec![sarek::ir::Buffer::new("v", layout, Space::Vector)];
         let (name, block) = ("k".into(), [1; 3]);
         Kernel {
             name,

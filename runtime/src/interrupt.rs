@@ -15,6 +15,11 @@ impl Interrupt {
         self.0.store(false, Ordering::SeqCst);
     }
 
+    /// For code that knows nothing of the runtime.
+    pub fn flag(&self) -> &AtomicBool {
+        &self.0
+    }
+
     pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

@@ -1,43 +1,54 @@
 //! Devices, vectors and launches.
 //!
-//! [`Runtime`] lives in the process that owns the data. Each device lives in a worker process,
-//! which may be killed at any time; only `backend` knows what kind of device that is.
+//! [`Runtime`] lives in the process that owns the data. It sends commands to an executor for each device, which is usually
+//! in a worker process that may be killed at any time. Only `backend` knows what kind of device that is.
 
 mod allocation;
 mod backend;
 mod catalogue;
 mod device;
+mod device_memory;
 mod error;
+mod executor;
 mod foreign;
+mod host_memory;
+mod includes;
 mod info;
 mod interrupt;
+mod launch;
 mod link;
 mod loan;
+mod placement;
 pub mod platform;
 mod pool;
 mod programs;
 mod protocol;
+mod reset;
 mod runtime;
+mod safeguard;
+mod slabs;
+mod stop;
 mod sync;
 mod timing;
 mod transfer;
+mod transport;
 mod trial;
+mod unconfirmed;
 mod vector;
 mod watch;
-mod wire;
-mod worker;
 
 pub use catalogue::Catalogue;
 pub use error::{Error, FailedLaunch, Loss};
 pub use foreign::{ForeignArgument, ForeignLaunch, ForeignSource};
 pub use info::{DeviceInfo, Kind, Limits, Property, bytes_text};
 pub use interrupt::Interrupt;
+pub use launch::Launch;
 pub use loan::{Lent, Loan};
-
+pub use placement::Placement;
 pub use programs::{Occupancy, Program};
 pub use protocol::{QUEUES, Queue};
-pub use runtime::{Launch, Runtime};
+pub use runtime::Runtime;
 pub use timing::{KernelTime, Timings, Transfer};
-pub use vector::{StorageId, Vector, footprint};
+pub use transport::{Hosting, serve_as_worker};
+pub use vector::{Region, StorageId, Vector, footprint};
 pub use watch::{Counters, Finding, Goal, MOST_SHADOW_BYTES, Observed, Requests, Touch, Use, Watch};
-pub use worker::serve_as_worker;

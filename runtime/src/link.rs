@@ -1,155 +1,139 @@
-//! The runtime's end of a worker process. No wait here outlasts an interrupt for long.
+//! The runtime's end of the conversation with one executor. It batches commands and passes interrupts on, and no wait
+//! here outlasts an interrupt for long.
 
-use std::io::{self, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use sarek::ir::status::INTERRUPTED;
 
-use crate::protocol::{Failure, Reply, Request};
-use crate::wire::Wire;
-use crate::{Interrupt, platform};
+use crate::Interrupt;
+use crate::protocol::{Command, Failure, Reply};
+use crate::transport::{Ended, Hosting, Transport};
 
-/// Requests that follow each other more closely than this are sent together.
+/// Commands that follow each other more closely than this are sent together.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const INTERRUPT_CHECK: Duration = Duration::from_millis(10);
 
-/// Why a worker is gone.
+/// Why a link can no longer be used.
 #[derive(Debug)]
 pub enum Broken {
-    /// It did not stop when asked, and was killed.
+    /// The executor did not stop when it was asked to.
     Unresponsive,
     Ended(String),
 }
 
+impl From<Ended> for Broken {
+    fn from(Ended(cause): Ended) -> Broken {
+        Broken::Ended(cause)
+    }
+}
+
+/// Dropping it ends the executor.
 pub struct Link {
-    child: Child,
-    pub wire: Wire,
-    stop_pipe: PipeWriter,
+    transport: Box<dyn Transport>,
     interrupt: Interrupt,
     last_flush: Instant,
     /// How many stops have been asked for in all.
     pub stops: u64,
     /// When a stop was asked for that no sync has cleared yet.
     pub stopped_at: Option<Instant>,
-    /// How long the worker may take to obey a stop.
+    /// How long the executor may take to obey a stop.
     pub grace: Duration,
 }
 
 impl Link {
-    pub fn spawn(interrupt: &Interrupt) -> io::Result<Link> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let (stop_reader, stop_pipe) = io::pipe()?;
-        let mut command = platform::helper_command(platform::WORKER_ARGUMENT);
-        let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
-        ours.set_nonblocking(true)?;
-        let (wire, interrupt, last_flush) = (Wire::offer(ours.into())?, interrupt.clone(), Instant::now());
-        let mut link =
-            Link { child, wire, stop_pipe, interrupt, last_flush, stops: 0, stopped_at: None, grace: Duration::ZERO };
-        link.wire.send_descriptor(stop_reader.as_fd())?;
-        link.wire.push(&Request::Watch)?;
-        link.wire.send()?;
-        Ok(link)
+    pub fn open(hosting: Hosting, interrupt: &Interrupt) -> io::Result<Link> {
+        let (transport, interrupt) = (hosting.start(interrupt)?, interrupt.clone());
+        Ok(Link { transport, interrupt, last_flush: Instant::now(), stops: 0, stopped_at: None, grace: Duration::ZERO })
     }
 
-    /// For a worker that holds nothing, whose death needs no telling.
+    /// For an executor that holds nothing, so that its death need not be reported.
     pub fn if_alive(mut self) -> Option<Link> {
-        matches!(self.child.try_wait(), Ok(None)).then_some(self)
+        self.transport.is_alive().then_some(self)
     }
 
-    /// Sends a request soon, and does not wait for it.
-    pub fn queue(&mut self, request: &Request) -> Result<(), Broken> {
-        self.wire.push(request).map_err(|error| self.ended(&error))?;
+    /// Sends a command soon, and does not wait for it.
+    pub fn queue(&mut self, command: Command) -> Result<(), Broken> {
+        self.push(command)?;
         if self.last_flush.elapsed() > BATCH_TIME { self.flush() } else { Ok(()) }
     }
 
-    pub fn send(&mut self, request: &Request, descriptor: Option<BorrowedFd>) -> Result<(), Broken> {
+    /// Sends a command now, and does not wait for it.
+    pub fn send(&mut self, command: Command, descriptor: Option<BorrowedFd>) -> Result<(), Broken> {
         if let Some(descriptor) = descriptor {
             self.flush()?;
-            self.with_room(|wire| wire.send_descriptor(descriptor))?;
+            while !self.transport.push_descriptor(descriptor)? {
+                self.ensure_in_time()?;
+            }
         }
-        self.wire.push(request).map_err(|error| self.ended(&error))?;
+        self.push(command)?;
         self.flush()
     }
 
-    pub fn flush(&mut self) -> Result<(), Broken> {
-        self.with_room(Wire::send)?;
-        self.last_flush = Instant::now();
+    fn push(&mut self, command: Command) -> Result<(), Broken> {
+        self.transport.push(command)?;
+        if self.transport.has_relayed_interrupt() {
+            // The next sync must clear that stop, so it is counted as one of this link's own.
+            self.stop_for_interrupt();
+        }
         Ok(())
     }
 
-    fn with_room(&mut self, send: impl Fn(&mut Wire) -> io::Result<()>) -> Result<(), Broken> {
-        while let Err(error) = send(&mut self.wire) {
-            let waited = if error.kind() == io::ErrorKind::WouldBlock { self.wire.wait_for_room() } else { Err(error) };
-            waited.map_err(|error| self.ended(&error))?;
-            if self.is_overdue() {
-                return Err(Broken::Unresponsive);
-            }
+    pub fn flush(&mut self) -> Result<(), Broken> {
+        while !self.transport.flush()? {
+            self.ensure_in_time()?;
         }
+        self.last_flush = Instant::now();
         Ok(())
     }
 
     pub fn receive(&mut self) -> Result<Reply, Broken> {
         loop {
-            match self.wire.pop().map_err(|error| self.ended(&error))? {
+            match self.transport.next_reply(INTERRUPT_CHECK)? {
                 Some(Err(Failure::Fatal(cause))) => return Err(Broken::Ended(cause)),
                 Some(reply) => return Ok(reply),
-                None if self.wire.spin_briefly() => {}
-                None => {
-                    while !self.wire.sleep(INTERRUPT_CHECK).map_err(|error| self.ended(&error))? {
-                        if self.is_overdue() {
-                            return Err(Broken::Unresponsive);
-                        }
-                    }
-                }
+                None => self.ensure_in_time()?,
             }
         }
     }
 
-    pub fn call(&mut self, request: &Request) -> Result<Reply, Broken> {
-        self.send(request, None)?;
+    /// Takes the descriptor that came with the latest reply.
+    pub fn receive_descriptor(&mut self) -> Result<OwnedFd, Broken> {
+        Ok(self.transport.take_descriptor()?)
+    }
+
+    pub fn call(&mut self, command: Command) -> Result<Reply, Broken> {
+        self.send(command, None)?;
         self.receive()
     }
 
-    /// Passes an interrupt on to the worker, once.
+    /// Passes an interrupt on to the executor, once.
     pub fn relay_interrupt(&mut self) {
         if self.interrupt.is_raised() && self.stopped_at.is_none() {
-            self.stop_after(INTERRUPTED);
-            self.stopped_at = Some(Instant::now());
+            self.stop_for_interrupt();
         }
+    }
+
+    fn stop_for_interrupt(&mut self) {
+        self.stop_after(INTERRUPTED);
+        self.stopped_at.get_or_insert_with(Instant::now);
     }
 
     /// The launches with greater numbers are skipped, or cut short.
     pub fn stop_after(&mut self, launch: u32) {
-        self.stops += u64::from(self.stop_pipe.write_all(&launch.to_le_bytes()).is_ok());
+        self.stops += u64::from(self.transport.stop_after(launch));
     }
 
-    fn is_overdue(&mut self) -> bool {
+    /// Gives up on an executor that has had its time to obey an interrupt.
+    fn ensure_in_time(&mut self) -> Result<(), Broken> {
         self.relay_interrupt();
-        self.stopped_at.is_some_and(|asked| asked.elapsed() > self.grace)
+        let is_overdue = self.stopped_at.is_some_and(|asked| asked.elapsed() > self.grace);
+        if is_overdue { Err(Broken::Unresponsive) } else { Ok(()) }
     }
 
     /// Whether `receive` would end soon.
     pub fn has_news(&mut self, patience: Duration) -> bool {
-        self.wire.sleep(patience).unwrap_or(true) || self.is_overdue()
-    }
-
-    /// Prefers the worker's last words, then its exit status, to the error that gave it away.
-    fn ended(&mut self, error: &io::Error) -> Broken {
-        if let Ok(Some(Reply::Err(Failure::Fatal(cause)))) = self.wire.pop() {
-            return Broken::Ended(cause);
-        }
-        let _ = self.child.kill();
-        let status = self.child.wait().map_or_else(|_| error.to_string(), |status| status.to_string());
-        Broken::Ended(format!("its process ended ({status})"))
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.transport.has_news(patience) || self.ensure_in_time().is_err()
     }
 }

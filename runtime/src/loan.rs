@@ -12,6 +12,7 @@ pub struct Loan(Rc<Storage>);
 
 /// Where a lent vector lies.
 pub struct Lent {
+    /// It may hold other vectors too.
     pub file: OwnedFd,
     /// The same for as long as the file is.
     pub storage: u64,
@@ -35,10 +36,12 @@ impl Runtime {
             self.read(vector, |_| ())?;
         }
         let copies = &mut *storage.copies.borrow_mut();
-        let file = copies.host.as_ref().ok_or(Error::VectorLost)?.descriptor().try_clone_to_owned()?;
+        let host = copies.host.as_ref().ok_or(Error::VectorLost)?;
+        let (file, extent) = (host.memory.descriptor().try_clone_to_owned()?, host.extent);
         (copies.loans, copies.is_lent_for_writing) = (copies.loans + 1, for_writing);
         copies.was_lent = true;
-        Ok((Loan(storage.clone()), Lent { file, storage: storage.id.0, start_byte: vector.byte_range().start as u64 }))
+        let start_byte = extent.offset + vector.byte_range().start as u64;
+        Ok((Loan(storage.clone()), Lent { file, storage: extent.slab.0, start_byte }))
     }
 }
 

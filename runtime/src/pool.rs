@@ -1,8 +1,9 @@
 //! Memory that a cell has finished with is kept for its next vector of that size. That saves a wait for the worker,
 //! and on the built-in CPU a page fault for every 4 KiB.
 
+use crate::placement::DeviceId;
 use crate::vector::Copies;
-use crate::{Error, Runtime, StorageId};
+use crate::{Error, Queue, Runtime, StorageId};
 
 const MOST_SPARES: usize = 32;
 /// The pool takes at most this fraction of a device's memory.
@@ -10,7 +11,7 @@ const SHARE: u64 = 8;
 
 /// It is still allocated on its device.
 pub(crate) struct Spare {
-    id: StorageId,
+    pub id: StorageId,
     bytes: u64,
     copies: Copies,
 }
@@ -22,48 +23,59 @@ impl Runtime {
         for (id, copies) in self.dropped.take() {
             self.storage.remove(&id);
             let released = match self.sole_holder(id, &copies) {
-                Some(place) => self.keep(place, id, copies),
-                None => self.each_device(|runtime, place| runtime.on(place, |device| device.forget(id))),
+                Some(device_id) => self.keep(device_id, id, copies),
+                None => {
+                    self.devices.iter_mut().for_each(|slot| slot.memory.retire(id));
+                    self.each_device(|runtime, device_id| runtime.on(device_id, |device| device.forget(id)))
+                }
             };
             result = self.first_error(result, released);
         }
         result
     }
 
-    fn sole_holder(&self, id: StorageId, copies: &Copies) -> Option<usize> {
+    fn sole_holder(&self, id: StorageId, copies: &Copies) -> Option<DeviceId> {
         let mut holders = self.open_devices().filter(|(_, device)| device.holds(id));
-        let (place, device) = holders.next().filter(|_| holders.next().is_none())?;
+        let (device_id, device) = holders.next().filter(|_| holders.next().is_none())?;
         let is_plain = !copies.was_lent && copies.host.is_some() == device.info.limits.uses_host_memory;
-        (is_plain && device.allocated.contains_key(&id)).then_some(place)
+        let is_parked_elsewhere =
+            self.devices.iter().enumerate().any(|(at, slot)| at != device_id && slot.memory.holds(id));
+        (is_plain && !is_parked_elsewhere && device.allocated.contains_key(&id)).then_some(device_id)
     }
 
-    fn keep(&mut self, place: usize, id: StorageId, copies: Copies) -> Result<(), Error> {
-        let device = self.device(place)?;
+    fn keep(&mut self, device_id: DeviceId, id: StorageId, copies: Copies) -> Result<(), Error> {
+        let device = self.device(device_id)?;
+        device.unconfirmed.forget_fill(id);
         device.spares.push(Spare { id, bytes: device.allocated[&id], copies });
         let room = device.info.limits.memory_bytes / SHARE;
-        self.trim_pool(place, |spares| {
+        self.trim_pool(device_id, |spares| {
             spares.len() > MOST_SPARES || spares.iter().map(|own| own.bytes).sum::<u64>() > room
         })
     }
 
     /// The oldest go first.
-    fn trim_pool(&mut self, place: usize, is_too_full: impl Fn(&[Spare]) -> bool) -> Result<(), Error> {
-        self.on(place, |device| {
-            while is_too_full(&device.spares) {
-                let oldest = device.spares.remove(0);
-                device.forget(oldest.id)?;
-            }
-            Ok(())
-        })
+    fn trim_pool(&mut self, device_id: DeviceId, is_too_full: impl Fn(&[Spare]) -> bool) -> Result<(), Error> {
+        while is_too_full(&self.device(device_id)?.spares) {
+            let oldest = self.device(device_id)?.spares.remove(0);
+            self.devices[device_id].memory.retire(oldest.id);
+            self.on(device_id, |device| device.forget(oldest.id))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn empty_pools(&mut self) -> Result<(), Error> {
-        self.each_device(|runtime, place| runtime.trim_pool(place, |spares| !spares.is_empty()))
+        self.each_device(|runtime, device_id| runtime.trim_pool(device_id, |spares| !spares.is_empty()))
     }
 
     /// Only from the same queue, so that reuse makes no queue wait for another.
-    pub(crate) fn take_spare(&mut self, place: usize, bytes: u64, is_result: bool) -> Option<(StorageId, Copies)> {
-        let (queue, spares) = (self.queue, &mut self.devices[place].1.as_mut()?.spares);
+    pub(crate) fn take_spare(
+        &mut self,
+        device_id: DeviceId,
+        queue: Queue,
+        bytes: u64,
+        is_result: bool,
+    ) -> Option<(StorageId, Copies)> {
+        let spares = &mut self.devices[device_id].device.as_mut()?.spares;
         let found = spares
             .iter()
             .rposition(|own| (own.bytes, own.copies.queue, own.copies.is_result) == (bytes, queue, is_result))?;

@@ -1,4 +1,4 @@
-//! The messages between the runtime and a worker. They hold no pointers.
+//! The messages between the runtime and an executor. They hold no pointers.
 
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use sarek::ir::{FloatMode, Kernel};
 use serde::{Deserialize, Serialize};
 
 use crate::info::CudaTarget;
+use crate::slabs::{Extent, SlabId};
 use crate::{DeviceInfo, ForeignLaunch, Kind, Observed, StorageId, Watch};
 
 pub type ProgramId = usize;
@@ -15,10 +16,16 @@ pub type ProgramId = usize;
 pub type Queue = u8;
 pub const QUEUES: Queue = 32;
 
+/// The places in the host's memory to which a GPU's kernels write small results.
+pub const RESULT_SLOTS: usize = 32;
+pub const RESULT_BYTES: usize = 128;
+
+/// Putting a vector out of a launch's reach costs far more than a launch. So a loop that keeps needing the vector back
+/// does it only this many times.
+pub const MOST_GUARDS_IN_A_PHRASE: u32 = 4;
+
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Comes first, with a pipe: each word on it stops the launches after that number, and its end means that the parent is gone.
-    Watch,
+pub enum Command {
     List(Kind),
     Nvrtc(NvrtcJob),
     WarmNvrtc(CudaTarget),
@@ -31,15 +38,21 @@ pub enum Request {
     /// Whether a running kernel sees the stop flag.
     CanStop,
     Occupancy(ProgramId),
-    /// Comes with the host's copy of this storage.
-    Attach(StorageId),
-    Allocate {
-        storage: StorageId,
-        bytes: u64,
-        zeroed: bool,
-        is_result: bool,
-        wants_answer: bool,
-    },
+    /// Comes with the slab in which the host's copy of this storage lies.
+    Attach(StorageId, Extent),
+    /// For a device that has no slabs.
+    Allocate(StorageId, usize),
+    /// The answer comes with its descriptor.
+    CreateSlab(SlabId, u64),
+    /// Comes with the descriptor that an earlier worker gave.
+    ImportSlab(SlabId, u64),
+    ReleaseSlabs(Vec<SlabId>),
+    Place(StorageId, Extent),
+    PlaceResult(StorageId),
+    /// Is answered when the contents have arrived.
+    Move(StorageId, Extent),
+    /// Follows each phrase, once its cell has had a launch that may stray.
+    EndPhrase,
     /// The host's copy is likely to be uploaded.
     Pin(StorageId),
     /// These three take the bytes from its start.
@@ -52,7 +65,7 @@ pub enum Request {
         bytes: usize,
     },
     Free(StorageId),
-    /// For the requests that follow.
+    /// For the commands that follow.
     UseQueue(Queue),
     Launch(QueuedLaunch),
     /// Waits for one queue, and says whether the device has been stopped or has failed.
@@ -74,29 +87,36 @@ pub struct Peek {
     pub bytes: usize,
 }
 
-impl Request {
-    /// The others are queued; if one fails, the worker says why and ends.
+impl Command {
+    /// The others are queued. If the driver refuses one, the next report says so.
     pub fn wants_answer(&self) -> bool {
-        use Request::*;
+        use Command::*;
         match self {
-            Allocate { wants_answer, .. } => *wants_answer,
-            other => matches!(
-                other,
-                List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. }
-            ),
+            List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. } => true,
+            Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) => true,
+            WarmNvrtc(_) | Attach(..) | ReleaseSlabs(_) | Place(..) | PlaceResult(_) | EndPhrase => false,
+            Pin(_) | Upload(..) | Download(..) | Clear(..) | Copy { .. } | Free(_) | UseQueue(_) | Launch(_) => false,
         }
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NvrtcJob {
     pub source: String,
     pub target: CudaTarget,
     pub floats: FloatMode,
     pub wants_ptx: bool,
-    /// For the user's own code: the kernels whose symbols are wanted, and where `#include` looks.
+    /// For the user's own code: the kernels whose symbols are wanted, and its headers.
     pub entries: Vec<String>,
-    pub folder: Option<PathBuf>,
+    pub headers: Option<Headers>,
+}
+
+/// Where `#include` looks, and what it finds there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Headers {
+    pub folder: PathBuf,
+    /// It changes when any included file does, and so keeps every cache from giving stale code.
+    pub digest: [u8; 32],
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,12 +125,12 @@ pub struct Compiled {
     pub image: Vec<u8>,
     /// One for each of the job's entries.
     pub symbols: Vec<String>,
-    pub cache_trouble: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl NvrtcJob {
     pub fn generated(source: String, target: CudaTarget, floats: FloatMode) -> NvrtcJob {
-        NvrtcJob { source, target, floats, wants_ptx: false, entries: vec![], folder: None }
+        NvrtcJob { source, target, floats, wants_ptx: false, entries: vec![], headers: None }
     }
 }
 
@@ -123,8 +143,18 @@ impl Compiled {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Code {
     Ir(Kernel),
-    OpenCl { source: String, entry: String, block: [u32; 3], floats: FloatMode, folder: Option<PathBuf> },
+    OpenCl { source: OpenClSource, block: [u32; 3] },
     Cubin { image: Vec<u8>, entry: String, block: [u32; 3], dynamic_shared_bytes: u32 },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenClSource {
+    pub text: String,
+    pub entry: String,
+    pub floats: FloatMode,
+    /// It has a fence for the whole device, which OpenCL C 1.2 cannot say.
+    pub has_device_fence: bool,
+    pub headers: Option<Headers>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -135,6 +165,8 @@ pub struct QueuedLaunch {
     pub grid: [u32; 3],
     pub threads: u64,
     pub is_timed: bool,
+    /// Nothing checks where it writes.
+    pub may_stray: bool,
     /// Each with whether it is written.
     pub vectors: Vec<(StorageId, bool)>,
     pub scalars: Vec<Scalar>,
@@ -148,7 +180,8 @@ pub type Reply = Result<Answer, Failure>;
 pub enum Answer {
     Done,
     Devices(Vec<DeviceInfo>),
-
+    /// No driver of that kind is installed, or none that has a device: how to get one.
+    NoDevices(String),
     Compiled(Compiled),
     Flag(bool),
     Occupancy(Option<crate::Occupancy>),
@@ -170,6 +203,16 @@ pub enum Failure {
     Fatal(String),
 }
 
+impl Failure {
+    /// For a call whose failure leaves the device as it was.
+    pub fn survivable(self) -> Failure {
+        match self {
+            Failure::Fatal(why) => Failure::Refused(why),
+            other => other,
+        }
+    }
+}
+
 /// What happened since the last sync, with times in milliseconds.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
@@ -179,12 +222,17 @@ pub struct Report {
     pub observed: Option<Box<Observed>>,
     /// A launch that the driver would not start, and why. Later ones were skipped.
     pub refused: Option<(u32, String)>,
+    /// Why the driver refused something else. Later launches were skipped for that too.
+    pub trouble: Option<String>,
+    /// The vectors that were therefore not uploaded or cleared.
+    pub unfilled: Vec<StorageId>,
+    pub warnings: Vec<String>,
     /// By kernels in C.
     pub printed: String,
     /// Compilation that the driver put off until a launch.
     pub compile: f64,
     /// The driver is still at a compilation that was abandoned, and others would wait for that.
-    pub is_clogged: bool,
+    pub has_abandoned_work: bool,
     pub upload: f64,
     pub download: f64,
     pub kernels: Vec<(ProgramId, f64)>,

@@ -3,9 +3,9 @@
 
 use std::rc::Rc;
 
-use crate::protocol::Request;
+use crate::protocol::Command;
 use crate::vector::Storage;
-use crate::{Error, Runtime, Vector};
+use crate::{Error, Placement, Runtime, Vector};
 
 /// A few times the largest caches.
 const FLUSHED_ON_A_GPU: u64 = 256 << 20;
@@ -13,6 +13,7 @@ const FLUSHED_ELSEWHERE: u64 = 64 << 20;
 
 pub(crate) struct Trial {
     began: u64,
+    placement: Placement,
     stand_ins: Vec<StandIn>,
     /// Written to empty the device's caches.
     ballast: Option<Vector>,
@@ -26,9 +27,10 @@ struct StandIn {
 }
 
 impl Runtime {
-    pub fn begin_trial(&mut self) {
+    /// `placement` is where the work is expected to run.
+    pub fn begin_trial(&mut self, placement: Placement) {
         let began = self.moment();
-        self.trials.push(Trial { began, stand_ins: vec![], ballast: None });
+        self.trials.push(Trial { began, placement, stand_ins: vec![], ballast: None });
     }
 
     pub fn is_in_trial(&self) -> bool {
@@ -41,29 +43,30 @@ impl Runtime {
         }
     }
 
-    /// Queues what gives the stand-ins their first contents again, and then empties the selected device's caches.
+    /// Queues what gives the stand-ins their first contents again, and then empties the device's caches.
     pub fn restart_trial(&mut self) -> Result<(), Error> {
-        let Some(Trial { stand_ins, ballast, .. }) = self.trials.last() else { return Ok(()) };
-        let (stand_ins, ballast) = (stand_ins.clone(), ballast.clone());
+        let Some(Trial { placement, stand_ins, ballast, .. }) = self.trials.last() else { return Ok(()) };
+        let (placement, stand_ins, ballast) = (placement.clone(), stand_ins.clone(), ballast.clone());
         for StandIn { vector, original, copy } in stand_ins {
-            self.copy(&original, &copy)?;
+            self.copy(&placement, &original, &copy)?;
             vector.set_storage(copy);
         }
-        let bytes = if self.selected()?.is_gpu { FLUSHED_ON_A_GPU } else { FLUSHED_ELSEWHERE };
-        let ballast = ballast.map_or_else(|| self.vector_on_device(1, bytes, false), Ok)?;
-        let place = self.ready_device()?;
-        self.enter_queue(place)?;
-        self.clear_on(place, &ballast.storage())?;
+        let bytes = if placement.device.is_gpu { FLUSHED_ON_A_GPU } else { FLUSHED_ELSEWHERE };
+        let ballast = ballast.map_or_else(|| self.vector_on_device(&placement, 1, bytes, false), Ok)?;
+        let device_id = self.enter(&placement)?;
+        self.clear_on(device_id, &ballast.storage())?;
         self.trials.last_mut().into_iter().for_each(|trial| trial.ballast = Some(ballast.clone()));
         Ok(())
     }
 
-    /// Before a write to a vector, or a swap.
-    pub fn protect(&mut self, vector: &Vector) -> Result<(), Error> {
+    /// Gives the vector a stand-in, if it needs one, before a write or a swap. That is made where the writer runs, or for
+    /// the host's writes where the trial does.
+    pub fn protect(&mut self, vector: &Vector, writer: Option<&Placement>) -> Result<(), Error> {
         let original = vector.storage();
-        if self.trials.last().is_some_and(|trial| original.born < trial.began) {
-            let copy = self.vector_on_device(1, original.bytes.get(), false)?.storage();
-            self.copy(&original, &copy)?;
+        if let Some(trial) = self.trials.last().filter(|trial| original.born < trial.began) {
+            let placement = writer.unwrap_or(&trial.placement).clone();
+            let copy = self.vector_on_device(&placement, 1, original.bytes.get(), false)?.storage();
+            self.copy(&placement, &original, &copy)?;
             vector.set_storage(copy.clone());
             let stand_in = StandIn { vector: vector.clone(), original, copy };
             self.trials.last_mut().into_iter().for_each(|trial| trial.stand_ins.push(stand_in.clone()));
@@ -71,19 +74,17 @@ impl Runtime {
         Ok(())
     }
 
-    /// On the selected device.
-    fn copy(&mut self, from: &Storage, to: &Storage) -> Result<(), Error> {
-        let (place, bytes) = (self.ready_device()?, from.bytes.get());
-        self.enter_queue(place)?;
-        self.bring_to(place, from)?;
-        self.allocate_on(place, to, false)?;
-        to.copies.borrow_mut().written_on(place, self.serial);
-        self.on(place, |device| {
+    fn copy(&mut self, placement: &Placement, from: &Storage, to: &Storage) -> Result<(), Error> {
+        let (device_id, bytes) = (self.enter(placement)?, from.bytes.get());
+        self.bring_to(device_id, from)?;
+        self.allocate_on(device_id, to, true)?;
+        to.copies.borrow_mut().written_on(device_id, self.serial);
+        self.on(device_id, |device| {
             device.allow_for_transfer(bytes / 2);
             if bytes == 0 {
                 Ok(())
             } else {
-                device.queue(&Request::Copy { from: from.id, to: to.id, bytes: bytes as usize })
+                device.enqueue(Command::Copy { from: from.id, to: to.id, bytes: bytes as usize })
             }
         })
     }

@@ -4,10 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
+use sarek::Sizes;
+use sarek::layout::Alignment;
 use serde::{Deserialize, Serialize};
 
 use crate::Queue;
-use crate::platform::SharedMemory;
+use crate::host_memory::HostCopy;
+use crate::placement::DeviceId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StorageId(pub(crate) u64);
@@ -28,10 +31,10 @@ pub(crate) struct Storage {
 #[derive(Debug, Default)]
 pub(crate) struct Copies {
     /// Made when something first needs it.
-    pub host: Option<SharedMemory>,
+    pub host: Option<HostCopy>,
     pub host_is_current: bool,
-    /// The devices whose copy is current, by their place in `Runtime::devices`.
-    pub current_on: Vec<usize>,
+    /// The devices whose copy is current, by their ids.
+    pub current_on: Vec<DeviceId>,
     /// Single elements read from a device since the contents last changed.
     pub peeks: u32,
     /// The `Runtime::moment` of the latest write.
@@ -40,6 +43,8 @@ pub(crate) struct Copies {
     pub queue: Queue,
     /// Another process may still have the host's copy mapped.
     pub was_lent: bool,
+    /// Nothing has been written to it yet, so there is nothing to lose.
+    pub is_blank: bool,
     /// The device may keep it where the host reads it soonest.
     pub is_result: bool,
     pub loans: usize,
@@ -47,14 +52,22 @@ pub(crate) struct Copies {
 }
 
 impl Copies {
-    pub fn written_on(&mut self, place: usize, moment: u64) {
+    pub fn written_on(&mut self, device_id: DeviceId, moment: u64) {
         self.current_on.clear();
-        self.current_on.push(place);
-        (self.host_is_current, self.peeks, self.written_at) = (false, 0, moment);
+        self.current_on.push(device_id);
+        (self.host_is_current, self.is_blank, self.peeks, self.written_at) = (false, false, 0, moment);
     }
 
-    pub fn is_only_on(&self, place: usize) -> bool {
-        self.current_on == [place] && !self.host_is_current
+    /// Stops trusting a device's copy. Gives whether that was the only one, in which case the host's has to do.
+    pub fn abandon_copy_on(&mut self, device_id: DeviceId) -> bool {
+        let was_only_there = self.is_only_on(device_id);
+        self.current_on.retain(|holder| *holder != device_id);
+        self.host_is_current |= was_only_there && self.host.is_some();
+        was_only_there
+    }
+
+    pub fn is_only_on(&self, device_id: DeviceId) -> bool {
+        self.current_on == [device_id] && !self.host_is_current
     }
 }
 
@@ -64,27 +77,41 @@ impl Drop for Storage {
     }
 }
 
-/// Offset and length count elements.
+/// The offset counts elements.
 #[derive(Clone, Debug)]
 pub struct Vector {
     /// The cell lets `swap` exchange contents under every view.
     storage: Rc<RefCell<Rc<Storage>>>,
     element_bytes: u64,
     offset: u64,
-    length: u64,
-    shape: Option<(u64, u64)>,
+    sizes: Sizes,
 }
 
-/// Their bytes, with a vector that is given twice counted once.
+/// The bytes that a vector covers. All that asks whether two vectors share memory compares these.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Region {
+    /// The storage from whose start the addresses count. Two different ones never overlap.
+    base: StorageId,
+    addresses: Range<usize>,
+}
+
+impl Region {
+    pub fn overlaps(&self, other: &Region) -> bool {
+        let (own, others) = (&self.addresses, &other.addresses);
+        self.base == other.base && own.start.max(others.start) < own.end.min(others.end)
+    }
+}
+
+/// The bytes of some vectors, with one that is given twice counted once.
 pub fn footprint<'a>(vectors: impl Iterator<Item = &'a Vector> + Clone) -> u64 {
-    let place = |vector: &Vector| (vector.storage_id(), vector.offset);
-    let is_first = |(at, own): &(usize, &Vector)| vectors.clone().take(*at).all(|other| place(other) != place(own));
+    let start = |vector: &Vector| (vector.storage_id(), vector.offset);
+    let is_first = |(at, own): &(usize, &Vector)| vectors.clone().take(*at).all(|other| start(other) != start(own));
     vectors.clone().enumerate().filter(is_first).map(|(_, own)| own.byte_range().len() as u64).sum()
 }
 
 impl Vector {
     pub(crate) fn whole(storage: Rc<Storage>, element_bytes: u64, length: u64) -> Vector {
-        Vector { storage: Rc::new(RefCell::new(storage)), element_bytes, offset: 0, length, shape: None }
+        Vector { storage: Rc::new(RefCell::new(storage)), element_bytes, offset: 0, sizes: Sizes::flat(length) }
     }
 
     pub(crate) fn storage(&self) -> Rc<Storage> {
@@ -96,58 +123,62 @@ impl Vector {
     }
 
     pub(crate) fn byte_range(&self) -> Range<usize> {
-        (self.offset * self.element_bytes) as usize..((self.offset + self.length) * self.element_bytes) as usize
+        (self.offset * self.element_bytes) as usize..((self.offset + self.length()) * self.element_bytes) as usize
     }
 
     pub fn storage_id(&self) -> StorageId {
         self.storage.borrow().id
     }
 
+    /// The size of all the memory that this is a view of, which is what a transfer moves.
+    pub fn storage_bytes(&self) -> u64 {
+        self.storage.borrow().bytes.get()
+    }
+
     pub fn length(&self) -> u64 {
-        self.length
+        self.sizes.length()
     }
 
     pub fn offset(&self) -> u64 {
         self.offset
     }
 
-    pub fn shape(&self) -> Option<(u64, u64)> {
-        self.shape
-    }
-
-    /// The length, or a matrix's rows and columns.
-    pub fn sizes(&self) -> Vec<u64> {
-        self.shape.map_or(vec![self.length], |(rows, cols)| vec![rows, cols])
+    pub fn sizes(&self) -> Sizes {
+        self.sizes
     }
 
     /// `None` if it would reach outside this vector.
     pub fn part(&self, start: u64, length: u64) -> Option<Vector> {
-        let fits = start.checked_add(length)? <= self.length;
-        fits.then(|| Vector { offset: self.offset + start, length, shape: None, ..self.clone() })
+        let fits = start.checked_add(length)? <= self.length();
+        fits.then(|| Vector { offset: self.offset + start, sizes: Sizes::flat(length), ..self.clone() })
     }
 
     /// `None` if the sizes do not multiply to the length.
-    pub fn reshaped(&self, rows: u64, cols: u64) -> Option<Vector> {
-        (rows.checked_mul(cols)? == self.length).then(|| Vector { shape: Some((rows, cols)), ..self.clone() })
+    pub fn reshaped(&self, sizes: Sizes) -> Option<Vector> {
+        (sizes.length() == self.length()).then(|| Vector { sizes, ..self.clone() })
     }
 
     /// For a whole vector that has no other views. It keeps its memory.
     pub fn truncated(&self, length: u64) -> Vector {
-        let length = length.min(self.length);
+        let length = length.min(self.length());
         self.storage().bytes.set(length * self.element_bytes);
-        Vector { length, shape: None, ..self.clone() }
+        Vector { sizes: Sizes::flat(length), ..self.clone() }
     }
 
-    pub fn overlaps(&self, other: &Vector) -> bool {
-        let (own, others) = (self.byte_range(), other.byte_range());
-        self.storage_id() == other.storage_id() && own.start < others.end && others.start < own.end
+    /// What kernels may assume about the start of its storage. The runtime's own allocations suit the widest load.
+    pub fn alignment(&self) -> Alignment {
+        Alignment::FULL
+    }
+
+    pub fn region(&self) -> Region {
+        Region { base: self.storage_id(), addresses: self.byte_range() }
     }
 
     /// Exchanges the contents of two vectors of one length. `None` if either is part of a larger one.
     pub fn swap(&self, other: &Vector) -> Option<()> {
         let is_whole = |vector: &Vector| vector.byte_range().len() as u64 == vector.storage().bytes.get();
         let (own, others) = (self.storage(), other.storage());
-        (is_whole(self) && is_whole(other) && self.length == other.length).then(|| {
+        (is_whole(self) && is_whole(other) && self.length() == other.length()).then(|| {
             self.storage.replace(others);
             other.storage.replace(own);
         })

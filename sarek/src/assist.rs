@@ -130,7 +130,7 @@ impl Code<'_> {
         if let Some(Sight::Value(locals)) = sight {
             locals
                 .iter()
-                .filter(|(name, _)| &**name != "|>")
+                .filter(|(name, _)| &**name != crate::syntax::PIPED)
                 .for_each(|(name, ty)| add(name, kind_of(ty), ty.to_string()));
         }
     }

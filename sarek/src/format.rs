@@ -49,9 +49,9 @@ pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
 pub fn render(format: &str, mut values: impl Iterator<Item = Value>) -> String {
     let show = |piece| match piece {
         Piece::Text(text) => text,
-        Piece::Conversion(conversion) => values.next().map(|value| conversion.show(&value)).unwrap_or_default(),
+        Piece::Conversion(conversion) => conversion.show(&values.next().expect("each conversion has an argument")),
     };
-    parse(format).unwrap_or_default().into_iter().map(show).collect()
+    parse(format).expect("the format has been checked").into_iter().map(show).collect()
 }
 
 fn take<'a>(rest: &mut &'a str, keep: impl Fn(char) -> bool) -> &'a str {
@@ -85,7 +85,7 @@ impl Conversion {
                     false,
                 );
             }
-            (_, None, _) => String::new(),
+            (_, None, _) => unreachable!("a conversion takes a string or a scalar"),
             (_, Some(scalar), 'u') => scalar.bits.to_string(),
             (_, Some(scalar), 'x') => format!("{:x}", scalar.bits),
             (_, Some(scalar), 'X') => format!("{:X}", scalar.bits),
@@ -116,8 +116,8 @@ impl Conversion {
 
 fn mantissa_and_exponent(value: f64, precision: usize) -> (String, i32) {
     let text = format!("{value:.precision$e}");
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.into(), exponent.parse().unwrap_or(0))
+    let (mantissa, exponent) = text.split_once('e').expect("a finite number has an exponent");
+    (mantissa.into(), exponent.parse().expect("an exponent is an integer"))
 }
 
 fn scientific(value: f64, precision: usize) -> String {
@@ -137,4 +137,10 @@ pub fn general(value: f64, digits: usize) -> String {
         return format!("{}e{exponent:+03}", trimmed(&mantissa));
     }
     trimmed(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+}
+
+/// Makes text fit for a label: it has no control characters, and is cut to at most that many characters and `…`.
+pub fn one_line(text: &str, most: usize) -> String {
+    let kept = text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(most);
+    kept.chain(text.chars().nth(most).map(|_| '…')).collect()
 }

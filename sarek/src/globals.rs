@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
+use crate::check::{Constant, FileUse, StoredArray};
+use crate::foreign::admits;
 use crate::syntax::{Literal, ast};
 use crate::tree::Lambda;
 use crate::types::{Declared, Head, Member, Type};
@@ -43,12 +45,19 @@ pub struct Recipe {
     pub(crate) names: NamesUsed,
 }
 
+impl Recipe {
+    pub fn uses(&self, name: &str) -> bool {
+        self.names.globals.contains(name)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NamesUsed {
     pub globals: BTreeSet<Name>,
     pub builtins: HashSet<Name>,
     /// What the function's own name meant before it.
     pub previous: Option<Previous>,
+    pub files: FileUse,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +75,10 @@ pub(crate) struct Entry {
     pub span: Span,
     /// Later definitions have greater numbers.
     pub serial: u64,
+    /// For a value that was computed from literals alone.
+    pub constant: Option<Constant>,
+    /// For a function, as of its latest check.
+    pub files: FileUse,
 }
 
 #[derive(Clone, Default)]
@@ -80,6 +93,10 @@ pub struct Globals {
     /// The same, by the names of their fields and constructors.
     owners: HashMap<Name, Vec<Type>>,
     pub(crate) library: HashMap<Name, Rc<Definition>>,
+    /// The element type that each array in a file had when it was last looked at, if it had one.
+    file_types: HashMap<StoredArray, Option<Type>>,
+    /// What the phrase that was checked last does with files.
+    pub(crate) file_use: FileUse,
 }
 
 /// What a definition replaced. Holding it keeps the old value alive.
@@ -94,6 +111,8 @@ impl Globals {
         let entry = Entry {
             span: definition.span,
             checked: Some(definition),
+            constant: None,
+            files: recipe.as_ref().map(|recipe| recipe.names.files.clone()).unwrap_or_default(),
             recipe: recipe.map(Rc::new),
             serial: self.serial + 1,
         };
@@ -101,6 +120,55 @@ impl Globals {
         if let Some(old) = entry.as_mut().filter(|old| old.recipe.is_some()) {
             old.checked = None;
         }
+        Replaced { name, entry }
+    }
+
+    /// Says that the value that was just defined under this name is a constant, which a conversion may widen.
+    pub fn note_constant(&mut self, name: &str, constant: Option<Constant>) {
+        self.entries.get_mut(name).into_iter().for_each(|entry| entry.constant = constant);
+    }
+
+    pub(crate) fn constant_in(&self, definition: &Rc<Definition>) -> Option<Constant> {
+        let entry = self.entries.get(&definition.name)?;
+        entry.constant.filter(|_| entry.checked.as_ref().is_some_and(|own| Rc::ptr_eq(own, definition)))
+    }
+
+    /// What the phrase that was checked last does with files, whether or not it had errors.
+    pub fn take_file_use(&mut self) -> FileUse {
+        std::mem::take(&mut self.file_use)
+    }
+
+    pub(crate) fn file_type(&self, array: &StoredArray) -> Option<&Type> {
+        self.file_types.get(array)?.as_ref()
+    }
+
+    pub(crate) fn has_looked_at(&self, array: &StoredArray) -> bool {
+        self.file_types.contains_key(array)
+    }
+
+    /// Returns whether the type has changed, which makes the functions that load the array stale.
+    pub fn set_file_type(&mut self, array: StoredArray, element: Option<Type>) -> bool {
+        let has_changed = self.file_type(&array) != element.as_ref();
+        if has_changed {
+            self.serial += 1;
+            let loaders = self.entries.values_mut().filter(|entry| entry.files.loaded.contains(&array));
+            loaders.for_each(|entry| entry.checked = None);
+        }
+        self.file_types.insert(array, element);
+        has_changed
+    }
+
+    pub fn recipe_of(&self, name: &str) -> Option<Rc<Recipe>> {
+        self.entries.get(name)?.recipe.clone()
+    }
+
+    /// Gives a function another name. It is checked when it is first needed.
+    pub fn define_by_recipe(&mut self, name: Name, recipe: Rc<Recipe>) -> Replaced {
+        let span = recipe.binding.pattern.span;
+        let (recipe, serial) = (Some(recipe), self.serial + 1);
+        let entry = Entry { span, checked: None, recipe, serial, constant: None, files: FileUse::default() };
+        let mut entry = self.replace(&name, Some(entry));
+        entry.iter_mut().filter(|old| old.recipe.is_some()).for_each(|old| old.checked = None);
         Replaced { name, entry }
     }
 
@@ -119,15 +187,19 @@ impl Globals {
         self.types.insert(name.clone(), ty);
     }
 
-    /// For a struct in C: the latest record with these fields, which is declared if there is none.
+    /// For a struct in C: the latest record with these fields, which is declared if there is none. A member that takes
+    /// either sign then gets its default.
     pub fn record_like(&mut self, name: Name, members: Vec<Member>) -> Type {
-        let fields =
-            |members: &[Member]| members.iter().map(|own| (own.name.clone(), own.ty.clone())).collect::<Vec<_>>();
-        let is_alike = |ty: &&Type| ty.declared().is_some_and(|own| fields(&own.members) == fields(&members));
+        let suits = |(wanted, field): (&Member, &Member)| wanted.name == field.name && admits(&wanted.ty, &field.ty);
+        let is_alike = |ty: &&Type| {
+            let fields = ty.declared().map(|own| &own.members);
+            fields.is_some_and(|fields| fields.len() == members.len() && members.iter().zip(fields).all(suits))
+        };
         if let Some(known) = self.types().find(is_alike) {
             return known.clone();
         }
-        let ty = Type::Declared(Declared::new(name.clone(), false, members));
+        let members = members.into_iter().map(|member| Member { ty: member.ty.default_instance(), ..member });
+        let ty = Type::Declared(Declared::new(name.clone(), false, members.collect()));
         self.declare_type(&name, ty.clone());
         ty
     }

@@ -16,6 +16,29 @@ pub enum Layout {
     },
 }
 
+/// A power of two, in bytes, that is known to divide an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Alignment(u8);
+
+impl Alignment {
+    /// The widest access of any device, which all of spoc's own allocations allow. Code gains nothing from more, so
+    /// better aligned vectors share their compilations.
+    pub const FULL: Alignment = Alignment(16);
+
+    pub fn of_address(address: u64) -> Alignment {
+        Alignment(1 << address.trailing_zeros().min(Alignment::FULL.0.ilog2()))
+    }
+
+    /// The least that these elements need.
+    pub fn of_elements(layout: &Layout) -> Alignment {
+        Alignment::of_address(layout.alignment() as u64)
+    }
+
+    pub fn bytes(self) -> usize {
+        self.0.into()
+    }
+}
+
 /// One scalar within an element.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
@@ -36,7 +59,8 @@ impl Layout {
                 let members =
                     declared.into_iter().flat_map(|own| &own.members).map(|member| member.name.to_lowercase());
                 let names = tag.into_iter().chain(members).chain((0..).map(|number| format!("f{number}")));
-                let parts = names.zip(ty.components().unwrap_or_default().iter().map(Layout::of));
+                let components = ty.components().unwrap_or_else(|| unreachable!("`{ty}` is not in the class `data`"));
+                let parts = names.zip(components.iter().map(Layout::of));
                 let (names, parts) = parts.filter(|(_, part)| part.size() > 0).unzip();
                 Layout::Struct { name: declared.map_or("tuple".into(), |own| own.name.to_string()), names, parts }
             }

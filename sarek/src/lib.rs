@@ -6,6 +6,7 @@ pub mod assist;
 pub mod builtins;
 pub mod check;
 pub mod diagnostic;
+pub mod element;
 pub mod foreign;
 pub mod format;
 pub mod globals;
@@ -14,8 +15,10 @@ pub mod layout;
 pub mod limits;
 pub mod lower;
 pub mod passes;
+pub mod pipeline;
 pub mod print;
 pub mod scalar;
+pub mod sizes;
 mod slips;
 pub mod source;
 pub mod syntax;
@@ -25,6 +28,7 @@ pub mod value;
 
 pub use diagnostic::Diagnostic;
 pub use scalar::{Scalar, ScalarType};
+pub use sizes::Sizes;
 pub use source::{Sources, Span};
 
 /// An identifier, cheap to copy.

@@ -15,6 +15,8 @@ pub const TYPE_SIZE: usize = 10_000;
 pub const UNROLL: usize = 1024;
 pub const INLINE_DEPTH: usize = 100;
 pub const LOCAL_ARRAY_BYTES: u64 = 16 << 10;
+/// Of one vector or array.
+pub const AXES: usize = 6;
 
 /// A stack that holds the deepest input that the limits above allow.
 pub const STACK_BYTES: usize = 1 << 30;

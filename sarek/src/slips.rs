@@ -27,11 +27,18 @@ pub fn foreign_name(name: &str) -> Option<&'static str> {
 
 pub fn foreign_type(name: &str) -> Option<&'static str> {
     Some(match name {
+        "f16" | "half" => "float16",
+        "bf16" => "bfloat16",
         "f32" => "float32",
         "f64" | "double" => "float64",
         "i32" => "int32",
         "i64" | "long" | "usize" | "size_t" => "int64",
         "u8" | "char" | "byte" => "uint8",
+        "i8" => "int8",
+        "i16" | "short" => "int16",
+        "u16" | "ushort" => "uint16",
+        "u32" | "uint" | "unsigned" => "uint32",
+        "u64" | "ulong" => "uint64",
         "void" => "unit",
         _ => return None,
     })

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use crate::builtins::Builtin;
+use crate::builtins::{self, Builtin};
 use crate::globals::{Definition, Meaning};
 use crate::ir::Unroll;
 use crate::syntax::Literal;
@@ -46,7 +46,7 @@ pub enum NodeKind {
     If(Box<[Node; 3]>),
     While(Box<[Node; 2]>),
     For(Box<For>),
-    /// A vector or array, then its one or two indices.
+    /// A vector or array, then its indices.
     Element(Vec<Node>),
     /// A mutable, an element or a part of either, and its new value.
     Assign(Box<[Node; 2]>),
@@ -71,7 +71,10 @@ impl Selector {
     pub fn number(&self, whole: &Node, types: &Instantiation) -> usize {
         match self {
             Selector::Number(number) => *number,
-            Selector::Field(name) => types.apply(&whole.ty).declared().and_then(|own| own.position(name)).unwrap_or(0),
+            Selector::Field(name) => {
+                let position = types.apply(&whole.ty).declared().and_then(|own| own.position(name));
+                position.expect("the checker admits only a field that the record has")
+            }
         }
     }
 }
@@ -129,6 +132,13 @@ pub struct Capture {
     pub inner: Slot,
 }
 
+impl Lambda {
+    /// The built-in that this function defines, if it is one of the library's.
+    pub fn builtin(&self) -> Option<&'static Builtin> {
+        builtins::find(self.name.as_ref().filter(|_| self.span.is_library())?)
+    }
+}
+
 impl Pattern {
     pub fn name(&self) -> Option<&Name> {
         match self {
@@ -158,7 +168,7 @@ impl Node {
     /// The name that the user wrote, if this is just a name.
     pub fn name(&self) -> Option<&Name> {
         match &self.kind {
-            NodeKind::Local { name, .. } => Some(name),
+            NodeKind::Local { name, .. } if **name != *crate::syntax::PIPED => Some(name),
             NodeKind::Global(definition) => Some(&definition.name),
             _ => None,
         }

@@ -6,9 +6,10 @@ use std::fmt;
 use std::rc::Rc;
 
 use crate::foreign::ForeignKernel;
+use crate::layout::Alignment;
 use crate::tree::Lambda;
 use crate::types::{Instantiation, Type};
-use crate::{Name, Scalar, Span};
+use crate::{Name, Scalar, Sizes, Span};
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -29,9 +30,7 @@ pub enum Value {
 /// All that the compiler knows of a vector.
 pub trait HostVector: Any + fmt::Debug {
     fn form(&self) -> VectorForm;
-    fn length(&self) -> u64;
-    /// Rows and columns.
-    fn shape(&self) -> Option<(u64, u64)>;
+    fn sizes(&self) -> Sizes;
     /// Of the first element, within its allocation.
     fn offset(&self) -> u64;
 }
@@ -43,6 +42,8 @@ pub struct VectorForm {
     /// Some index, size or offset needs 64 bits.
     pub is_wide: bool,
     pub has_offset: bool,
+    /// Of the allocation's start, from which the offset counts.
+    pub alignment: Alignment,
 }
 
 /// A function with its surroundings, whose values are `V`s.
@@ -58,7 +59,12 @@ pub struct Closure<V> {
 impl<V: Clone> Closure<V> {
     /// A top-level function, at one of its types.
     pub fn global(lambda: &Rc<Lambda>, ty: &Type) -> Closure<V> {
-        Closure { lambda: lambda.clone(), types: Instantiation::default(), captured: vec![], applied: vec![] }.at(ty)
+        Closure::generic(lambda).at(ty)
+    }
+
+    /// A top-level function, before it is given a type.
+    pub fn generic(lambda: &Rc<Lambda>) -> Closure<V> {
+        Closure { lambda: lambda.clone(), types: Instantiation::default(), captured: vec![], applied: vec![] }
     }
 
     pub fn new(lambda: &Rc<Lambda>, types: &Instantiation, frame: &[V]) -> Closure<V> {
@@ -68,6 +74,12 @@ impl<V: Clone> Closure<V> {
 
     pub fn at(mut self, ty: &Type) -> Closure<V> {
         self.types.learn(&self.lambda.ty, ty);
+        self
+    }
+
+    /// As `at`, for a type that may have the parameters of the function in which it is used.
+    pub fn at_within(mut self, ty: &Type, scope: &Instantiation) -> Closure<V> {
+        self.types.learn_within(&self.lambda.ty, ty, scope);
         self
     }
 

@@ -21,16 +21,54 @@ fn every_builtin_has_a_type() {
     }
 }
 
+const INTRODUCTION: &str = r#"# Built-ins
+
+This page lists the functions and constants that are built into [Sarek](language.md), each with its type and what it does.
+This cell uses three of them:
+
+```ocaml
+%%sarek
+let v = linspace 0. 1. 5    (* 0, 0.25, 0.5, 0.75, 1 *)
+print (sum v)
+```
+```text
+2.5
+```
+
+To see an entry in a notebook, run a cell that holds its name and a question mark, such as `linspace?`.
+
+## Reading the types
+
+A type lists a function's arguments and then its result, with arrows between them. So `linspace`, whose type is
+`real -> real -> index -> real vector`, takes two floats and an integer, and gives a vector of floats.
+
+An arrow in brackets, such as `(data -> bool)`, is an argument that is itself a function. `a * b` is a pair. `unit` is the
+type of `()`, which stands for no argument or no result.
+
+Most built-ins work on several types. These words say which:
+
+| Word | Stands for |
+|---|---|
+| `number` | any integer or float type |
+| `integer` | any integer type, from `int8` to `uint64` |
+| `index` | `int32` or `int64` |
+| `real` | `float16`, `bfloat16`, `float32` or `float64` |
+| `data` | any type that a vector can hold, including tuples, records and variants |
+| `extent` | an `index`, or a tuple of them such as `(16, 16)` |
+| `buffer` | a vector or an array |
+| `'a`, `'b` | any type at all |
+
+Within one entry, the same word means the same type. A digit marks a type that may differ: `map` takes a `data vector` and
+gives a `data2 vector`, so it can turn integers into floats.
+
+Names such as `~seed` are *labels*: named arguments, written as in `random 100 ~seed:7`. You may leave out any label
+except the `~into` of `scatter`.
+"#;
+
 fn reference_page() -> String {
-    let mut page = String::from(
-        "# Built-ins\n\n\
-        In a type, `number` is any numeric type, `integer` is `uint8`, `int32` or `int64`, `index` is `int32` or `int64`,\n\
-        `real` is `float32` or `float64`, and `word` is an `index` or a `real`. `data` is any type that a vector can\n\
-        hold; `extent` is a size or a tuple of sizes; `buffer` is a vector or an array. The same word stands for the same\n\
-        type throughout a row, and `index2` for a possibly different one. Labels are optional, but for `~into`.\n",
-    );
+    let mut page = String::from(INTRODUCTION);
     for section in SECTIONS.iter().filter(|section| !section.builtins[0].is_internal()) {
-        page += &format!("\n## {}\n\n| | type | |\n|---|---|---|\n", section.title);
+        page += &format!("\n## {}\n\n| Name | Type | What it does |\n|---|---|---|\n", section.title);
         for builtin in section.builtins {
             let labels: String = builtin.labels.iter().map(|(label, _)| format!(" `~{label}`")).collect();
             page += &format!("| `{}`{labels} | `{}` | {} |\n", builtin.name, builtin.signature, builtin.help);

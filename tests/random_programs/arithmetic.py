@@ -5,13 +5,18 @@ import math
 import struct
 from fractions import Fraction
 
-from .tree import FLOAT32, INT32, INT64, NUMBERS, Integer, Real
+from .tree import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, NARROW_REALS, NUMBERS, Integer, Real
 
 
 def fit(type, value):
     """Wraps or rounds. A float64 has enough digits that rounding + - * / or sqrt again to float32 is exact."""
     if isinstance(type, Integer):
         return (value - type.least) % (1 << type.bits) + type.least
+    if type in NARROW_REALS and math.isfinite(value):
+        exponent = max(math.frexp(value)[1] - type.precision, type.least_exponent)
+        steps = round(math.ldexp(value, -exponent))
+        overflows = steps.bit_length() + exponent > type.greatest_exponent + 1
+        return math.copysign(math.inf if overflows else math.ldexp(steps, exponent), value)
     return ctypes.c_float(value).value if type is FLOAT32 else value
 
 
@@ -49,6 +54,12 @@ def divide(type, a, b):
     return a * math.copysign(math.inf, b) if b == 0 else fit(type, a / b)
 
 
+def remainder(type, a, b):
+    if isinstance(type, Integer):
+        return a - b * truncated_quotient(a, b)
+    return math.nan if b == 0 or math.isinf(a) else math.fmod(a, b)
+
+
 def fma(type, a, b, c):
     if not (math.isfinite(a) and math.isfinite(b)):
         return a * b + c
@@ -72,8 +83,10 @@ def equal(a, b):
     return all(map(equal, a, b)) if isinstance(a, tuple) else a == b
 
 
-def reinterpret(value, source, target):
-    return struct.unpack(target, struct.pack(source, value))[0]
+def bits_of(real, value):
+    """A `bfloat16` is the top half of a `float32`."""
+    packed = struct.pack({FLOAT16: ">e", BFLOAT16: ">f", FLOAT32: ">f", FLOAT64: ">d"}[real], value)
+    return int.from_bytes(packed[: real.same_width.bits // 8], "big", signed=True)
 
 
 OPERATIONS = {
@@ -81,7 +94,8 @@ OPERATIONS = {
     "-": lambda type, a, b: fit(type, a - b),
     "*": lambda type, a, b: fit(type, a * b),
     "/": divide,
-    "mod": lambda _, a, b: a - b * truncated_quotient(a, b),
+    "mod": remainder,
+    "**": lambda type, a, b: fit(type, a**b),
     "~-": lambda type, a: fit(type, -a),
     "abs": lambda type, a: fit(type, abs(a)),
     "min": ignoring_nan(min),
@@ -101,7 +115,8 @@ OPERATIONS = {
     "ceil": to_whole(math.ceil),
     "round": to_whole(lambda a: math.floor(abs(Fraction(a)) + Fraction(1, 2))),
     "is_nan": lambda _, a: math.isnan(a),
-    "bits_of_float": lambda type, a: reinterpret(a, *{INT32: "fi", INT64: "dq"}[type]),
+    "copysign": lambda _, a, b: math.copysign(a, b),
+    "int_of_bool": lambda _, a: int(a),
     "=": lambda _, a, b: equal(a, b),
     "<>": lambda _, a, b: not equal(a, b),
     "<": lambda _, a, b: a < b,
@@ -113,3 +128,24 @@ OPERATIONS = {
     "snd": lambda _, pair: pair[1],
     **{type.name: convert for type in NUMBERS},
 }
+# The operator that gives an element its new value.
+ATOMIC_OPERATORS = {"atomic_add": "+", "atomic_sub": "-", "atomic_min": "min", "atomic_max": "max"}
+ATOMIC_OPERATORS |= {"atomic_and": "land", "atomic_or": "lor", "atomic_xor": "lxor"}
+
+
+def operate(name, type, *operands):
+    """An operation on 16-bit floats is that of `float32`, rounded. A conversion to one rounds only once."""
+    if type in NARROW_REALS and name != type.name:
+        return fit(type, OPERATIONS[name](FLOAT32, *operands))
+    return OPERATIONS[name](type, *operands)
+
+
+def after_an_atomic(name, type, old, *operands):
+    match name, *operands:
+        case ["atomic_load"]:
+            return old
+        case "atomic_exch" | "atomic_store", new:
+            return new
+        case "atomic_cas", expected, new:
+            return new if old == expected else old
+    return operate(ATOMIC_OPERATORS[name], type, old, *operands)

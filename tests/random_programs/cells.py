@@ -5,37 +5,46 @@ import re
 from . import tree
 from .arithmetic import fit
 
+# The time that PoCL takes to compile a kernel grows much faster than the number of its barriers.
+MOST_WITH_BARRIERS = 3
+
 
 def vector(buffer, contents):
     elements = "; ".join(tree.literal(buffer.element, value) for value in contents)
-    return f"let {buffer} : {buffer.element} vector = [| {elements} |]"
+    return f"let {buffer} : {buffer.element} vector = view {tree.extent(buffer.shape)} [| {elements} |]"
 
 
 def kernels(programs, size):
     """One barrier changes how a whole kernel is compiled, so programs with none are kept apart."""
-    for barriers in (False, True):
+    for barriers, most in ((False, size), (True, min(size, MOST_WITH_BARRIERS))):
         alike = [program for program in programs if program.barriers == barriers]
-        yield from (alike[first : first + size] for first in range(0, len(alike), size))
+        yield from (alike[first : first + most] for first in range(0, len(alike), most))
 
 
 def cell(programs):
     """One kernel, launched once for each program, since a driver's compiler charges most for starting."""
     first = programs[0]
     assert all(program.barriers == first.barriers for program in programs)
-    vectors = first.tables + [output for program in programs for output in program.outputs]
+    tables = {table[0].name: table for program in programs for table in program.tables}
+    vectors = [*tables.values()] + [output for program in programs for output in program.outputs]
     phrases = [type.definition() for program in programs for type in program.types]
     phrases += [function for program in programs for function in program.functions]
     phrases += [vector(*each) for each in vectors]
 
-    parameters = " ".join(f"({buffer} : {buffer.element} vector)" for buffer, _ in vectors)
+    # Every launch gets every program's integer, since other integers would prove other checks and so compile again.
+    parameters = [f"(u{program.seed} : int32)" for program in programs]
+    parameters += [f"({buffer} : {buffer.element} vector)" for buffer, _ in vectors]
+    bodies = [f"(let {tree.UNIFORM} = u{program.seed} in {program.body})" for program in programs]
     position, block = ("thread_idx_x", first.threads) if first.barriers else ("global_thread_id", first.threads // 2)
-    choices = [f"if seed = {program.seed} then {program.body} else" for program in programs[:-1]]
-    body = tree.joined("\n", [f"let {tree.THREAD} = {position} in", *choices, programs[-1].body])
-    phrases.append(f"let k = kern (seed : int32) ({tree.UNIFORM} : int32) {parameters} ->\n{tree.indented(body)}")
+    choices = [
+        f"if seed = {program.seed} then {body} else" for program, body in zip(programs, bodies[:-1], strict=False)
+    ]
+    body = tree.joined("\n", [f"let {tree.THREAD} = {position} in", *choices, bodies[-1]])
+    phrases.append(f"let k = kern (seed : int32) {' '.join(parameters)} ->\n{tree.indented(body)}")
 
-    arguments = " ".join(buffer.name for buffer, _ in vectors)
+    arguments = " ".join([*(f"({program.argument})" for program in programs), *(buffer.name for buffer, _ in vectors)])
     for program in programs:
-        phrases.append(f"run k {program.seed} ({program.argument}) {arguments} ~threads:{first.threads} ~block:{block}")
+        phrases.append(f"run k {program.seed} {arguments} ~threads:{first.threads} ~block:{block}")
         phrases += [f"print {buffer}" for buffer, _ in program.outputs]
         phrases += [f"print {call}" for call in program.on_the_host]
         phrases.append(f'printf "end of {program.seed}\\n"')

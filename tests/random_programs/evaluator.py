@@ -8,7 +8,8 @@ are "here" for a warp operation in it. Any other expression is one thread's own 
 from functools import reduce
 
 from . import tree
-from .arithmetic import OPERATIONS, fit
+from .arithmetic import after_an_atomic, bits_of, fit, operate
+from .shapes import MEASURES, Contents, flat_index, size_along
 
 WARP_SIZE = 32
 # The lane to read from. Only `warp_shuffle` wraps around; the others may name a lane that no warp has.
@@ -20,13 +21,9 @@ SHUFFLES = {
 }
 
 
-class OutOfBounds(Exception):
-    """Its arguments are the vector's name and the index."""
-
-
 def results(program):
     """The (type, value) of each element of the outputs, then of each call on the host."""
-    memory = {buffer.name: list(contents) for buffer, contents in program.tables + program.outputs}
+    memory = {buffer.name: Contents(contents, buffer.shape) for buffer, contents in program.tables + program.outputs}
     memory[tree.UNIFORM.name] = program.argument
     execute(program.body, [{**memory, tree.THREAD.name: index} for index in range(program.threads)])
     elements = [(buffer.element, value) for buffer, _ in program.outputs for value in memory[buffer.name]]
@@ -44,13 +41,22 @@ def evaluate(expression, thread):
                 return evaluate(left, thread) and evaluate(right, thread)
             if operator == "||":
                 return evaluate(left, thread) or evaluate(right, thread)
-            return OPERATIONS[operator](type, evaluate(left, thread), evaluate(right, thread))
+            return operate(operator, type, evaluate(left, thread), evaluate(right, thread))
+        case tree.Builtin(_, "bits_of_float", [real]):
+            return bits_of(real.type, evaluate(real, thread))
         case tree.Builtin(type, name, arguments):
-            return OPERATIONS[name](type, *[evaluate(each, thread) for each in arguments])
+            return operate(name, type, *[evaluate(each, thread) for each in arguments])
         case tree.Element(buffer, _):
             return thread[buffer.name][index_of(expression, thread)]
-        case tree.Length(buffer):
-            return len(thread[buffer.name])
+        case tree.Measure(buffer, "dim", axis):
+            return size_along(buffer.name, thread[buffer.name].shape, evaluate(axis, thread))
+        case tree.Measure(buffer, name, _):
+            return MEASURES[name](thread[buffer.name].shape)
+        case tree.Atomic(name, buffer, index, operands):
+            load, store = locate(tree.Element(buffer, [index]), thread)
+            values, old = [evaluate(each, thread) for each in operands], load()
+            store(after_an_atomic(name, buffer.element, old, *values))
+            return old
         case tree.Field(record, name):
             return evaluate(record, thread)[list(record.type.fields).index(name)]
         case tree.If(_, condition, then, otherwise):
@@ -91,10 +97,13 @@ def execute(statement, threads):
             for thread in threads:
                 store = locate(place, thread)[1]
                 store(evaluate(value, thread))
-        case tree.Allocate(buffer, space):
-            shared = [None] * buffer.length
+        case tree.Ignore(value):
             for thread in threads:
-                thread[buffer.name] = shared if space == "shared" else list(shared)
+                evaluate(value, thread)
+        case tree.Allocate(buffer, space):
+            shared = Contents([None] * buffer.length, buffer.shape)
+            for thread in threads:
+                thread[buffer.name] = shared if space == "shared" else Contents(shared, buffer.shape)
         case tree.If(_, condition, then, otherwise):
             taken, others = split(threads, lambda thread: evaluate(condition, thread))
             return execute(then, taken) + (execute(otherwise, others) if otherwise else others)
@@ -189,10 +198,10 @@ def pass_arguments(call, thread):
 
 
 def index_of(element, thread):
-    index = evaluate(element.index, thread)
-    if not 0 <= index < len(thread[element.buffer.name]):
-        raise OutOfBounds(element.buffer.name, index)
-    return index
+    contents, indices = thread[element.buffer.name], [evaluate(index, thread) for index in element.indices]
+    if len(indices) == 1 and 0 <= indices[0] < len(contents):
+        return indices[0]
+    return flat_index(element.buffer.name, contents.shape, indices)
 
 
 def updated(type, record, changes):

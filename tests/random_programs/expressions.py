@@ -1,7 +1,10 @@
 """Draws types, patterns, functions and expressions."""
 
+import math
+
 from . import tree
 from .arithmetic import fit
+from .shapes import folded
 from .tree import (
     BOOL,
     INT32,
@@ -57,14 +60,14 @@ class Expressions:
     # Types and their values
 
     def number_type(self):
-        return self.pick(INT32, *NUMBERS)
+        return self.pick(INT32, self.featured, lambda: self.pick(*NUMBERS))
 
     def any_type(self):
         return self.pick(self.number_type, self.number_type, lambda: self.pick(BOOL, *self.types, *self.types))
 
     def member_type(self):
         small = [type for type in self.types if scalar_count(type) <= 4]
-        return self.pick(BOOL, *NUMBERS, *small * 4)
+        return self.pick(BOOL, *[self.number_type] * 5, *small * 4)
 
     def tuple_type(self):
         parts = [self.member_type(), self.member_type()]
@@ -122,6 +125,8 @@ class Expressions:
                 *[lambda: self.call(self.pick(*functions), scope, depth - 1)] * 3 * bool(functions),
                 *[lambda: self.guarded_load(self.pick(*buffers), operand)] * 2 * bool(buffers),
             )
+        if type is INT32 and self.chance(0.03):
+            return Builtin(INT32, "int_of_bool", [operand(BOOL)])
         if type in INTEGERS:
             return self.integer(type, operand)
         if type in REALS:
@@ -137,6 +142,8 @@ class Expressions:
         buffers = [buffer for buffer in scope.tables + scope.arrays * 3 if buffer.element is type]
         if self.chance(0.2) or not values:
             return Constant(type, self.data(type))
+        if type is INT32 and scope.tables and self.chance(0.1):
+            return self.measure(self.pick(*scope.tables, *scope.arrays * 12), scope)
         if fitting and self.chance(0.75):
             return self.pick(*fitting, fitting[-1])
         if buffers and self.chance(0.7):
@@ -163,6 +170,9 @@ class Expressions:
             quotient = operation(operand(), self.pick("/", "mod"), divisor)
             return Block([Let(divisor, operand())], If(type, guard, quotient, constant()))
 
+        def power():
+            return operation(operand(), "**", operation(operand(), "land", 7))
+
         def shift():
             count = self.pick(constant, lambda: operand(self.pick(*INTEGERS)))
             return operation(operand(), self.pick("lsl", "lsr", "asr"), count)
@@ -172,7 +182,7 @@ class Expressions:
             lambda: operation(operand(), self.pick("+", "-", "*", "land"), constant()),
             lambda: operation(operand(), self.pick("land", "lor", "lxor"), operand()),
             lambda: self.pick(division, division, guarded_division),
-            shift,
+            lambda: self.pick(shift, shift, shift, power),
             lambda: Builtin(type, self.pick("min", "max"), [operand(), operand()]),
             lambda: Builtin(type, self.pick("~-", "abs", "lnot", "clz", "popcount"), [operand()]),
             lambda: converted(type, operand(self.pick(*NUMBERS))),
@@ -189,9 +199,14 @@ class Expressions:
             fused = Builtin(type, "fma", [a, b, Builtin(type, "~-", [product])])
             return Block([Let(a, operand()), Let(b, operand())], self.pick(fused, operation(product, "-", product)))
 
+        def with_a_sign():
+            # A NaN's sign is unspecified, so this one comes from an integer.
+            return Builtin(type, "copysign", [operand(), converted(type, operand(INT32))])
+
         return self.pick(
             arithmetic,
             arithmetic,
+            lambda: self.pick(with_a_sign, lambda: operation(operand(), "mod", operand())),
             lambda: operation(operation(operand(), "*", operand()), self.pick("+", "-"), operand()),
             lambda: self.pick(lambda: Builtin(type, "fma", [operand(), operand(), operand()]), rounding_error),
             lambda: Builtin(type, self.pick("~-", "abs", "sqrt"), [operand()]),
@@ -236,18 +251,48 @@ class Expressions:
             lambda: self.pick(lambda: Builtin(BOOL, "not", [simple()]), lambda: self.leaf(BOOL, scope)),
         )
 
+    def bounds(self, buffer):
+        """Those of an index for each axis, or of fewer."""
+        rank = len(buffer.shape)
+        return folded(buffer.shape, self.pick(rank, self.random.randint(1, rank)))
+
     def element(self, buffer, scope):
-        """The buffer's length is a power of two."""
         integers = [value for value in scope.values if value.type in (INT32, INT64)]
-        index = self.pick(*integers, THREAD, lambda: operation(THREAD, "+", self.random.randrange(TABLE_LENGTH)))
-        return Element(buffer, operation(index, "land", buffer.length - 1))
+
+        def index(bound, is_alone):
+            if bound == 1 or not is_alone and self.chance(0.4):
+                return int32(self.random.randrange(bound))
+            wide = self.pick(*integers, THREAD, lambda: operation(THREAD, "+", self.random.randrange(TABLE_LENGTH)))
+            return operation(wide, "land", bound - 1)
+
+        bounds = self.bounds(buffer)
+        return Element(buffer, [index(bound, len(bounds) == 1) for bound in bounds])
+
+    def indices_of(self, flat, bounds):
+        """The indices of the element that has this flat index."""
+
+        def index(position):
+            stride = math.prod(bounds[position + 1 :])
+            quotient = flat if stride == 1 else operation(flat, "/", stride)
+            return operation(quotient, "mod", bounds[position]) if position else quotient
+
+        return [int32(0) if bound == 1 else index(position) for position, bound in enumerate(bounds)]
+
+    def measure(self, buffer, scope):
+        rank = len(buffer.shape)
+        varying = self.pick(THREAD, UNIFORM, lambda: self.leaf(INT32, scope))
+        return self.pick(
+            tree.Measure(buffer, self.pick("rank", "rank", "length", *["rows", "cols"] * (rank > 1))),
+            tree.Measure(buffer, "dim", int32(self.random.randrange(-rank, rank))),
+            tree.Measure(buffer, "dim", operation(varying, "mod", self.pick(rank, tree.Measure(buffer, "rank")))),
+        )
 
     def guarded_load(self, buffer, operand):
-        index, length = self.variable(INT32), tree.Length(buffer)
+        index, length = self.variable(INT32), tree.Measure(buffer)
         inside = Infix(BOOL, operation(index, ">=", 0), "&&", operation(index, "<", length))
         outside = Infix(BOOL, operation(index, "<", 0), "||", operation(index, ">", operation(length, "-", 1)))
         guard = self.pick(inside, Builtin(BOOL, "not", [outside]))
-        return Block([Let(index, operand(INT32))], If(buffer.element, guard, Element(buffer, index), operand()))
+        return Block([Let(index, operand(INT32))], If(buffer.element, guard, Element(buffer, [index]), operand()))
 
     def at_most(self, mask, scope):
         """A trip count: constant, the same for every thread, or neither."""

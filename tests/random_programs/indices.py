@@ -7,7 +7,8 @@ import random
 from dataclasses import dataclass
 
 from . import evaluator, tree
-from .tree import BOOL, INT32, INT64, THREAD, Assign, Block, Buffer, Builtin, Element, If, Infix, Length, Let, Variable
+from .shapes import Contents, Fault
+from .tree import BOOL, INT32, INT64, THREAD, Assign, Block, Buffer, Builtin, Element, If, Infix, Let, Measure, Variable
 from .values import CHECKSUM, converted, int32, operation
 
 A, B, PLACES, MARKS = (Buffer(INT32, name, None) for name in ("a", "b", "places", "marks"))
@@ -27,7 +28,9 @@ class Launch:
 
     def cell(self):
         def text(value):
-            return f"[| {tree.joined('; ', value)} |]" if isinstance(value, list) else int32(value)
+            if isinstance(value, Contents):
+                return f"view {tree.extent(value.shape)} [| {tree.joined('; ', value)} |]"
+            return int32(value)
 
         lines = [f"let {name} = {text(value)}" for name, value in self.arguments.items()]
         lines.append(f"let checksums = make {self.threads} 0L")
@@ -53,27 +56,29 @@ class Fuelled(dict):
 
 def verdict(body, launch):
     """What the cell prints, or what the error says of the lowest thread that fails."""
-    memory = {**launch.arguments, "marks": list(launch.arguments["marks"]), "checksums": [0] * launch.threads}
+    marks = launch.arguments["marks"]
+    memory = {**launch.arguments, "marks": Contents(marks, marks.shape), "checksums": Contents([0] * launch.threads)}
     faults = []
     for index in range(launch.threads):
         try:
             evaluator.execute(body, [Fuelled({**memory, THREAD.name: index})])
-        except evaluator.OutOfBounds as fault:
+        except Fault as fault:
             faults.append((*fault.args, index % BLOCK, index // BLOCK))
     return faults[0] if faults else memory["checksums"] + memory["marks"]
 
 
-def generate(seed):
+def kernel_and_cases(generator):
     """The kernel's definition, and some launches with their verdicts."""
-    generator = Generator(seed)
     while True:
-        body, cases = generator.body(), []
+        body, passing, failing = generator.body(), [], []
         for launch in (generator.launch() for _ in range(2 * LAUNCHES)):
             try:
-                cases.append((launch, verdict(body, launch)))
+                outcome = verdict(body, launch)
             except TooLong:
                 continue
-        passing, failing = ([case for case in cases if isinstance(case[1], kind)] for kind in (list, tuple))
+            (passing if isinstance(outcome, list) else failing).append((launch, outcome))
+            if len(passing) >= 2 and len(failing) >= LAUNCHES - 2:
+                break
         if passing and failing:
             parameters = " ".join(f"({each} : int32 vector)" for each in (A, B, PLACES, MARKS))
             start = f"let k = kern {parameters} (n : int32) (m : int32) (checksums : int64 vector) ->"
@@ -107,21 +112,22 @@ class Generator:
         a, b = ([self.random.randrange(100) for _ in range(length())] for _ in range(2))
         places = [self.random.randrange(usual) for _ in range(length())]
         places[self.random.randrange(len(places))] = number()
-        return Launch(
-            threads, {"a": a, "b": b, "places": places, "marks": [0] * length(), "n": number(), "m": number()}
-        )
+        vectors = {"a": a, "b": b, "places": places, "marks": [0] * length()}
+        return Launch(threads, {name: Contents(own) for name, own in vectors.items()} | {"n": number(), "m": number()})
 
     def body(self):
         statements = self.block([N, M, THREAD], 3).statements
         return Block(
-            [Let(CHECKSUM, converted(INT64, THREAD)), *statements, Assign(Element(CHECKSUMS, THREAD), CHECKSUM)]
+            [Let(CHECKSUM, converted(INT64, THREAD)), *statements, Assign(Element(CHECKSUMS, [THREAD]), CHECKSUM)]
         )
 
     def constant(self):
         return int32(self.pick(1, 1, 2, 2, 3, 4, -1, lambda: self.pick(*HUGE)))
 
     def limit(self, scope):
-        size = self.pick(Length(A), Length(A), Length(B), Length(PLACES), N, self.constant, lambda: self.pick(*scope))
+        size = self.pick(
+            Measure(A), Measure(A), Measure(B), Measure(PLACES), N, self.constant, lambda: self.pick(*scope)
+        )
         return self.pick(size, size, operation(size, "-", 1), lambda: operation(size, self.pick("+", "-", "/"), 2))
 
     def index(self, scope, depth=2):
@@ -135,10 +141,10 @@ class Generator:
             *[lambda: operation(inner(), self.pick("+", "-", "*"), self.pick(self.constant, inner))] * 4,
             lambda: operation(self.limit(scope), "-", inner()),
             lambda: operation(inner(), self.pick("/", "mod", "land", "lsl", "lsr", "asr"), self.pick(1, 2, 3, 7, 30)),
-            lambda: operation(inner(), "mod", Length(self.pick(A, B))),
+            lambda: operation(inner(), "mod", Measure(self.pick(A, B))),
             lambda: Builtin(INT32, self.pick("min", "max"), [inner(), self.pick(int32(0), self.limit(scope))]),
             lambda: If(INT32, self.guard(scope, 0), inner(), inner()),
-            *[lambda: Element(PLACES, inner())] * 2,
+            *[lambda: Element(PLACES, [inner()])] * 2,
         )
 
     def guard(self, scope, depth=1):
@@ -157,12 +163,17 @@ class Generator:
             statements.append(self.statement(scope, depth))
         return Block(statements)
 
-    def statement(self, scope, depth):
-        def load():
-            index = self.index(scope)
-            element = Element(self.pick(A, A, B), self.pick(*[index] * 7, converted(INT64, index)))
-            return Assign(CHECKSUM, operation(operation(CHECKSUM, "*", 31), "+", converted(INT64, element)))
+    def observe(self, value):
+        return Assign(CHECKSUM, operation(operation(CHECKSUM, "*", 31), "+", converted(INT64, value)))
 
+    def load(self, scope):
+        index = self.index(scope)
+        return self.observe(Element(self.pick(A, A, B), [self.pick(*[index] * 7, converted(INT64, index))]))
+
+    def store(self, scope):
+        return Assign(Element(MARKS, [self.index(scope)]), int32(1))
+
+    def statement(self, scope, depth):
         def inner(*variables):
             body = self.block([*scope, *variables], depth - 1)
             return Block([body, tree.Barrier()]) if self.barriers and self.random.random() < 0.4 else body
@@ -179,20 +190,20 @@ class Generator:
             )
         mutables = [each for each in scope if each.mutable]
         return self.pick(
-            *[load] * 4,
-            lambda: Assign(Element(MARKS, self.index(scope)), int32(1)),
+            *[lambda: self.load(scope)] * 4,
+            lambda: self.store(scope),
             *[lambda: Assign(self.pick(*mutables), self.index(scope))] * bool(mutables),
         )
 
     def for_loop(self, scope, body):
         counter, low = self.variable(), self.pick(int32(0), int32(0), int32(1), lambda: self.index(scope, 1))
         high = self.pick(lambda: operation(self.limit(scope), "-", 1), lambda: operation(low, "+", self.pick(0, 2, 7)))
-        step = self.pick(None, None, None, int32(2), int32(3), int32(2**30), Length(B))
+        step = self.pick(None, None, None, int32(2), int32(3), int32(2**30), Measure(B))
         first, direction, last = self.pick((low, "to", high), (low, "to", high), (high, "downto", low))
         trip = body(counter)
         if self.random.random() < 0.15:
             # Its first and last indices may be good, and those between them bad.
-            lapping = Element(A, operation(operation(counter, "-", first), "*", self.pick(INT32.least, 2**30)))
+            lapping = Element(A, [operation(operation(counter, "-", first), "*", self.pick(INT32.least, 2**30))])
             trip = Block([Assign(CHECKSUM, operation(CHECKSUM, "+", converted(INT64, lapping))), trip])
         return tree.For(counter, first, direction, last, step, trip)
 

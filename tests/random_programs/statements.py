@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 from . import tree
-from .expressions import Expressions
+from .atomics import Atomics
+from .shapes import any_shape
 from .tree import (
     BOOL,
+    INT16,
     INT32,
     INT64,
     INTEGERS,
+    RANKS,
     REALS,
     THREAD,
     UNIFORM,
@@ -26,7 +29,7 @@ from .tree import (
 from .values import CHECKSUM, Scope, converted, int32, members, operation, with_fields
 
 
-class Statements(Expressions):
+class Statements(Atomics):
     def block(self, scope, depth):
         statements = []
         for _ in self.several(1, 2):
@@ -39,8 +42,9 @@ class Statements(Expressions):
     def declaration(self, scope):
         """Gives statements, and the scope after them."""
         if scope.in_kernel and self.chance(0.3):
-            array, index = Buffer(self.any_type(), self.name("array"), self.pick(2, 4)), self.variable(INT32)
-            store = Assign(Element(array, index), self.expression(array.element, scope.plus(index), 1))
+            shape = any_shape(self.pick(2, 4, 6, 12), self.pick(*RANKS), self.random)
+            array, index = Buffer(self.any_type(), self.name("array"), shape), self.variable(INT32)
+            store = Assign(Element(array, [index]), self.expression(array.element, scope.plus(index), 1))
             fill = tree.For(index, int32(0), "to", int32(array.length - 1), None, Block([store]))
             scope = replace(scope, arrays=(*scope.arrays, array))
             change = Assign(self.element(array, scope), self.leaf(array.element, scope))
@@ -94,6 +98,7 @@ class Statements(Expressions):
         return self.pick(
             *[lambda: self.assignment(scope, 2)] * 2,
             *[observation] * 3 * scope.in_kernel,
+            *[lambda: self.atomic(self.tallies)] * scope.in_kernel,
             *[leave] * scope.may_return,
             *[lambda: self.exchange(scope)] * 3 * scope.may_synchronise,
             *[lambda: self.collective(scope)] * 4 * scope.may_synchronise,
@@ -134,25 +139,30 @@ class Statements(Expressions):
 
     def message(self, type, scope):
         # What another thread receives should tell which thread sent it, and when.
+        if type in REALS and self.chance(0.7):
+            return converted(type, converted(INT16, CHECKSUM))
         return converted(type, CHECKSUM) if type in INTEGERS else self.expression(type, scope, 2)
 
     def publish(self, scope):
-        return Assign(Element(self.shared, THREAD), self.message(self.shared.element, scope))
+        return Assign(Element(self.shared, [THREAD]), self.message(self.shared.element, scope))
 
     def exchange(self, scope):
         neighbour = operation(operation(THREAD, "+", self.random.randrange(1, self.threads)), "mod", self.threads)
-        receive = self.observe(Element(self.shared, neighbour))
-        return Block([self.publish(scope), tree.Barrier(), receive, tree.Barrier()])
+        place = self.variable(INT32)
+        receive = self.observe(Element(self.shared, self.indices_of(place, self.bounds(self.shared))))
+        return Block([self.publish(scope), tree.Barrier(), Let(place, neighbour), receive, tree.Barrier()])
 
     def collective(self, scope):
         kind = self.random.choice([self.shuffle, self.shuffle, self.vote, self.reduction])
-        value = kind(scope.within_expression())
+        return self.observe_together(kind(scope.within_expression()))
+
+    def observe_together(self, value):
         result = self.variable(value.type)
         definitions = [value.combine] if value.combine else []
         return Block([*definitions, Let(result, value), self.observe(result)])
 
-    def shuffle(self, scope):
-        type = self.pick(INT32, INT64, self.member_type)
+    def shuffle(self, scope, type=None):
+        type = type or self.pick(INT32, INT64, self.member_type)
         name = self.pick("warp_shuffle", "warp_shuffle_up", "warp_shuffle_down", "warp_shuffle_xor")
         near = int32(self.pick(1, 2, 3, 16, 31))
         beyond = operation(THREAD, self.pick("+", "-"), self.pick(5, 33))
@@ -166,7 +176,7 @@ class Statements(Expressions):
             lambda: Collective(BOOL, self.pick("warp_vote_all", "warp_vote_any"), [self.condition(scope, 0)]),
         )
 
-    def reduction(self, scope):
+    def reduction(self, scope, type=None):
         """The function is exactly associative, so no float is added; some do not commute, so that order shows."""
 
         def two(type):
@@ -179,7 +189,7 @@ class Statements(Expressions):
             return [a, b], body, self.message(a.type, scope)
 
         def first_or_last():
-            a, b = two(self.member_type())
+            a, b = two(type or self.member_type())
             return [a, b], self.pick(a, b), self.message(a.type, scope)
 
         def composition():
@@ -190,12 +200,12 @@ class Statements(Expressions):
             body = tree.MakeTuple(pair, [operation(m, "*", n), operation(operation(c, "*", n), "+", d)])
             return [a, b], body, tree.MakeTuple(pair, [int32(31), self.message(INT32, scope)])
 
-        parameters, body, value = self.pick(commuting, first_or_last, composition)
+        parameters, body, value = first_or_last() if type else self.pick(commuting, first_or_last, composition)
         combine = tree.Function(value.type, self.name("combine"), parameters, body=body)
         return Collective(value.type, self.pick("warp_reduce", "block_reduce"), [value], combine)
 
     def report(self):
-        return Assign(Element(self.checksums, THREAD), CHECKSUM)
+        return Assign(Element(self.checksums, [THREAD]), CHECKSUM)
 
     def observe(self, value):
         return Assign(CHECKSUM, operation(operation(CHECKSUM, "*", 31), "+", self.digest(value)))

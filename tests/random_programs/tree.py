@@ -6,7 +6,7 @@ In Python a number or a bool is itself, a tuple or a record is a tuple, and a va
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from textwrap import indent
 
 
@@ -44,6 +44,7 @@ class Integer(Type):
 class Real(Type):
     precision: int
     least_exponent: int
+    greatest_exponent: int
     same_width: Integer
 
 
@@ -70,14 +71,23 @@ class Variant(Type):
 
 
 BOOL = Type("bool")
-UINT8 = Integer("uint8", 8, 0, 255)
-INT32 = Integer("int32", 32, -(2**31), 2**31 - 1)
-INT64 = Integer("int64", 64, -(2**63), 2**63 - 1)
-FLOAT32 = Real("float32", 24, -149, INT32)
-FLOAT64 = Real("float64", 53, -1074, INT64)
-INTEGERS = [UINT8, INT32, INT64]
-REALS = [FLOAT32, FLOAT64]
+SIGNED = [Integer(f"int{bits}", bits, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)]
+UNSIGNED = [Integer(f"uint{bits}", bits, 0, 2**bits - 1) for bits in (8, 16, 32, 64)]
+INT8, INT16, INT32, INT64 = SIGNED
+UINT8, UINT16, UINT32, UINT64 = UNSIGNED
+FLOAT16 = Real("float16", 11, -24, 15, INT16)
+BFLOAT16 = Real("bfloat16", 8, -133, 127, INT16)
+FLOAT32 = Real("float32", 24, -149, 127, INT32)
+FLOAT64 = Real("float64", 53, -1074, 1023, INT64)
+INTEGERS = SIGNED + UNSIGNED
+NARROW_REALS = [FLOAT16, BFLOAT16]
+REALS = [*NARROW_REALS, FLOAT32, FLOAT64]
 NUMBERS = INTEGERS + REALS
+RANKS = range(1, 7)
+
+
+def extent(shape):
+    return f"({joined(', ', shape)})"
 
 
 def literal(type, value):
@@ -108,7 +118,8 @@ class Constant:
         text = literal(self.type, self.value)
         if self.type is INT32:
             return f"{self.value}l" if self.value >= 0 else f"({self.value}l)"
-        return f"({text} : {self.type})" if self.type in (UINT8, *REALS) or isinstance(self.type, Tuple) else text
+        is_open = isinstance(self.type, Integer | Real | Tuple) and self.type is not INT64
+        return f"({text} : {self.type})" if is_open else text
 
 
 @dataclass
@@ -125,36 +136,61 @@ class Variable:
 
 @dataclass
 class Buffer:
-    """A vector, or a shared or local array."""
+    """A vector, or a shared or local array. It has no shape if each launch gives it another."""
 
     element: Type
     name: str
-    length: int
+    shape: tuple[int, ...] | None
+
+    @property
+    def length(self):
+        return math.prod(self.shape)
 
     def __str__(self):
         return self.name
 
 
 @dataclass
-class Length:
+class Measure:
+    """`length`, `rows`, `cols` or `rank`, or `dim` with its axis."""
+
     buffer: Buffer
+    name: str = "length"
+    axis: object = None
     type = INT32
 
     def __str__(self):
-        return f"(length {self.buffer})"
+        return f"({self.name} {self.axis} {self.buffer})" if self.axis else f"({self.name} {self.buffer})"
 
 
 @dataclass
 class Element:
     buffer: Buffer
-    index: object
+    indices: list
 
     @property
     def type(self):
         return self.buffer.element
 
     def __str__(self):
-        return f"{self.buffer}.({self.index})"
+        return f"{self.buffer}.({joined(', ', self.indices)})"
+
+
+@dataclass
+class Atomic:
+    """`name` is the operation's, as in `atomic_add`."""
+
+    name: str
+    buffer: Buffer
+    index: object
+    operands: list
+
+    @property
+    def type(self):
+        return self.buffer.element
+
+    def __str__(self):
+        return f"({joined(' ', [self.name, self.buffer, self.index, *self.operands])})"
 
 
 @dataclass
@@ -178,7 +214,7 @@ class Infix:
     right: object
 
     def __str__(self):
-        dot = "." if self.type in REALS else ""
+        dot = "." if self.type in REALS and self.operator != "mod" else ""
         return f"({self.left} {self.operator}{dot} {self.right})"
 
 
@@ -192,6 +228,8 @@ class Builtin:
         if self.name == "~-":
             # Without the annotation, the sign would become part of a literal, which then might not fit.
             return f"(-({self.arguments[0]} : {self.type}))"
+        if self.name == "bits_of_float":
+            return f"(bits_of_float {self.arguments[0]} : {self.type})"
         return f"({self.name} {joined(' ', self.arguments)})"
 
 
@@ -350,7 +388,7 @@ class Allocate:
     space: str
 
     def __str__(self):
-        return f"let {self.buffer} : {self.buffer.element} array = {self.space} {self.buffer.length}"
+        return f"let {self.buffer} : {self.buffer.element} array = {self.space} {extent(self.buffer.shape)}"
 
 
 @dataclass(eq=False)
@@ -373,6 +411,14 @@ class Assign:
 
     def __str__(self):
         return f"{self.place} {':=' if isinstance(self.place, Variable) else '<-'} {self.value}"
+
+
+@dataclass
+class Ignore:
+    value: Atomic
+
+    def __str__(self):
+        return f"ignore {self.value}"
 
 
 @dataclass
@@ -422,8 +468,23 @@ class Program:
     argument: int
     types: list[Record | Variant]
     functions: list[Function]
-    # Each vector with its first contents. Every program has the same tables, and only reads them.
+    # Each vector with its first contents. Programs draw on the same tables, and only read them.
     tables: list[tuple[Buffer, list]]
     outputs: list[tuple[Buffer, list]]
     body: Block
     on_the_host: list[Call]
+
+
+def nodes(root):
+    """Everything within a node or a list of them, but for the bodies of the functions that it merely calls."""
+    found, waiting = [], [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting += node
+        elif isinstance(node, dict):
+            waiting += node.values()
+        elif is_dataclass(node) and not isinstance(node, Type):
+            found.append(node)
+            waiting += node.arguments if isinstance(node, Call) else vars(node).values()
+    return found

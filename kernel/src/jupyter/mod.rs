@@ -1,6 +1,7 @@
 //! The Jupyter protocol. It knows no language.
 
 mod iopub;
+pub mod size;
 mod sockets;
 mod wire;
 
@@ -14,7 +15,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use wire::{Incoming, Outgoing};
 
 /// A request whose signature is good, with the means to answer it.
-pub struct Request {
+pub struct JupyterRequest {
     message: Incoming,
     replies: UnboundedSender<Outgoing>,
     outlets: Arc<Outlets>,
@@ -26,7 +27,7 @@ struct Outlets {
     answers: Mutex<Receiver<Incoming>>,
 }
 
-impl Request {
+impl JupyterRequest {
     /// Such as `execute_request`.
     pub fn kind(&self) -> &str {
         &self.message.kind

@@ -14,12 +14,12 @@ use zeromq::{RepSocket, RouterSendHalf, RouterSocket, Socket, SocketRecv, Socket
 
 use super::iopub::Iopub;
 use super::wire::{Codec, Incoming, Outgoing};
-use super::{Outlets, Request};
+use super::{JupyterRequest, Outlets};
 
 /// They must return at once.
 pub struct Handlers {
-    pub shell: Box<dyn Fn(Request)>,
-    pub control: Box<dyn Fn(Request)>,
+    pub shell: Box<dyn Fn(JupyterRequest)>,
+    pub control: Box<dyn Fn(JupyterRequest)>,
 }
 
 /// Serves for as long as the local set of tasks runs.
@@ -46,7 +46,7 @@ pub async fn open(file: &Path, handlers: Handlers) -> Result<()> {
     for (port, handle) in [(info.control_port, handlers.control), (info.shell_port, handlers.shell)] {
         let outlets = outlets.clone();
         route(bind(&info, port).await?, &codec, move |message, replies| {
-            handle(Request { message, replies: replies.clone(), outlets: outlets.clone() })
+            handle(JupyterRequest { message, replies: replies.clone(), outlets: outlets.clone() })
         });
     }
     Ok(())

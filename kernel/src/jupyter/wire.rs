@@ -7,6 +7,8 @@ use jupyter_protocol::{Header, JupyterMessage, JupyterMessageContent, Status};
 use sha2::Sha256;
 use zeromq::ZmqMessage;
 
+use super::size;
+
 const DELIMITER: &[u8] = b"<IDS|MSG>";
 
 pub struct Incoming {
@@ -86,7 +88,8 @@ impl Codec {
         Ok(Incoming { identities, header: parts[0].clone(), kind, content: parts[3].clone() })
     }
 
-    pub fn encode(&self, Outgoing { identities, parent, kind, content }: Outgoing) -> Vec<Bytes> {
+    pub fn encode(&self, Outgoing { identities, parent, kind, mut content }: Outgoing) -> Vec<Bytes> {
+        size::shorten(&mut content, size::MOST_CONTENT_BYTES);
         let fresh = JupyterMessage::new(Status::idle(), None).header;
         let header = Header { msg_type: kind, session: self.session.clone(), ..fresh };
         let parts = [

@@ -20,12 +20,12 @@ impl Rust {
     fn linked(&self, service: &Service, cell: &str, part: Range<usize>, typed: &str) -> Option<Linked> {
         let (code, exports) = (&cell[part.clone()], service.exports());
         admit(code).ok()?;
-        let mut outline = Outline { bindings: vec![], ..Outline::of(code) };
+        let mut outline = Outline { body: None, ..Outline::of(code) };
         let names = exports.values.iter().map(|export| export.name.clone());
         outline
             .words
             .extend(names.filter(|name| name.starts_with(typed) && is_identifier(name) && outline.start < code.len()));
-        Some(Linked::new(code, part.start, outline, &exports, &self.scope).0)
+        Some(Linked::new(code, part.start, outline, &exports, &self.scope, &[]).0)
     }
 
     /// The Rust is `cell[part]`, and `cursor` counts the cell's bytes.

@@ -13,8 +13,10 @@ use evcxr::{CommandContext, EvalContext};
 use spoc_magics::CellError;
 
 use super::relay::RELAY_ARGUMENT;
+use super::repair::repair;
 use super::supervisor::Controls;
-use super::workspace::write_client;
+use super::workspace::{folder, write_client};
+use super::{identity, isolation};
 
 type Job = Box<dyn FnOnce(Result<&mut CommandContext>) + Send>;
 
@@ -35,13 +37,20 @@ fn open(supervisor: &str) -> Result<CommandContext> {
 
 fn run_prelude(context: &mut CommandContext) -> Result<()> {
     let client = write_client().context("cannot write the client crate")?;
-    // A linker that is killed leaves its temporary files behind.
-    let (folder, temporary) = (serde_json::json!(client), client.with_file_name(""));
+    let (wrapper, client) = (identity::install_wrapper(&folder()?)?, serde_json::json!(client));
     // evcxr makes room for `?` at the first that it meets. In a last expression, that would cost the value its display.
     let code = "use spoc_client::prelude::*; spoc_client::notebook::attach(); spoc_client::Result::Ok(())?;";
-    let prelude =
-        format!(":build_env TMPDIR={}\n:dep spoc_client = {{ path = {folder} }}\n{code}", temporary.display());
-    context.execute(&prelude).map(drop).map_err(|error| anyhow!("the client crate does not build: {error}"))
+    let wrapping = format!(":build_env RUSTC_WORKSPACE_WRAPPER={}", wrapper.display());
+    let prelude = format!("{wrapping}\n:dep spoc_client = {{ path = {client} }}\n{code}");
+    let outcome = context.execute(&prelude);
+    identity::conclude(outcome.is_ok());
+    outcome.map(drop).map_err(|error| anyhow!("the client crate does not build: {error}"))
+}
+
+/// Has rust-analyzer ask cargo about the dependencies again, which it does whenever the manifest changes.
+pub fn refresh_analysis(context: &mut CommandContext) {
+    let other_manifest = ":opt z\n1";
+    let _ = context.completions(other_manifest, other_manifest.len());
 }
 
 impl Engine {
@@ -95,12 +104,13 @@ fn ready<'a>(
         Some(context) => context,
         None => {
             controls.is_fresh.store(true, SeqCst);
-            opened.insert(open(supervisor)?)
+            opened.insert(isolation::start_evcxr(&folder()?, || open(supervisor)).inspect_err(|_| repair())?)
         }
     };
     if controls.is_fresh.load(SeqCst) {
         // The first try may be what shows evcxr that its runner is gone.
-        run_prelude(context).or_else(|_| run_prelude(context))?;
+        let mut attempt = || run_prelude(context).inspect_err(|_| repair());
+        attempt().or_else(|_| attempt())?;
         controls.is_fresh.store(false, SeqCst);
     }
     Ok(context)

@@ -8,6 +8,7 @@ use sarek::{Diagnostic, Sources, Span};
 use spoc_magics::{Cell, CellError};
 
 use super::linked::Linked;
+use super::repair::NO_COMPILER_MESSAGE;
 use super::workspace::has_std_sources;
 
 /// A cell that has failed.
@@ -48,6 +49,17 @@ impl<'a> Culprit<'a> {
                 let advice = "inferring it needs the standard library's sources: run `rustup component add rust-src`, \
                               or name them in RUST_SRC_PATH, and restart the kernel";
                 vec![Diagnostic::unplaced(other.to_string()).note(advice)]
+            }
+            Error::Message(text) if let Some(printed) = text.strip_prefix(NO_COMPILER_MESSAGE) => {
+                // What follows cargo's complaints is its log for programs, and each complaint repeats its whole command.
+                let complaints =
+                    printed.split("\nSTDOUT:").next().unwrap_or_default().lines().filter(|own| !own.trim().is_empty());
+                let shortened = complaints.map(|line| match line.split_once(": `").zip(line.rsplit_once('`')) {
+                    Some(((start, _), (_, end))) if line.contains(" --crate-name ") => format!("{start}{end}"),
+                    _ => line.into(),
+                });
+                let report = shortened.fold("the build failed".to_string(), |report, line| report + "\n" + &line);
+                vec![Diagnostic::unplaced(report)]
             }
             other => vec![Diagnostic::unplaced(other.to_string())],
         };
@@ -95,6 +107,13 @@ impl<'a> Culprit<'a> {
             _ => help.trim_end().into(),
         });
         diagnostic.notes.extend(advice.chain(error.evcxr_extra_hint().map(String::from)));
+        if error.code() == Some("E0425")
+            && error.message().split('`').nth(1).is_some_and(|name| code.contains(&format!("\"let {name} ")))
+        {
+            diagnostic.notes.push(
+                "a new name from `sarek(…)` reaches Rust in the next cell; here, take it as that call's value".into(),
+            );
+        }
         // Indexing, iterating, and a method that is not there.
         if matches!(error.code(), Some("E0608" | "E0277" | "E0599")) && is_taken_for_a_slice(&error.message()) {
             diagnostic.notes.push("a `Vector` lends its elements as a slice: `.read()?` or `.write()?`".into());

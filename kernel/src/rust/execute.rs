@@ -7,11 +7,14 @@ use std::time::{Duration, Instant};
 use evcxr::{CommandContext, EvalOutputs};
 use spoc_magics::{Cell, CellError, RustEnding, Service};
 
+use super::compilers::Killed;
+use super::engine::refresh_analysis;
 use super::errors::Culprit;
 use super::linked::Linked;
+use super::repair::{is_breakdown, repair};
 use super::supervisor::{Event, Failure, Run};
 use super::syntax::{Outline, admit, command_lines};
-use super::{POLL_TIME, Rust, compilers};
+use super::{POLL_TIME, Rust, compilers, identity};
 use crate::publish::{Bundle, Publisher, Stream};
 
 /// Jupyter's front ends send this for Ctrl-D.
@@ -26,11 +29,17 @@ struct Evaluated {
     items: Vec<String>,
 }
 
+fn variables_of(context: &mut CommandContext) -> Vec<(String, String)> {
+    context.variables_and_types().map(|(name, ty)| (name.into(), ty.into())).collect()
+}
+
 fn evaluate(context: &mut CommandContext, code: &str) -> Evaluated {
+    let outcome = context.execute(code);
+    identity::conclude(outcome.is_ok());
     Evaluated {
-        outcome: context.execute(code),
+        outcome,
         compiled: context.last_source().unwrap_or_default(),
-        variables: context.variables_and_types().map(|(name, ty)| (name.into(), ty.into())).collect(),
+        variables: variables_of(context),
         items: context.defined_item_names().map(String::from).collect(),
     }
 }
@@ -44,7 +53,7 @@ struct Watch<'a, 'b> {
     is_asking: bool,
     /// evcxr runs a cell again after it has dropped variables whose types changed.
     runs: Vec<Run>,
-    killed: Vec<rustix::process::Pid>,
+    killed: Killed,
 }
 
 impl Rust {
@@ -65,11 +74,13 @@ impl Rust {
             is_running: false,
             is_asking: false,
             runs: vec![],
-            killed: vec![],
+            killed: Killed::default(),
         };
-        self.ask(|_| (), || watch.show_progress(|| "starting Rust".into()))?;
+        let stored = self.ask(variables_of, || watch.show_progress(|| "starting Rust".into()))?;
 
-        let (linked, names) = Linked::new(&code, part.start, Outline::of(&code), &service.exports(), &self.scope);
+        let (outline, exports) = (Outline::of(&code), service.exports());
+        let (linked, names) = Linked::new(&code, part.start, outline, &exports, &self.scope, &stored);
+        self.controls.set_outdated(self.scope.layouts.outdated(&linked.layouts, &stored).join(" "));
         let own_items = names.items.clone();
         service.begin_rust_cell(names);
         let its_code = linked.code.clone();
@@ -84,7 +95,9 @@ impl Rust {
         let was_stopped = self.controls.stop.swap(false, SeqCst) || self.interrupt.is_raised();
 
         let Watch { publisher, mut runs, killed, .. } = watch;
-        compilers::reap(killed);
+        self.controls.set_outdated(String::new());
+        let has_broken_down = matches!(&evaluated, Ok(Evaluated { outcome: Err(error), .. }) if is_breakdown(error));
+        self.recover(killed, has_broken_down && runs.is_empty());
         let compiling = began.elapsed().saturating_sub(runs.iter().map(|run| run.duration).sum());
         let (has_retyped, failure) = (runs.iter().any(|run| run.has_retyped), runs.pop().and_then(|run| run.failure));
         let failure = failure.or_else(|| match &evaluated {
@@ -105,9 +118,7 @@ impl Rust {
         let before = std::mem::replace(&mut self.variables, variables);
         self.scope.items = items.into_iter().collect();
         if outcome.is_ok() {
-            self.scope.records.retain(|name, _| !own_items.contains(name));
-            self.scope.records.extend(linked.records.iter().cloned());
-            self.scope.uses_sarek = linked.uses_sarek;
+            self.scope.add(&linked, &own_items);
         }
 
         let culprit = || Culprit::new(cell, &linked);
@@ -120,15 +131,23 @@ impl Rust {
                 return Ok(compiling);
             }
             (None, Err(_)) if was_stopped => (CellError::new("interrupted before the cell ran".into()), vec![]),
+            (None, Err(error)) if has_broken_down => (
+                culprit().of_evcxr(&error),
+                vec!["the cell was not run; if a compiler was killed, run it again".into()],
+            ),
             (None, Err(error)) => (culprit().of_evcxr(&error), vec![]),
-            (Some(Failure::Died { status, has_resumed }), _) => {
+            (Some(Failure::Died { status, has_resumed, has_lost_threads }), _) => {
                 let cause =
                     if was_stopped { "interrupted".into() } else { format!("this cell ended its process ({status})") };
                 let fate = match has_resumed {
                     true => "Rust's variables and items are as they were before this cell",
                     false => WHAT_REMAINS,
                 };
-                (CellError::new(cause), [vec![fate.into()], about_vectors].concat())
+                let threads = has_lost_threads.then_some("the threads that earlier cells started have ended");
+                (
+                    CellError::new(cause),
+                    [fate].into_iter().chain(threads).map(String::from).chain(about_vectors).collect(),
+                )
             }
             (Some(Failure::Absent(status)), _) => {
                 let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
@@ -149,6 +168,18 @@ impl Rust {
             .into_iter()
             .chain((!lost.is_empty()).then(|| format!("these variables are gone: {}", lost.join(", "))));
         Err(notes.fold(error, CellError::note))
+    }
+
+    /// Makes sure that a build which was cut short does not affect the next one. The cell does not wait for it.
+    fn recover(&self, killed: Killed, has_broken_down: bool) {
+        let (is_damaged, has_misled_analysis) = (has_broken_down || !killed.is_empty(), killed.has_misled_analysis);
+        killed.reap();
+        if is_damaged {
+            self.engine.ask(|_| repair());
+        }
+        if has_misled_analysis {
+            self.engine.ask(refresh_analysis);
+        }
     }
 
     /// evcxr's own `:restart` leaves it believing in the old variables. Gives the code with those lines blank.
@@ -180,7 +211,7 @@ impl Rust {
         if self.interrupt.is_raised() {
             self.controls.stop.store(true, SeqCst);
             if !watch.is_running {
-                watch.killed.extend(compilers::kill());
+                watch.killed.kill_all();
             }
         } else if watch.is_asking
             && let Some(line) = watch.publisher.request.typed()

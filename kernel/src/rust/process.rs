@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType, send, socketpair};
@@ -16,12 +17,16 @@ use super::runner::{ORDERS_DESCRIPTOR, RUNNER_ARGUMENT};
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 /// A reader of standard input takes a whole packet at a time, and Rust's has room for this much.
 const PACKET_BYTES: usize = 4096;
+/// A snapshot never answers if another thread held a lock when it was made.
+const LONGEST_RESUMPTION: Duration = Duration::from_secs(5);
 
 pub struct RunnerProcess {
     /// `None` once it has ended.
     pid: Option<Pid>,
     group: Pid,
     pub snapshot: Option<Pid>,
+    /// It had several threads when the snapshot was made.
+    pub had_threads: bool,
     pub orders: UnixStream,
     replies: String,
     /// A socket of packets, so that an empty one is an end of input that does not last.
@@ -60,6 +65,7 @@ impl RunnerProcess {
             pid: Some(pid),
             group: pid,
             snapshot: None,
+            had_threads: false,
             orders,
             replies: String::new(),
             input,
@@ -84,7 +90,9 @@ impl RunnerProcess {
         self.replies += &String::from_utf8_lossy(&available(&self.orders));
         let whole: String = self.replies.drain(..self.replies.rfind('\n').map_or(0, |end| end + 1)).collect();
         for line in whole.lines() {
-            self.snapshot = line.strip_prefix("snapshot ").and_then(|pid| Pid::from_raw(pid.parse().ok()?));
+            let told = line.strip_prefix("snapshot ").and_then(|rest| rest.split_once(' '));
+            self.snapshot = told.and_then(|(pid, _)| Pid::from_raw(pid.parse().ok()?));
+            self.had_threads = told.map_or(self.had_threads, |(_, threads)| threads != "1");
         }
         whole.ends_with("done\n")
     }
@@ -107,9 +115,12 @@ impl RunnerProcess {
         self.wait();
         self.pid = self.snapshot.take();
         self.order("resume");
+        let began = Instant::now();
         while self.pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok()) && self.ended().is_none() {
             if self.wait() {
                 return true;
+            } else if began.elapsed() > LONGEST_RESUMPTION {
+                self.kill();
             }
         }
         self.pid = None;

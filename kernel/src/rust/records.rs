@@ -8,7 +8,7 @@ use spoc_client::wire::{self, Type};
 
 use super::syntax::is_identifier;
 
-/// The source of each record's module, by the module's name.
+/// The source of each record's module and of the call that makes its variables cross, by the module's name.
 pub type Modules = BTreeMap<String, String>;
 
 pub fn struct_name(record: &str) -> String {
@@ -19,6 +19,7 @@ pub fn struct_name(record: &str) -> String {
 /// earlier one is never taken for it.
 pub fn rust_type(ty: &Type, modules: &mut Modules) -> Option<String> {
     Some(match ty {
+        Type::Scalar(name) if name.ends_with("float16") => format!("spoc_client::{}", name.replace("float", "f")),
         Type::Scalar(name) => name.replace("float", "f").replace("uint", "u").replace("int", "i"),
         Type::Tuple(parts) if (2..=4).contains(&parts.len()) => {
             let parts = parts.iter().map(|part| rust_type(part, modules)).collect::<Option<Vec<_>>>()?;
@@ -35,7 +36,8 @@ pub fn rust_type(ty: &Type, modules: &mut Modules) -> Option<String> {
             let (module, name) = (format!("sarek_{:08x}", hasher.finish() as u32), struct_name(record));
             let source = format!(
                 "pub mod {module} {{ #[repr(C)] #[derive(Clone, Copy, Debug, Default, PartialEq)] pub struct {name} {{ pub {} }} \
-                 unsafe impl spoc_client::Element for {name} {{ spoc_client::record_fields!({record:?}, {}); }} }}",
+                 unsafe impl spoc_client::Element for {name} {{ spoc_client::record_fields!({record:?}, {}); }} }} \
+                 spoc_client::variables::share_type::<crate::{module}::{name}>();",
                 fields.join(", pub "),
                 fields.join(", ")
             );

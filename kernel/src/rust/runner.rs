@@ -16,8 +16,8 @@ pub const RUNNER_ARGUMENT: &str = "rust-runner";
 /// Its orders come, a line each, on the socket that it finds on this descriptor.
 pub const ORDERS_DESCRIPTOR: i32 = 3;
 
-/// After a fork, the first write to each page costs a fault.
-const LARGEST_SNAPSHOT_KIB: u64 = 256 << 10;
+/// A process no larger than this is copied without asking how much memory is free.
+const SMALL_PROCESS_KIB: u64 = 256 << 10;
 
 struct Runner {
     slot: &'static Slot,
@@ -40,6 +40,7 @@ pub fn serve_as_runner(service: &str) -> Result<()> {
             ("run", library_and_function) => runner.run(library_and_function)?,
             ("redefined", names) => runner.tell_client(Moment::Redefined, names),
             ("lost", names) => runner.tell_client(Moment::Lost, names),
+            ("outdated", names) => runner.tell_client(Moment::Outdated, names),
             ("exit", _) => break,
             ("resume", _) => {
                 runner.take_charge(service)?;
@@ -52,10 +53,15 @@ pub fn serve_as_runner(service: &str) -> Result<()> {
     Ok(())
 }
 
-/// A fork copies only one thread.
-fn can_be_copied() -> bool {
-    let [threads, memory] = spoc_runtime::platform::threads_and_private_memory();
-    threads == Some(1) && memory.is_none_or(|size| size <= LARGEST_SNAPSHOT_KIB)
+/// The cell may write to every page, and each is then held twice.
+fn has_room_for_copy(size_kib: u64) -> bool {
+    let free_bytes = || {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let in_cgroup = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+        system.available_memory().min(in_cgroup.unwrap_or(u64::MAX))
+    };
+    size_kib <= SMALL_PROCESS_KIB || size_kib << 10 < free_bytes()
 }
 
 impl Runner {
@@ -83,8 +89,10 @@ impl Runner {
     fn run(&mut self, library_and_function: &str) -> Result<()> {
         let (path, function) = library_and_function.rsplit_once(' ').context("an order with no function")?;
         self.tell_client(Moment::CellBegins, "");
-        // SAFETY: there is one thread, so the copy may do anything.
-        let forked = if can_be_copied() { unsafe { libc::fork() } } else { -1 };
+        let [threads, size_kib] = spoc_runtime::platform::threads_and_private_memory();
+        // SAFETY: the C library keeps its allocator usable in the copy. A lock that another thread holds stays held
+        // there, which can only make the copy wait, and the supervisor does not wait for it for ever.
+        let forked = if size_kib.is_none_or(has_room_for_copy) { unsafe { libc::fork() } } else { -1 };
         if forked == 0 {
             // SAFETY: ignoring a signal is always sound. This one is for the cell's subprocesses.
             unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
@@ -92,7 +100,9 @@ impl Runner {
             return Ok(());
         }
         let snapshot = Pid::from_raw(forked.max(0));
-        snapshot.iter().try_for_each(|pid| writeln!(self.orders, "snapshot {}", pid.as_raw_nonzero()))?;
+        snapshot
+            .iter()
+            .try_for_each(|pid| writeln!(self.orders, "snapshot {} {}", pid.as_raw_nonzero(), threads.unwrap_or(1)))?;
         // SAFETY: evcxr has just built this library, whose entry point takes and returns its store of variables.
         // It is never unloaded, since those variables point into it.
         unsafe {

@@ -43,6 +43,8 @@ pub enum Failure {
     Died {
         status: ExitStatus,
         has_resumed: bool,
+        /// The snapshot has none of the other threads that the runner had.
+        has_lost_threads: bool,
     },
     /// The runner had ended before the cell began; or else the relay had, and there is no status.
     Absent(Option<ExitStatus>),
@@ -63,9 +65,16 @@ pub struct Controls {
     /// The runner has not had the prelude.
     pub is_fresh: AtomicBool,
     orders: Mutex<Option<UnixStream>>,
+    /// The variables whose types the cell changes. They are dropped only once it has compiled.
+    outdated: Mutex<String>,
 }
 
 impl Controls {
+    /// Gives the names that were there before.
+    pub fn set_outdated(&self, names: String) -> String {
+        std::mem::replace(&mut self.outdated.lock().unwrap_or_else(PoisonError::into_inner), names)
+    }
+
     /// Only while no cell runs.
     pub fn order(&self, line: &str) {
         let orders = self.orders.lock().unwrap_or_else(PoisonError::into_inner);
@@ -109,11 +118,14 @@ impl Supervisor {
             }
             let _ = self.events.send(Event::Began);
             let (mut transcript, began) = (Transcript::new(&self.events), Instant::now());
+            runner.order(&format!("outdated {}", self.controls.set_outdated(String::new())));
             runner.order(&format!("run {library}"));
             let death = self.attend(&mut runner, &mut transcript);
             transcript.finish();
             let has_resumed = death.is_some() && runner.resume();
-            let failure = death.map(|status| Failure::Died { status, has_resumed }).or(transcript.failure);
+            let has_lost_threads = has_resumed && runner.had_threads;
+            let failure =
+                death.map(|status| Failure::Died { status, has_resumed, has_lost_threads }).or(transcript.failure);
             let has_retyped = !transcript.retyped.is_empty();
             if death.is_some() && !has_resumed {
                 self.controls.is_fresh.store(true, SeqCst);

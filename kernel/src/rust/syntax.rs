@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use ra_ap_parser::LexedStr;
-use ra_ap_syntax::ast::{self, HasName};
-use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxKind, T};
+use ra_ap_syntax::ast;
+use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxKind, SyntaxNode, T, TextSize};
 use sarek::assist::Completeness;
 use sarek::limits;
 
@@ -18,8 +18,8 @@ pub struct Outline {
     /// The names that it may use.
     pub words: BTreeSet<String>,
     pub items: Vec<String>,
-    /// The end of each `let` that more statements follow, with the names that it binds.
-    pub bindings: Vec<(usize, Vec<String>)>,
+    /// The parent of its statements, unless it has a syntax error.
+    pub body: Option<SyntaxNode>,
 }
 
 /// As evcxr tells them.
@@ -52,16 +52,23 @@ pub fn admit(cell: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// The variables that a format string may name, as values or as widths.
+pub fn captures(string: &str) -> impl Iterator<Item = &str> {
+    string.split('{').skip(1).filter_map(|rest| rest.split('}').next()).flat_map(|field| {
+        let (value, form) = field.split_once(':').unwrap_or((field, ""));
+        let sizes = form.split_inclusive('$').filter_map(|own| own.strip_suffix('$'));
+        let name = |size| str::rsplit(size, |c: char| !c.is_alphanumeric() && c != '_').next();
+        sizes.filter_map(name).map(|own| own.trim_start_matches('0')).chain([value])
+    })
+}
+
 fn words(code: &str) -> BTreeSet<String> {
     let (lexed, mut words, mut before) = (LexedStr::new(EDITION, code), BTreeSet::new(), [SyntaxKind::EOF; 2]);
     for token in (0..lexed.len()).filter(|token| !lexed.kind(*token).is_trivia()) {
         let is_member = before[1] == T![.] && before[0] != T![.] || before == [T![:]; 2];
         match lexed.kind(token) {
             SyntaxKind::IDENT if !is_member => words.extend([lexed.text(token)]),
-            // A format string names variables too.
-            SyntaxKind::STRING => {
-                words.extend(lexed.text(token).split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next()))
-            }
+            SyntaxKind::STRING => words.extend(captures(lexed.text(token))),
             _ => {}
         }
         before = [before[1], lexed.kind(token)];
@@ -79,29 +86,17 @@ pub fn is_identifier(word: &str) -> bool {
 impl Outline {
     pub fn of(cell: &str) -> Outline {
         let start = command_lines(cell).map(str::len).sum();
-        let mut outline = Outline { start, words: words(&cell[start..]), ..Outline::default() };
         let parsed = SourceFile::parse(&format!("{OPENING}{}\n}}", &cell[start..]), EDITION);
-        let body = parsed.syntax_node().descendants().find_map(ast::StmtList::cast);
-        for node in body.iter().flat_map(|body| body.syntax().children()) {
-            if ast::Item::can_cast(node.kind()) {
-                outline.items.extend(node.children().find_map(ast::Name::cast).map(|name| name.to_string()));
-            } else if let Some(binding) = ast::LetStmt::cast(node.clone())
-                && binding.initializer().is_some()
-                && node.next_sibling().is_some()
-                && parsed.errors().is_empty()
-            {
-                let binders = binding
-                    .pat()
-                    .into_iter()
-                    .flat_map(|own| own.syntax().descendants())
-                    .filter_map(ast::IdentPat::cast);
-                let names = binders
-                    .filter_map(|own| Some(own.name()?.to_string()))
-                    .filter(|name| name.starts_with(char::is_lowercase));
-                outline.bindings.push((start + usize::from(node.text_range().end()) - OPENING.len(), names.collect()));
-            }
-        }
-        outline
+        let body = parsed.syntax_node().descendants().find(|node| node.kind() == SyntaxKind::STMT_LIST);
+        let items = body.iter().flat_map(SyntaxNode::children).filter(|node| ast::Item::can_cast(node.kind()));
+        let items = items.filter_map(|item| item.children().find_map(ast::Name::cast)).map(|name| name.to_string());
+        let (words, items) = (words(&cell[start..]), items.collect());
+        Outline { start, words, items, body: body.filter(|_| parsed.errors().is_empty()) }
+    }
+
+    /// From a place in `body` to the one in the code.
+    pub fn in_code(&self, place: TextSize) -> usize {
+        self.start + usize::from(place) - OPENING.len()
     }
 }
 

@@ -1,7 +1,9 @@
-//! Time and rates against the longest sweep, with a curve for each case, device and value of the other sweeps.
+//! The charts of `%%bench`. They plot time and rates against the longest sweep, with a curve for each case, device and
+//! value of the other sweeps.
+
+use spoc_plots::{Captions, Chart, Extent, Marks, Patch, Series, Ticks, rounded};
 
 use super::results::{Results, Row};
-use crate::plot::{Captions, Chart, Extent, Marks, Patch, Series, Ticks, rounded};
 
 /// An axis whose ends differ by this factor is logarithmic.
 const WIDE: f64 = 7.9;

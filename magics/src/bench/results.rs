@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io;
 use std::rc::Rc;
 
+use spoc_engine::Measured;
+use spoc_plots::{duration_text, rounded};
 use spoc_runtime::DeviceInfo;
 
 use super::sweep::{Sweep, Value};
-use crate::Display;
-use crate::host::Measured;
-use crate::plot::{duration_text, rounded};
+use crate::output::Display;
 
 const MOST_NOTES: usize = 10;
 /// A sweep sets the problem's size if the work at its two ends differs by this factor.
@@ -26,12 +26,12 @@ pub(super) struct Row {
 pub(super) struct Results {
     pub sweeps: Vec<Sweep>,
     pub rows: Vec<Row>,
-    /// Each reason, the first setting that it ruled out, and how many more it did.
+    /// Each reason for skipping a case, with the first setting that it ruled out and the number of later ones.
     skipped: Vec<(String, String, usize)>,
 }
 
 impl Row {
-    /// In billions a second.
+    /// Converts an amount and a time to a rate, in billions a second.
     pub fn rate(amount: f64, milliseconds: f64) -> f64 {
         amount / milliseconds / 1e6
     }
@@ -85,7 +85,7 @@ impl Results {
         self.rows.iter().filter(is_alike).any(|row| (row.work() / first.work()).ln().abs() > CHANGE_OF_SIZE.ln())
     }
 
-    /// Among those of the largest size, since a smaller problem is always quicker.
+    /// Finds the fastest row among those of the largest problem size, since a smaller problem is always quicker.
     fn fastest(&self) -> Option<&Row> {
         let sizes: Vec<_> = (0..self.sweeps.len()).filter(|sweep| self.sets_the_size(*sweep)).collect();
         let largest = self.rows.iter().max_by(|a, b| a.work().total_cmp(&b.work()))?;

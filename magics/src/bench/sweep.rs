@@ -1,4 +1,4 @@
-//! `--sweep`.
+//! The flag `--sweep`, which gives a name a series of values.
 
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -10,16 +10,25 @@ pub(super) const MOST_SETTINGS: usize = 1000;
 #[derive(Clone, Debug)]
 pub(crate) struct Sweep {
     pub name: String,
-    /// Never empty.
+    /// The values that the name takes. There is at least one.
     pub values: Vec<Value>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Value {
     pub number: f64,
-    /// In Sarek, and as the user wrote it.
+    /// `literal` is the value as Sarek code, and `shown` is how tables and charts show it.
     pub literal: String,
     pub shown: String,
+}
+
+impl Value {
+    /// Writes the `let` that gives `name` this value. A whole number that is too large for an `int32` becomes an
+    /// `int64`.
+    pub fn definition(&self, name: &str) -> String {
+        let is_wide = self.literal.parse::<i64>().is_ok_and(|value| i32::try_from(value).is_err());
+        format!("let {name} = {}{}\n", self.literal, if is_wide { "L" } else { "" })
+    }
 }
 
 fn whole(text: &str) -> Result<i64, String> {
@@ -76,7 +85,7 @@ impl FromStr for Sweep {
     }
 }
 
-/// Each setting, as the place of a value in each sweep. The last sweep runs fastest.
+/// Lists every combination of the sweeps' values, as a position in each sweep. The last sweep varies fastest.
 pub(super) fn settings(sweeps: &[Sweep]) -> Result<Vec<Vec<usize>>, String> {
     let mut all = vec![vec![]];
     for (number, sweep) in sweeps.iter().enumerate() {

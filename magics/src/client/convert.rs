@@ -1,28 +1,18 @@
-//! Between the client's types and values, and Sarek's.
+//! Converting types and values between the client and Sarek.
 
 use std::rc::Rc;
 
 use sarek::globals::{Definition, Globals, Meaning};
 use sarek::syntax::Literal;
-use sarek::syntax::ast::Mutability;
 use sarek::types::{Class, Head, Member, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar, ScalarType, Span};
 use spoc_client::wire::{self, Datum};
+use spoc_engine::anonymous;
 
 use super::handles::Handles;
 
-pub(crate) fn anonymous(value: Value, ty: Type) -> Definition {
-    Definition {
-        name: "".into(),
-        span: Span::NOWHERE,
-        ty,
-        mutability: Mutability::Fixed,
-        meaning: Meaning::Value(value),
-    }
-}
-
-/// `None` for what holds a variant.
+/// Converts a Sarek type to the client's. Returns `None` unless it is made only of numbers, records and tuples.
 pub(super) fn wire_type(ty: &Type) -> Option<wire::Type> {
     Some(match ty {
         Type::Scalar(scalar) => wire::Type::Scalar(scalar.name().into()),
@@ -34,7 +24,7 @@ pub(super) fn wire_type(ty: &Type) -> Option<wire::Type> {
     })
 }
 
-/// A record that Sarek lacks is declared.
+/// Converts a client's type to Sarek's, and declares any record that Sarek does not have yet.
 pub(super) fn sarek_type(ty: &wire::Type, globals: &mut Globals) -> Type {
     match ty {
         wire::Type::Scalar(name) => {
@@ -56,16 +46,33 @@ pub(super) fn sarek_type(ty: &wire::Type, globals: &mut Globals) -> Type {
     }
 }
 
-pub(super) fn scalar_datum(scalar: Scalar) -> Datum {
+fn number_type(ty: &Type) -> Result<ScalarType, Diagnostic> {
+    ty.scalar().ok_or_else(|| Diagnostic::bug(format!("a number of the type `{ty}`")))
+}
+
+fn scalar_datum(scalar: Scalar) -> Datum {
     match scalar.ty {
         ScalarType::Bool => Datum::Bool(scalar.is_true()),
+        ScalarType::I8 | ScalarType::I16 | ScalarType::I32 | ScalarType::I64 => Datum::Integer(scalar.to_i128()),
+        ScalarType::U8 | ScalarType::U16 | ScalarType::U32 | ScalarType::U64 => Datum::Integer(scalar.to_i128()),
+        ScalarType::F16 => Datum::Float16(scalar.bits as u16),
+        ScalarType::BF16 => Datum::BFloat16(scalar.bits as u16),
         ScalarType::F32 => Datum::Float32(scalar.to_f64() as f32),
         ScalarType::F64 => Datum::Float64(scalar.to_f64()),
-        _ => Datum::Integer(scalar.to_i64().into()),
     }
 }
 
-/// As a literal does, these take their type from each use.
+/// Copies a value for the client. Returns `None` unless it is a number, or a record or tuple of numbers.
+pub(super) fn copied_datum(value: &Value, ty: &Type) -> Option<Datum> {
+    if let Some(scalar) = value.scalar() {
+        return Some(scalar_datum(scalar));
+    }
+    let (whole, typed) = (wire_type(ty)?, value.parts().iter().zip(ty.components()?));
+    let parts = typed.map(|(part, ty)| copied_datum(part, ty)).collect::<Option<_>>()?;
+    Some(if matches!(whole, wire::Type::Record(..)) { Datum::Record(whole, parts) } else { Datum::Tuple(parts) })
+}
+
+/// Turns an integer or a finite `f64` into a literal, so that it takes its type from each use.
 fn as_literal(datum: &Datum) -> Option<Literal> {
     match *datum {
         Datum::Integer(value) => Some(Literal::Integer { value, is_pattern: false, fixed: None }),
@@ -77,7 +84,8 @@ fn as_literal(datum: &Datum) -> Option<Literal> {
 }
 
 impl Handles {
-    /// Generic in each number that can adapt; `numbers` counts those.
+    /// Returns a datum's Sarek type. Each number that can adapt to its use gets a type variable, and `numbers` counts
+    /// those variables.
     pub fn type_of(&self, datum: &Datum, globals: &mut Globals, numbers: &mut u32) -> Result<Type, Diagnostic> {
         let mut generic = |class| {
             *numbers += 1;
@@ -85,8 +93,9 @@ impl Handles {
         };
         Ok(match datum {
             Datum::Bool(_) => Type::BOOL,
-            Datum::Integer(value) if i32::try_from(*value).is_ok() => generic(Class::INTEGER),
-            Datum::Integer(_) => Type::Scalar(ScalarType::I64),
+            Datum::Integer(value) => generic(Class::INTEGER.holding(*value)),
+            Datum::Float16(_) => Type::Scalar(ScalarType::F16),
+            Datum::BFloat16(_) => Type::Scalar(ScalarType::BF16),
             Datum::Float32(_) => Type::Scalar(ScalarType::F32),
             Datum::Float64(_) => generic(Class::DOUBLE_BY_DEFAULT),
             Datum::Text(_) => Type::compound(Head::Text, []),
@@ -99,21 +108,25 @@ impl Handles {
         })
     }
 
-    /// `ty` is an instance of the datum's type. A number that does not fit is an error at `span`.
+    /// Converts a datum to a value of `ty`, which is an instance of the datum's type. A number that does not fit is an
+    /// error at `span`.
     pub fn value_of(&self, datum: &Datum, ty: &Type, span: Span) -> Result<Value, Diagnostic> {
-        let scalar_type = ty.scalar().unwrap_or(ScalarType::F64);
+        let scalar_type = || number_type(ty);
         Ok(match datum {
-            _ if let Some(literal) = as_literal(datum) => Value::Scalar(literal.at(scalar_type, span)?),
+            _ if let Some(literal) = as_literal(datum) => Value::Scalar(literal.at(scalar_type()?, span)?),
             Datum::Bool(value) => Value::Scalar(Scalar::bool(*value)),
-            Datum::Float32(value) => Value::Scalar(Scalar::float(scalar_type, (*value).into())),
-            Datum::Float64(value) => Value::Scalar(Scalar::float(scalar_type, *value)),
+            Datum::Float16(bits) | Datum::BFloat16(bits) => {
+                Value::Scalar(Scalar { ty: scalar_type()?, bits: (*bits).into() })
+            }
+            Datum::Float32(value) => Value::Scalar(Scalar::float(scalar_type()?, (*value).into())),
+            Datum::Float64(value) => Value::Scalar(Scalar::float(scalar_type()?, *value)),
             Datum::Text(text) => Value::Text(text[..].into()),
             Datum::Tuple(parts) | Datum::Record(_, parts) => {
                 let typed = parts.iter().zip(ty.components().unwrap_or_default());
                 Value::tuple(typed.map(|(part, ty)| self.value_of(part, ty, span)).collect::<Result<_, _>>()?)
             }
             Datum::Held(handle) => value_at(&self.get(*handle)?.definition, ty, span)?,
-            Datum::Integer(_) => Value::Unit,
+            Datum::Integer(_) => unreachable!("every integer is a literal"),
         })
     }
 
@@ -133,30 +146,22 @@ impl Handles {
     }
 
     pub fn datum_of(&mut self, value: &Value, ty: &Type) -> Datum {
-        match (value, value.scalar(), wire_type(ty)) {
-            (_, Some(scalar), _) => scalar_datum(scalar),
-            (Value::Text(text), ..) => Datum::Text(text.to_string()),
-            (_, _, Some(record @ wire::Type::Record(..))) => Datum::Record(record, self.parts_of(value, ty)),
-            _ if ty.parts(Head::Tuple).is_some() => Datum::Tuple(self.parts_of(value, ty)),
-            _ => Datum::Held(self.hold(Rc::new(anonymous(value.clone(), ty.clone())), None)),
+        match value {
+            _ if let Some(copied) = copied_datum(value, ty) => copied,
+            Value::Text(text) => Datum::Text(text.to_string()),
+            _ if let Some(types) = ty.parts(Head::Tuple) => {
+                Datum::Tuple(value.parts().iter().zip(types).map(|(part, ty)| self.datum_of(part, ty)).collect())
+            }
+            _ => Datum::Held(self.hold(Rc::new(anonymous(value.clone(), ty.clone())))),
         }
-    }
-
-    fn parts_of(&mut self, value: &Value, ty: &Type) -> Vec<Datum> {
-        value
-            .parts()
-            .iter()
-            .zip(ty.components().unwrap_or_default())
-            .map(|(part, ty)| self.datum_of(part, ty))
-            .collect()
     }
 }
 
-/// At one instance of its type.
+/// Returns a definition's value at `ty`, which is one instance of its possibly generic type.
 pub(super) fn value_at(definition: &Definition, ty: &Type, span: Span) -> Result<Value, Diagnostic> {
     Ok(match &definition.meaning {
         Meaning::Value(value) => value.current(),
         Meaning::Function(lambda) => Value::Function(Rc::new(sarek::value::Closure::global(lambda, ty))),
-        Meaning::Literal(literal) => Value::Scalar(literal.at(ty.scalar().unwrap_or(ScalarType::I64), span)?),
+        Meaning::Literal(literal) => Value::Scalar(literal.at(number_type(ty)?, span)?),
     })
 }

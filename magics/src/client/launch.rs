@@ -10,37 +10,35 @@ use sarek::types::Type;
 use sarek::value::Value;
 use sarek::{Diagnostic, Span};
 use spoc_client::wire::Datum;
-use spoc_runtime::DeviceInfo;
+use spoc_engine::{Error, Result, Session, State, anonymous, parse};
 
-use super::convert::{anonymous, value_at};
+use super::convert::value_at;
+use super::following::{Following, UNNAMED};
 use super::handles::Handles;
-use crate::cell::{Session, parse};
-use crate::host::{Host, HostError, Kernels, Ran};
-use crate::notebook::Notebook;
 
 #[derive(PartialEq, Eq, Hash)]
 struct Form {
     kernel: u64,
     types: Vec<Type>,
-    /// Of the last arguments.
+    /// The labels of the labelled arguments, which come last in `types`.
     labels: Vec<String>,
 }
 
-struct Plan {
+/// A call of `run` that has passed the type checker.
+struct Checked {
     call: Call,
     kernel: Value,
     span: Span,
 }
 
 #[derive(Default)]
-pub(super) struct Launcher {
-    /// The revision of the top level, and the device, for which the rest holds.
-    setting: Option<(u64, Rc<DeviceInfo>)>,
-    plans: HashMap<Form, Plan>,
-    kernels: Kernels,
+pub(super) struct CheckedLaunches {
+    /// The revision of the top-level names against which the calls in `checked` were checked.
+    revision: Option<u64>,
+    checked: HashMap<Form, Checked>,
 }
 
-impl Launcher {
+impl CheckedLaunches {
     pub fn launch(
         &mut self,
         session: &mut Session,
@@ -48,45 +46,43 @@ impl Launcher {
         kernel: u64,
         mut arguments: Vec<Datum>,
         labelled: Vec<(String, Datum)>,
-    ) -> Ran<()> {
-        let Notebook { runtime, globals, .. } = &mut *session.notebook;
-        let device = runtime.selected().map_err(|error| HostError::Runtime(error, Span::NOWHERE))?;
-        if !self
-            .setting
-            .as_ref()
-            .is_some_and(|(revision, own)| *revision == globals.revision() && Rc::ptr_eq(own, &device))
-        {
-            *self = Launcher { setting: Some((globals.revision(), device)), ..Launcher::default() };
+    ) -> Result<()> {
+        let revision = Some(session.state().globals.revision());
+        if self.revision != revision {
+            *self = CheckedLaunches { revision, checked: HashMap::new() };
+            session.forget_old_kernels();
         }
+        let globals = &mut session.state().globals;
         let (labels, sizes): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
         arguments.extend(sizes);
         let types = arguments.iter().map(|datum| handles.type_of(datum, globals, &mut 0)).collect::<Result<_, _>>()?;
         let form = Form { kernel, types, labels };
-        let plan = match self.plans.get(&form) {
-            Some(plan) => plan,
+        let checked = match self.checked.get(&form) {
+            Some(checked) => checked,
             None => {
-                let plan = plan(&form, handles, session.notebook)?;
-                self.plans.entry(form).or_insert(plan)
+                let checked = check_as_run(&form, handles, session.state())?;
+                self.checked.entry(form).or_insert(checked)
             }
         };
         let mut values = Vec::with_capacity(arguments.len() + 1);
-        values.push(plan.kernel.clone());
-        for (datum, node) in arguments.iter().zip(&plan.call.arguments[1..]) {
+        values.push(checked.kernel.clone());
+        for (datum, node) in arguments.iter().zip(&checked.call.arguments[1..]) {
             values.push(handles.value_of(datum, &node.ty, node.span)?);
         }
-        let mut host = Host::new(session);
-        std::mem::swap(&mut host.kernels, &mut self.kernels);
-        host.run_with(&plan.call, &values, plan.span)?;
-        self.kernels = host.kernels;
-        Ok(())
+        session.launch(&checked.call, &values, checked.span)
     }
 }
 
-fn plan(form: &Form, handles: &Handles, notebook: &mut Notebook) -> Ran<Plan> {
-    let (held, mut scratch) = (handles.get(form.kernel)?, notebook.globals.clone());
-    let name = Some(&*held.definition.name).filter(|name| !name.is_empty()).unwrap_or("the_kernel");
-    if held.serial.is_none() || held.serial != scratch.serial_of(name) {
-        scratch.define(Rc::new(Definition { name: name.into(), ..(*held.definition).clone() }), None);
+fn check_as_run(form: &Form, handles: &Handles, state: &mut State) -> Result<Checked> {
+    let (held, mut scratch) = (handles.get(form.kernel)?, state.globals.clone());
+    let name = Some(&*held.definition.name).filter(|name| !name.is_empty()).unwrap_or(UNNAMED);
+    match &held.following {
+        _ if held.serial.is_some() && held.serial == scratch.serial_of(name) => {}
+        Some(Following { recipe, locals }) => {
+            locals.iter().for_each(|local| drop(scratch.define(local.clone(), None)));
+            scratch.define_by_recipe(name.into(), recipe.clone());
+        }
+        None => drop(scratch.define(Rc::new(Definition { name: name.into(), ..(*held.definition).clone() }), None)),
     }
     let mut text = format!("{}run {name}", if scratch.serial_of("run").is_some() { "Std." } else { "" });
     let labels = std::iter::repeat_n(None, form.types.len() - form.labels.len()).chain(form.labels.iter().map(Some));
@@ -95,14 +91,14 @@ fn plan(form: &Form, handles: &Handles, notebook: &mut Notebook) -> Ran<Plan> {
         text += &label.map_or(format!(" {own}"), |label| format!(" ~{label}:{own}"));
         scratch.define(Rc::new(Definition { name: own.into(), ..anonymous(Value::Unit, ty.clone()) }), None);
     }
-    let span = Span::new(notebook.sources.add("a call from Rust", &text), 0..text.len());
-    let (items, _) = parse(span, &notebook.sources).map_err(HostError::Source)?;
-    let checked =
-        items.first().map(|item| check::phrase(item, &mut scratch, None)).transpose().map_err(HostError::Source)?;
-    if let Some(Phrase::Run { value: Node { kind: NodeKind::Call(call), .. }, .. }) = checked
+    let span = Span::new(state.sources.add("a call from Rust", &text), 0..text.len());
+    let (items, _) = parse(span, &state.sources).map_err(Error::Source)?;
+    let phrase =
+        items.first().map(|item| check::phrase(item, &mut scratch, None)).transpose().map_err(Error::Source)?;
+    if let Some(Phrase::Run { value: Node { kind: NodeKind::Call(call), .. }, .. }) = phrase
         && let Some(Node { kind: NodeKind::Global(definition), ty, .. }) = call.arguments.first()
     {
-        return Ok(Plan { kernel: value_at(definition, ty, span)?, call, span });
+        return Ok(Checked { kernel: value_at(definition, ty, span)?, call, span });
     }
     Err(Diagnostic::bug("a launch from Rust that is no call of `run`").into())
 }

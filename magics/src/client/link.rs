@@ -17,7 +17,8 @@ use spoc_client::wire::{self, Reply, Request};
 use spoc_runtime::Interrupt;
 use spoc_runtime::platform::{HUNG_UP, SharedMemory};
 
-/// How long the ring is watched after it runs dry, before the client has to pay for a wake-up.
+/// How long spoc waits after the ring empties before it goes to sleep. After that, the client must wake it with a
+/// system call.
 const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000 };
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -29,7 +30,8 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// Reads until the client is gone. `serve` gives a channel that closes once the requests are dealt with.
+    /// Passes a client's requests to `serve` until the client is gone, and then passes it `None`. `serve` returns a
+    /// channel that signals when the requests have been dealt with.
     pub fn attend(
         socket: UnixStream,
         interrupt: Interrupt,
@@ -59,7 +61,7 @@ impl Link {
         matches!(poll(&mut [PollFd::new(&self.socket, event)], patience), Ok(1..))
     }
 
-    /// False once the client is gone.
+    /// Waits until the ring has requests. Returns false if the client is gone.
     fn wait_for_requests(&self) -> bool {
         let mut patience = Some(&NAP);
         while self.ring.is_empty() {
@@ -83,7 +85,7 @@ impl Link {
         }
     }
 
-    /// A client that does not read is waited for until the user interrupts.
+    /// Sends bytes, and perhaps a descriptor. If the client is not reading, this waits until the user interrupts.
     fn write(&self, mut bytes: &[u8], mut descriptor: Option<BorrowedFd>) -> io::Result<()> {
         let patience = PATIENCE.try_into().unwrap_or(NAP);
         while !bytes.is_empty() {

@@ -1,6 +1,5 @@
 //! The process's one connection to spoc.
 
-use std::any::TypeId;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -10,23 +9,28 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::ring::Ring;
+use crate::system::Mappings;
+use crate::variables::Variables;
 use crate::wire::{self, Datum, Reply, Request};
-use crate::{Error, Result, notebook, system};
+use crate::{Error, Result, Value, notebook, system, variables};
 
 #[derive(Default)]
 pub struct Client {
     pub link: Option<Link>,
     /// Hashes of the launches that spoc has accepted since definitions last changed. Others like them are queued.
-    pub accepted: Vec<u64>,
+    /// With each is whether its kernel uses any of the notebook's variables by name.
+    pub accepted: Vec<(u64, bool)>,
     pub loans: usize,
-    /// Each `Vector<T>` that has been made, by which a notebook's variables are recognised.
-    pub vector_types: Vec<TypeId>,
+    pub(crate) variables: Variables,
+    pub(crate) mappings: Mappings,
 }
 
 pub struct Link {
     socket: UnixStream,
     ring: Ring,
     received: Vec<u8>,
+    /// The names in the latest `Reply::Changed`.
+    changed: Vec<String>,
 }
 
 /// Something that spoc keeps until this is dropped. Number 0 is nothing.
@@ -53,6 +57,20 @@ pub fn ask(request: &Request) -> Result<Reply> {
 pub fn value(request: &Request) -> Result<Datum> {
     match ask(request)? {
         Reply::Value(value) => Ok(value),
+        other => Err(unexpected(&other)),
+    }
+}
+
+/// For a request that runs Sarek code, which may read and change the names that a cell's variables share.
+pub fn evaluate(request: &Request) -> Result<Value> {
+    let mut locked = client();
+    locked.share_changes()?;
+    let answer = locked.call(request);
+    let changed = locked.link.as_mut().map(|link| std::mem::take(&mut link.changed)).unwrap_or_default();
+    drop(locked);
+    let followed = variables::follow_sarek(&changed);
+    match answer?.0 {
+        Reply::Value(datum) => followed.and(Ok(Value::adopt(datum))),
         other => Err(unexpected(&other)),
     }
 }
@@ -118,7 +136,7 @@ impl Link {
                 break Ring::map(descriptor)?;
             }
         };
-        Ok(Link { socket, ring, received: vec![] })
+        Ok(Link { socket, ring, received: vec![], changed: vec![] })
     }
 
     fn send(&mut self, request: &Request) -> io::Result<()> {
@@ -157,6 +175,7 @@ impl Link {
     fn answer(&mut self) -> io::Result<Option<Reply>> {
         for reply in wire::unframed(&mut self.received).ok_or(io::ErrorKind::InvalidData)? {
             match reply {
+                Reply::Changed(names) => self.changed = names,
                 Reply::Printed(text) => print!("{text}"),
                 Reply::Shown(_, json) if notebook::address().is_some() => notebook::send(notebook::OUTPUT, &json),
                 Reply::Warning(text) | Reply::Shown(text, _) => eprintln!("{text}"),

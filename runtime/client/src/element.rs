@@ -1,6 +1,7 @@
 //! What a vector can hold.
 
 use crate::wire::{Datum, Type};
+use crate::{bf16, f16};
 
 /// # Safety
 /// The type has C's layout for the Sarek type that it describes, and zeros are one of its values.
@@ -13,8 +14,9 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     fn from_datum(datum: &Datum) -> Option<Self>;
 }
 
+/// Each row has a type, its name in Sarek, how it becomes a datum, and the data that it can hold exactly.
 macro_rules! scalars {
-    ($($ty:ty, $name:literal, $variant:ident, $($pattern:pat => $value:expr),+;)*) => {$(
+    ($($ty:ty, $name:literal, $to_datum:expr, { $($pattern:pat => $value:expr),+ })*) => {$(
         // SAFETY: it is the scalar of that name.
         unsafe impl Element for $ty {
             fn describe() -> Type {
@@ -22,7 +24,7 @@ macro_rules! scalars {
             }
 
             fn to_datum(self) -> Datum {
-                Datum::$variant(self.into())
+                $to_datum(self)
             }
 
             fn from_datum(datum: &Datum) -> Option<Self> {
@@ -36,13 +38,33 @@ macro_rules! scalars {
 }
 
 scalars! {
-    bool, "bool", Bool, Datum::Bool(value) => Some(value);
-    u8, "uint8", Integer, Datum::Integer(value) => value.try_into().ok();
-    i32, "int32", Integer, Datum::Integer(value) => value.try_into().ok();
-    i64, "int64", Integer, Datum::Integer(value) => value.try_into().ok();
-    f32, "float32", Float32, Datum::Float32(value) => Some(value);
-    f64, "float64", Float64, Datum::Float64(value) => Some(value), Datum::Float32(value) => Some(value.into());
+    bool, "bool", Datum::Bool, { Datum::Bool(value) => Some(value) }
+    f16, "float16", |own: f16| Datum::Float16(own.to_bits()), { Datum::Float16(bits) => Some(f16::from_bits(bits)) }
+    bf16, "bfloat16", |own: bf16| Datum::BFloat16(own.to_bits()), {
+        Datum::BFloat16(bits) => Some(bf16::from_bits(bits))
+    }
+    f32, "float32", Datum::Float32, {
+        Datum::Float32(value) => Some(value),
+        Datum::Float16(bits) => Some(f16::from_bits(bits).to_f32()),
+        Datum::BFloat16(bits) => Some(bf16::from_bits(bits).to_f32())
+    }
+    f64, "float64", Datum::Float64, {
+        Datum::Float64(value) => Some(value),
+        ref narrower @ (Datum::Float32(_) | Datum::Float16(_) | Datum::BFloat16(_)) => {
+            f32::from_datum(narrower).map(f64::from)
+        }
+    }
 }
+
+macro_rules! integers {
+    ($($ty:ty: $name:literal),*) => {
+        scalars! {$(
+            $ty, $name, |own: $ty| Datum::Integer(own.into()), { Datum::Integer(value) => value.try_into().ok() }
+        )*}
+    };
+}
+integers!(i8: "int8", i16: "int16", i32: "int32", i64: "int64");
+integers!(u8: "uint8", u16: "uint16", u32: "uint32", u64: "uint64");
 
 /// The body of an `unsafe impl Element` for a `#[repr(C)]` struct: its name in Sarek, then its fields in order.
 ///

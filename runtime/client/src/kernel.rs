@@ -3,17 +3,23 @@
 use std::any::type_name;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
-use crate::connection::{self, Handle, client};
+use crate::connection::{self, client};
+use crate::seat::{Occupant, Seat};
 use crate::wire::{Datum, Field, Reply, Request};
-use crate::{Element, Error, FromSarek, Result, Value, Vector};
+use crate::{Element, FromSarek, Result, Value, Vector};
 
 const MOST_LAUNCHES_REMEMBERED: usize = 64;
 
 /// A kernel in Sarek, CUDA C or OpenCL C. It follows the current definitions of the names that it uses.
-#[derive(Clone)]
-pub struct Kernel(pub(crate) Arc<Handle>);
+#[repr(transparent)]
+pub struct Kernel(Seat);
+
+impl Clone for Kernel {
+    fn clone(&self) -> Kernel {
+        Kernel(Seat::new(self.0.occupant().clone()))
+    }
+}
 
 /// A kernel with the sizes for a launch, which are as the labels of Sarek's `run`.
 #[derive(Clone, Debug)]
@@ -111,21 +117,25 @@ impl Kernel {
 
     fn launch(&self, labels: &[(&'static str, Value)], arguments: &[Value], types: &str) -> Result<()> {
         let labels: Vec<_> = labels.iter().map(|(name, value)| (name.to_string(), value.datum.clone())).collect();
-        let (mut hasher, mut sizes) = (DefaultHasher::new(), vec![]);
+        let (kernel, mut hasher, mut sizes) = (self.0.number(), DefaultHasher::new(), vec![]);
         labels.put(&mut sizes);
-        (self.0.0, types, sizes).hash(&mut hasher);
+        (kernel, types, sizes).hash(&mut hasher);
         let (mut client, signature) = (client(), hasher.finish());
+        let accepted = client.accepted.iter().find(|(own, _)| *own == signature).copied();
+        if accepted.is_none_or(|(_, uses_variables)| uses_variables) {
+            client.share_changes()?;
+        }
         // A `Value` may hold another type each time.
-        let is_known = client.accepted.contains(&signature) && !types.contains(type_name::<Value>());
-        let waits = client.loans > 0 || client.has_failed() || !is_known;
+        let is_known = accepted.is_some() && !types.contains(type_name::<Value>());
+        let waits = client.loans > 0 || client.has_failed() || !client.variables.withheld.is_empty() || !is_known;
         let arguments: Vec<Datum> = arguments.iter().map(|value| value.datum.clone()).collect();
-        let request = Request::Launch(self.0.0, arguments, labels, waits);
+        let request = Request::Launch(kernel, arguments, labels, waits);
         if !waits {
             return client.queue(&request);
         }
-        client.call(&request)?;
+        let uses_variables = client.call(&request)?.0 != Reply::Value(Datum::Bool(false));
         client.accepted.truncate(MOST_LAUNCHES_REMEMBERED);
-        client.accepted.insert(0, signature);
+        client.accepted.insert(0, (signature, uses_variables));
         Ok(())
     }
 }
@@ -139,7 +149,7 @@ impl Launch {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match connection::ask(&Request::Describe(self.0.0)) {
+        match connection::ask(&Request::Describe(self.0.number())) {
             Ok(Reply::Kernel(description)) => f.write_str(&description),
             _ => f.write_str("<kernel>"),
         }
@@ -148,16 +158,12 @@ impl fmt::Debug for Kernel {
 
 impl FromSarek for Kernel {
     fn from_sarek(value: Value) -> Result<Kernel> {
-        let handle = value.handle().ok_or_else(|| value.is_not("Kernel"))?;
-        match connection::ask(&Request::Describe(handle.0))? {
-            Reply::Kernel(_) => Ok(Kernel(handle.clone())),
-            _ => Err(Error::new("this is a vector, not a kernel")),
-        }
+        Occupant::of(&value, None).map(Seat::new).map(Kernel)
     }
 }
 
 impl From<&Kernel> for Value {
     fn from(kernel: &Kernel) -> Value {
-        Value::held(&kernel.0)
+        Value::held(&kernel.0.occupant().handle)
     }
 }

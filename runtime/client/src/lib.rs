@@ -7,12 +7,16 @@ mod device;
 mod display;
 mod element;
 mod kernel;
+mod narrow;
 #[doc(hidden)]
 pub mod notebook;
 #[doc(hidden)]
 pub mod ring;
+mod seat;
 mod system;
 mod value;
+#[doc(hidden)]
+pub mod variables;
 mod vector;
 #[doc(hidden)]
 pub mod wire;
@@ -23,13 +27,14 @@ pub use device::{Device, DeviceKind, devices, flush};
 pub use display::{DisplayHandle, clear_output, display, input, password};
 pub use element::{Element, Tuple2, Tuple3, Tuple4};
 pub use kernel::{Arguments, Extent, Kernel, Launch};
+pub use narrow::{bf16, f16};
 pub use value::{FromSarek, Value, sarek, sarek_with};
 pub use vector::{Reading, Vector, Writing};
 
 pub mod prelude {
     pub use crate::{
-        Device, DeviceKind, Kernel, Tuple2, Tuple3, Tuple4, Vector, clear_output, devices, display, flush, input,
-        password, sarek, sarek_with,
+        Device, DeviceKind, Kernel, Tuple2, Tuple3, Tuple4, Vector, bf16, clear_output, devices, display, f16, flush,
+        input, password, sarek, sarek_with,
     };
 }
 

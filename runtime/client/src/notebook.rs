@@ -3,17 +3,16 @@
 //! Each cell is a library with its own copy of this crate and its statics. They all find one `Slot`, which the process
 //! that loads them owns.
 
-use std::any::{Any, type_name};
+use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::io::Write;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex};
 
-use crate::connection::{self, Client, Handle, client};
-use crate::vector::Untyped;
-use crate::wire::{Datum, Request};
-use crate::{Error, FromSarek, Kernel, Value, Vector};
+use crate::connection::{self, Client, client};
+use crate::wire::Request;
+use crate::{Error, FromSarek, Value};
 
 /// Holds the process's id, the address of its `Slot`, and the name of the kernel's socket.
 pub const VARIABLE: &str = "SPOC_NOTEBOOK";
@@ -42,6 +41,8 @@ pub enum Moment {
     Redefined,
     /// evcxr has forgotten the variables named.
     Lost,
+    /// The next cell changes a type that the variables named are made of.
+    Outdated,
 }
 
 /// Takes evcxr's variables, and names with spaces between them.
@@ -84,6 +85,7 @@ pub(crate) fn fail(error: &Error) {
 pub fn attach() {
     let Some((slot, _)) = HOST.as_ref().filter(|_| shared_client().is_none()) else { return };
     slot.client.store(Box::into_raw(Box::default()), SeqCst);
+    client().variables.learn_numbers();
     slot.hook.store(hook as Hook as *mut c_void, SeqCst);
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().filter(|place| place.file() == "src/lib.rs");
@@ -105,45 +107,8 @@ pub fn import<T: FromSarek>(name: &str) -> T {
 #[derive(Debug)]
 pub struct RedefinedInSarek;
 
-/// Lets Sarek see a variable before its cell has ended. A type's name needs no `'static`, as its id would.
-pub fn publish<T>(name: &str, variable: &T) {
-    // SAFETY: the pointer is to a `T`.
-    unsafe { publish_by_name(name, type_name::<T>(), std::ptr::from_ref(variable).cast()) }
-}
-
-unsafe fn publish_by_name(name: &str, ty: &str, variable: *const c_void) {
-    let is_vector = ty.starts_with(type_name::<Vector<u8>>().trim_end_matches("u8>"));
-    // SAFETY: `variable` has the type named.
-    if let Some(datum) = unsafe { shared(variable, is_vector, |own, _| own == ty) } {
-        let _ = client().queue(&Request::Publish(name.into(), datum));
-    }
-}
-
-/// `is` says whether the variable has the type of a given name and id.
-unsafe fn shared(
-    variable: *const c_void,
-    is_vector: bool,
-    is: impl Fn(&str, std::any::TypeId) -> bool,
-) -> Option<Datum> {
-    macro_rules! read {
-        ($($ty:ty),*) => {$(
-            if is(type_name::<$ty>(), std::any::TypeId::of::<$ty>()) {
-                // SAFETY: the variable has this type.
-                return Some(Value::from(unsafe { *variable.cast::<$ty>() }).datum);
-            }
-        )*};
-    }
-    read!(bool, u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, f32, f64);
-    // SAFETY: the variable has that type, and every `Vector` is an `Untyped`.
-    let handle = unsafe {
-        match is(type_name::<Kernel>(), std::any::TypeId::of::<Kernel>()) {
-            true => (&*variable.cast::<Kernel>()).0.0,
-            false if is_vector => (&*variable.cast::<Untyped>()).handle.0,
-            false => 0,
-        }
-    };
-    (handle != 0).then_some(Datum::Held(handle))
-}
+/// The name under which evcxr stores the runtime for `.await`.
+const ASYNC_RUNTIME: &str = "evcxr_tokio_runtime";
 
 /// evcxr's `VariableStore` is a struct of just this.
 type Variables = HashMap<String, Box<dyn Any>>;
@@ -163,29 +128,35 @@ unsafe extern "C" fn hook(moment: Moment, variables: *mut c_void, names: *const 
 }
 
 fn act(moment: Moment, variables: &mut Variables, is_named: &dyn Fn(&str) -> bool) -> crate::Result<()> {
-    let vector_types = client().vector_types.clone();
-    let is_vector = |variable: &dyn Any| vector_types.contains(&variable.type_id());
     match moment {
-        Moment::CellBegins => client().queue(&Request::CellBegins)?,
-        Moment::Resumed => client().connect(true)?,
-
+        Moment::CellBegins => {
+            let mut client = client();
+            client.variables.withheld.clear();
+            client.queue(&Request::CellBegins)?;
+        }
+        Moment::Resumed => {
+            // Its threads were not copied, and dropping it would wait for them. evcxr makes another.
+            std::mem::forget(variables.remove(ASYNC_RUNTIME));
+            client().connect(true)?;
+        }
         Moment::Lost => variables.retain(|name, _| !is_named(name)),
+        Moment::Outdated => {
+            // evcxr sees that the type has changed, and tells the user.
+            variables.iter_mut().filter(|(name, _)| is_named(name)).for_each(|(_, own)| *own = Box::new(()));
+        }
         Moment::Redefined => {
-            for (_, variable) in variables.iter_mut().filter(|(name, own)| is_named(name) && is_vector(&***own)) {
-                let untyped = std::ptr::from_mut(&mut **variable).cast::<Untyped>();
-                // SAFETY: every `Vector` is an `Untyped`.
-                unsafe { *untyped = Untyped::new(Arc::new(Handle(0)), vec![0]) };
+            for (_, variable) in variables.iter().filter(|(name, _)| is_named(name)) {
+                let seat = client().variables.as_vector(&**variable);
+                seat.inspect(|seat| seat.vacate());
             }
         }
         Moment::CellEnds => {
             send(RAN, "");
-            let datum = |variable: &dyn Any| {
-                let pointer = std::ptr::from_ref(variable).cast();
-                // SAFETY: the variable has the type of its id.
-                unsafe { shared(pointer, is_vector(variable), |_, id| id == variable.type_id()) }
-            };
-            let all: Vec<_> = variables.iter().filter_map(|(name, own)| Some((name.clone(), datum(&**own)?))).collect();
-            connection::ask(&Request::CellEnds(all))?;
+            let mut client = client();
+            let shared =
+                |(name, own): (&String, &Box<dyn Any>)| Some((name.clone(), client.variables.stored_datum(&**own)?));
+            let request = Request::CellEnds(variables.iter().filter_map(shared).collect());
+            client.call(&request)?;
         }
     }
     Ok(())

@@ -1,11 +1,13 @@
 //! All that this crate needs from Linux: a socket with no file, mapping memory, and receiving a descriptor.
 
+use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
+use std::sync::{Arc, Weak};
 
 const READ_AND_WRITE: c_int = 3;
 const MAP_SHARED: c_int = 1;
@@ -38,6 +40,7 @@ unsafe extern "C" {
     fn mmap(at: *mut c_void, length: usize, access: c_int, flags: c_int, file: c_int, offset: i64) -> *mut c_void;
     fn munmap(at: *mut c_void, length: usize) -> c_int;
     fn madvise(at: *mut c_void, length: usize, advice: c_int) -> c_int;
+    safe fn getpagesize() -> c_int;
     fn recvmsg(socket: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
 }
 
@@ -61,10 +64,37 @@ impl Mapping {
         if start as isize == -1 { Err(io::Error::last_os_error()) } else { Ok(Mapping { start: start.cast(), length }) }
     }
 
-    /// For memory that is about to be written in full: it saves a fault on each page, where the system can.
-    pub fn populate(&self) {
+    /// For bytes that are about to be written in full: it saves a fault on each page, where the system can.
+    pub fn populate(&self, start: usize, length: usize) {
+        let first_page = start - start % getpagesize() as usize;
         // SAFETY: it changes no contents.
-        unsafe { madvise(self.start.cast(), self.length, MADV_POPULATE_WRITE) };
+        unsafe {
+            madvise(self.start.wrapping_add(first_page).cast(), start + length - first_page, MADV_POPULATE_WRITE)
+        };
+    }
+}
+
+/// One mapping for each file in use, by the file's number. Many vectors may lie in one file.
+#[derive(Default)]
+pub struct Mappings(HashMap<u64, Weak<Mapping>>);
+
+impl Mappings {
+    /// A mapping of at least `length` bytes of the file. The descriptor is closed.
+    pub fn of(&mut self, file: u64, descriptor: OwnedFd, length: usize) -> io::Result<Arc<Mapping>> {
+        if let Some(known) = self.0.get(&file).and_then(Weak::upgrade).filter(|known| known.length >= length) {
+            return Ok(known);
+        }
+        let mapping = Arc::new(Mapping::new(descriptor)?);
+        if mapping.length < length {
+            return Err(io::Error::other("this is a bug in spoc: a vector lies outside its file"));
+        }
+        // Forgetting the dead ones only when the table is full keeps the cost of a new mapping constant.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|_, known| known.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        self.0.insert(file, Arc::downgrade(&mapping));
+        Ok(mapping)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::connection::{self, Handle};
 use crate::wire::{Datum, Request};
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Result, bf16, f16};
 
 /// Any Sarek value. A number becomes the type that its use needs, if it fits.
 #[derive(Clone)]
@@ -25,9 +25,9 @@ pub fn sarek_with<T: FromSarek>(code: &str, locals: &[(&str, Value)]) -> Result<
     T::from_sarek(evaluate(code, locals)?)
 }
 
-pub(crate) fn evaluate(code: &str, locals: &[(&str, Value)]) -> Result<Value> {
+fn evaluate(code: &str, locals: &[(&str, Value)]) -> Result<Value> {
     let locals = locals.iter().map(|(name, value)| (name.to_string(), value.datum.clone())).collect();
-    connection::value(&Request::Evaluate(code.into(), locals)).map(Value::adopt)
+    connection::evaluate(&Request::Evaluate(code.into(), locals))
 }
 
 impl Value {
@@ -48,7 +48,7 @@ impl Value {
         }
     }
 
-    fn tuple(parts: Vec<Value>) -> Value {
+    pub(crate) fn tuple(parts: Vec<Value>) -> Value {
         let handles = parts.iter().flat_map(|part| part.handles.iter().cloned()).collect();
         Value { datum: Datum::Tuple(parts.into_iter().map(|part| part.datum).collect()), handles }
     }
@@ -58,12 +58,13 @@ impl Value {
     }
 
     pub(crate) fn is_not(&self, wanted: &str) -> Error {
+        let wanted = wanted.replace("spoc_client::narrow::", "");
         Error::new(format_args!("Sarek's value is {self:?}, which does not fit Rust's `{wanted}`"))
     }
 
     #[doc(hidden)]
     pub fn evcxr_display(&self) {
-        if let Err(error) = connection::ask(&Request::Show(self.datum.clone())) {
+        if let Err(error) = connection::evaluate(&Request::Show(self.datum.clone())) {
             crate::notebook::fail(&error);
         }
     }
@@ -73,6 +74,8 @@ fn write_datum(datum: &Datum, f: &mut fmt::Formatter) -> fmt::Result {
     match datum {
         Datum::Bool(value) => write!(f, "{value}"),
         Datum::Integer(value) => write!(f, "{value}"),
+        Datum::Float16(bits) => write!(f, "{:?}f16", f16::from_bits(*bits)),
+        Datum::BFloat16(bits) => write!(f, "{:?}bf16", bf16::from_bits(*bits)),
         Datum::Float32(value) => write!(f, "{value:?}f32"),
         Datum::Float64(value) => write!(f, "{value:?}f64"),
         Datum::Text(text) => write!(f, "{text:?}"),
@@ -145,7 +148,8 @@ impl From<&str> for Value {
     }
 }
 
-macro_rules! other_integers {
+/// These cross as numbers, but no vector holds them.
+macro_rules! pointer_sized {
     ($($ty:ty),*) => {$(
         impl FromSarek for $ty {
             fn from_sarek(value: Value) -> Result<$ty> {
@@ -161,7 +165,7 @@ macro_rules! other_integers {
         }
     )*};
 }
-other_integers!(i8, i16, u16, u32, u64, isize, usize);
+pointer_sized!(isize, usize);
 
 macro_rules! tuples {
     ($($($part:ident $number:tt),+;)*) => {$(

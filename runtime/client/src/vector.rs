@@ -4,83 +4,35 @@ use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::connection::{self, Handle, client, unexpected};
+use crate::seat::{Occupant, Seat};
 use crate::system::Mapping;
-use crate::value::evaluate;
-use crate::wire::{Datum, Reply, Request, Type};
-use crate::{Element, Error, FromSarek, Result, Value};
+use crate::wire::{Datum, Reply, Request};
+use crate::{Element, Error, FromSarek, Result, Value, sarek_with};
 
 /// A Sarek vector. It moves to a device when a kernel needs it. Making one panics if there is no room.
 #[repr(transparent)]
-pub struct Vector<T: Element>(Untyped, PhantomData<T>);
-
-pub(crate) struct Untyped {
-    pub handle: Arc<Handle>,
-    sizes: Vec<u64>,
-    /// With the number of its storage. It is kept, since each page of a new mapping costs a fault.
-    mapping: Mutex<Option<(u64, Arc<Mapping>)>>,
-}
+pub struct Vector<T: Element>(Seat, PhantomData<T>);
 
 struct Loan {
     _handle: Handle,
     mapping: Arc<Mapping>,
-    start: usize,
+    start_byte: usize,
+    length: usize,
 }
 
 /// The host's copy of a vector. While it lives, nothing can change the vector or launch on it.
-pub struct Reading<'a, T: Element>(Loan, &'a Vector<T>);
+pub struct Reading<'a, T: Element>(Loan, PhantomData<&'a Vector<T>>);
 
 /// As `Reading`, and nothing else can read the vector either.
 pub struct Writing<'a, T: Element>(Reading<'a, T>);
-
-impl Untyped {
-    pub fn new(handle: Arc<Handle>, sizes: Vec<u64>) -> Untyped {
-        Untyped { handle, sizes, mapping: Mutex::default() }
-    }
-
-    fn allocate(element: Type, length: usize, on_host: bool) -> Result<Untyped> {
-        match connection::value(&Request::NewVector(element, length as u64, on_host))? {
-            Datum::Held(handle) => Ok(Untyped::new(Arc::new(Handle(handle)), vec![length as u64])),
-            other => Err(unexpected(&other)),
-        }
-    }
-
-    fn of(value: &Value, wanted: &Type) -> Result<Untyped> {
-        let handle = value.handle().ok_or_else(|| value.is_not("Vector"))?;
-        match connection::ask(&Request::Describe(handle.0))? {
-            Reply::Vector(element, sizes) if element.is_like(wanted) => Ok(Untyped::new(handle.clone(), sizes)),
-            Reply::Vector(element, _) => {
-                Err(Error::new(format_args!("this is a `{element} vector`, not a `{wanted} vector`")))
-            }
-            _ => Err(Error::new("this is a kernel, not a vector")),
-        }
-    }
-
-    fn borrow(&self, element: Type, writes: bool) -> Result<Loan> {
-        let answer = client().call(&Request::Borrow(self.handle.0, element, writes))?;
-        let (Reply::Lent(loan, storage, start), Some(descriptor)) = answer else { return Err(unexpected(&answer.0)) };
-        let (_handle, mut kept) = (Handle(loan), self.mapping.lock().unwrap_or_else(PoisonError::into_inner));
-        let mapping = match kept.take().filter(|(known, _)| *known == storage) {
-            Some((_, mapping)) => mapping,
-            None => Arc::new(Mapping::new(descriptor).map_err(Error::new)?),
-        };
-        *kept = Some((storage, mapping.clone()));
-        client().loans += 1;
-        Ok(Loan { _handle, mapping, start: start as usize })
-    }
-}
 
 impl Drop for Loan {
     fn drop(&mut self) {
         client().loans -= 1;
     }
-}
-
-fn register(ty: TypeId) {
-    let known = &mut client().vector_types;
-    known.extend((!known.contains(&ty)).then_some(ty));
 }
 
 #[track_caller]
@@ -92,14 +44,38 @@ fn or_panic<T>(made: Result<T>) -> T {
 }
 
 impl<T: Element> Vector<T> {
-    fn typed(untyped: Untyped) -> Vector<T> {
-        register(TypeId::of::<Self>());
-        Vector(untyped, PhantomData)
+    fn seated(occupant: Occupant) -> Vector<T> {
+        client().variables.learn_vector(TypeId::of::<Self>());
+        Vector(Seat::new(occupant), PhantomData)
+    }
+
+    fn allocate(length: usize, on_host: bool) -> Result<Vector<T>> {
+        let handle = match connection::value(&Request::NewVector(T::describe(), length as u64, on_host))? {
+            Datum::Held(handle) => Arc::new(Handle(handle)),
+            other => return Err(unexpected(&other)),
+        };
+        Ok(Vector::seated(Occupant { handle, element: Some(T::describe), sizes: vec![length as u64], mapping: None }))
+    }
+
+    fn borrow(&self, writes: bool) -> Result<Reading<'_, T>> {
+        let mut occupant = self.0.occupant();
+        let answer = client().call(&Request::Borrow(occupant.handle.0, T::describe(), writes))?;
+        let (Reply::Lent(loan, file, start), Some(descriptor)) = answer else { return Err(unexpected(&answer.0)) };
+        let (_handle, start_byte, length) = (Handle(loan), start as usize, occupant.length() as usize);
+        let mapping = client().mappings.of(file, descriptor, start_byte + length * size_of::<T>());
+        let mapping = occupant.mapping.insert(mapping.map_err(Error::new)?).clone();
+        client().loans += 1;
+        Ok(Reading(Loan { _handle, mapping, start_byte, length }, PhantomData))
+    }
+
+    #[track_caller]
+    fn assert_present(&self) {
+        assert!(self.0.number() != 0, "this vector is gone: Sarek has redefined its name");
     }
 
     /// It is made on the selected device.
     pub fn try_zeros(length: usize) -> Result<Vector<T>> {
-        Untyped::allocate(T::describe(), length, false).map(Vector::typed)
+        Vector::allocate(length, false)
     }
 
     #[track_caller]
@@ -109,9 +85,10 @@ impl<T: Element> Vector<T> {
 
     #[track_caller]
     fn filled(length: usize, fill: impl FnOnce(&mut [T])) -> Vector<T> {
-        let vector = Vector::typed(or_panic(Untyped::allocate(T::describe(), length, true)));
+        let vector = or_panic(Vector::allocate(length, true));
         let mut slice = or_panic(vector.write());
-        slice.0.0.mapping.populate();
+        let Loan { mapping, start_byte, .. } = &slice.0.0;
+        mapping.populate(*start_byte, length * size_of::<T>());
         fill(&mut slice);
         drop(slice);
         vector
@@ -123,44 +100,72 @@ impl<T: Element> Vector<T> {
         Vector::filled(length, |slice| slice.iter_mut().enumerate().for_each(|(index, own)| *own = element(index)))
     }
 
+    #[track_caller]
     pub fn len(&self) -> usize {
-        self.0.sizes.iter().product::<u64>() as usize
+        self.assert_present();
+        self.0.length() as usize
     }
 
+    #[track_caller]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// Rows and columns, for a matrix.
+    /// The size along each axis. The last axis runs fastest.
+    #[track_caller]
+    pub fn sizes(&self) -> Vec<usize> {
+        self.assert_present();
+        self.0.occupant().sizes.iter().map(|size| *size as usize).collect()
+    }
+
+    /// The number of axes.
+    #[track_caller]
+    pub fn rank(&self) -> usize {
+        self.sizes().len()
+    }
+
+    /// Rows and columns, if there are several axes. All the axes but the last fold into the rows.
+    #[track_caller]
     pub fn shape(&self) -> Option<(usize, usize)> {
-        if let [rows, cols] = self.0.sizes[..] { Some((rows as usize, cols as usize)) } else { None }
+        match &self.sizes()[..] {
+            [] | [_] => None,
+            [leading @ .., cols] => Some((leading.iter().product(), *cols)),
+        }
+    }
+
+    /// The same memory, with these sizes along its axes.
+    pub fn view(&self, sizes: &[usize]) -> Result<Vector<T>> {
+        let sizes = match sizes {
+            [length] => Value::from(*length),
+            _ => Value::tuple(sizes.iter().map(|size| Value::from(*size)).collect()),
+        };
+        sarek_with("Std.view sizes vector", &[("vector", self.into()), ("sizes", sizes)])
     }
 
     /// The same memory, as a matrix.
     pub fn reshape(&self, rows: usize, cols: usize) -> Result<Vector<T>> {
-        self.view("Std.reshape (first : int64) (second : int64) vector", rows, cols)
+        self.view(&[rows, cols])
     }
 
-    /// A part that shares its memory.
+    /// The same memory, at one index of the first axis. It has the other axes.
+    pub fn part(&self, index: usize) -> Result<Vector<T>> {
+        sarek_with("Std.part index vector", &[("vector", self.into()), ("index", index.into())])
+    }
+
+    /// The same memory, from `start` and for `length` elements. It has one axis.
     pub fn sub(&self, start: usize, length: usize) -> Result<Vector<T>> {
-        self.view("Std.sub vector (first : int64) (second : int64)", start, length)
-    }
-
-    fn view(&self, code: &str, first: usize, second: usize) -> Result<Vector<T>> {
-        Vector::from_sarek(evaluate(
-            code,
-            &[("vector", self.into()), ("first", first.into()), ("second", second.into())],
-        )?)
+        let locals = [("vector", self.into()), ("start", start.into()), ("count", length.into())];
+        sarek_with("Std.sub vector start count", &locals)
     }
 
     /// Waits for queued launches.
     pub fn read(&self) -> Result<Reading<'_, T>> {
-        Ok(Reading(self.0.borrow(T::describe(), false)?, self))
+        self.borrow(false)
     }
 
     /// As with a `RefCell`, it is an error while another slice of the vector lives.
     pub fn write(&self) -> Result<Writing<'_, T>> {
-        Ok(Writing(Reading(self.0.borrow(T::describe(), true)?, self)))
+        self.borrow(true).map(Writing)
     }
 
     pub fn to_vec(&self) -> Result<Vec<T>> {
@@ -175,7 +180,7 @@ impl<T: Element> Vector<T> {
 
 impl<T: Element> Reading<'_, T> {
     fn slice(&self) -> *mut [T] {
-        std::ptr::slice_from_raw_parts_mut(self.0.mapping.start.wrapping_add(self.0.start).cast(), self.1.len())
+        std::ptr::slice_from_raw_parts_mut(self.0.mapping.start.wrapping_add(self.0.start_byte).cast(), self.0.length)
     }
 }
 
@@ -211,7 +216,7 @@ impl<T: Element + fmt::Debug> fmt::Debug for Reading<'_, T> {
 
 impl<T: Element> fmt::Debug for Vector<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "<{} vector of {:?}>", T::describe(), self.0.sizes)
+        write!(f, "<{} vector of {:?}>", T::describe(), self.0.occupant().sizes)
     }
 }
 
@@ -219,7 +224,7 @@ impl<T: Element> fmt::Debug for Vector<T> {
 impl<T: Element> Clone for Vector<T> {
     #[track_caller]
     fn clone(&self) -> Vector<T> {
-        or_panic(crate::sarek_with("Std.copy vector", &[("vector", self.into())]))
+        or_panic(sarek_with("Std.copy vector", &[("vector", self.into())]))
     }
 }
 
@@ -253,13 +258,13 @@ impl<T: Element> FromIterator<T> for Vector<T> {
 
 impl<T: Element> FromSarek for Vector<T> {
     fn from_sarek(value: Value) -> Result<Vector<T>> {
-        Untyped::of(&value, &T::describe()).map(Vector::typed)
+        Occupant::of(&value, Some(T::describe)).map(Vector::seated)
     }
 }
 
 impl<T: Element> From<&Vector<T>> for Value {
     fn from(vector: &Vector<T>) -> Value {
-        Value::held(&vector.0.handle)
+        Value::held(&vector.0.occupant().handle)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The messages between a client and spoc. Each is its length in 8 bytes, then its fields in order, little-endian.
 
 /// Both ends must have the same.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 pub trait Field: Sized {
     fn put(&self, out: &mut Vec<u8>);
@@ -21,7 +21,7 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(u8, u64, i128, f32, f64);
+numbers!(u8, u16, u64, i128, f32, f64);
 
 impl Field for bool {
     fn put(&self, out: &mut Vec<u8>) {
@@ -114,12 +114,15 @@ messages! {
         6 Record(ty: Type, fields: Vec<Datum>),
         /// A vector, a kernel or a loan, which spoc keeps until it is released.
         7 Held(handle: u64),
+        8 Float16(bits: u16),
+        9 BFloat16(bits: u16),
     }
 
     enum Request {
         /// `resumed`: the client has gone back to how it was at `CellBegins`.
         0 Hello(version: u64, resumed: bool),
         1 Evaluate(code: String, locals: Vec<(String, Datum)>),
+        /// The answer says whether the kernel uses any of the notebook's variables by name.
         2 Launch(kernel: u64, arguments: Vec<Datum>, labels: Vec<(String, Datum)>, waits: bool),
         3 NewVector(element: Type, length: u64, on_host: bool),
         4 Describe(handle: u64),
@@ -131,29 +134,63 @@ messages! {
         10 Flush,
         11 CellBegins,
         12 Import(name: String),
+        /// A `let` has bound the name.
         13 Publish(name: String, value: Datum),
         14 CellEnds(variables: Vec<(String, Datum)>),
+        /// A variable has changed.
+        15 Assign(name: String, value: Datum),
+        /// A `let` has given the name to something that Sarek cannot hold.
+        16 Unbind(name: String),
+        /// Sarek must not use these names, until the next such request.
+        17 Withhold(names: Vec<String>),
+        /// Asks for the value of a name that has `Changed`. One of the next two follows.
+        18 Latest(name: String),
+        19 Followed(name: String, value: Datum),
+        20 Revert(name: String),
     }
 
     enum Reply {
         0 Value(value: Datum),
         1 Failed(rendered: String),
-        /// `sizes` is the length, or rows and columns.
+        /// `sizes` has one size for each axis.
         2 Vector(element: Type, sizes: Vec<u64>),
         3 Kernel(description: String),
         /// Comes with the descriptor of its storage. `start` counts bytes.
         4 Lent(loan: u64, storage: u64, start: u64),
-        /// These three come before the answer.
+        /// These four come before the answer.
         5 Printed(text: String),
         6 Warning(text: String),
         7 Shown(text: String, json: String),
+        /// The variables whose names Sarek has redefined or assigned to.
+        8 Changed(names: Vec<String>),
+    }
+}
+
+impl Datum {
+    /// Unlike `==`, it holds for NaN, and tells the two zeros apart.
+    pub fn is_same(&self, other: &Datum) -> bool {
+        match (self, other) {
+            (Datum::Float32(a), Datum::Float32(b)) => a.to_bits() == b.to_bits(),
+            (Datum::Float64(a), Datum::Float64(b)) => a.to_bits() == b.to_bits(),
+            (Datum::Tuple(_) | Datum::Record(..), _) => framed(self) == framed(other),
+            _ => self == other,
+        }
     }
 }
 
 impl Request {
     /// The others are queued, and a failure is told in place of the next answer.
     pub fn wants_answer(&self) -> bool {
-        !matches!(self, Request::Launch(.., false) | Request::Release(_) | Request::CellBegins | Request::Publish(..))
+        !matches!(self, Request::Launch(.., false)) && !self.is_notice()
+    }
+
+    /// It only tells spoc what the client holds, so it is obeyed even after a failure.
+    pub fn is_notice(&self) -> bool {
+        use Request::*;
+        matches!(
+            self,
+            Release(_) | CellBegins | Publish(..) | Assign(..) | Unbind(_) | Withhold(_) | Followed(..) | Revert(_)
+        )
     }
 }
 

@@ -2,18 +2,23 @@
 
 pub mod cpu;
 mod cuda;
+mod lost_minus;
 mod opencl;
+#[cfg(test)]
+mod replay_tests;
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::os::fd::OwnedFd;
 
 pub use cuda::Nvrtc;
 use sarek::ir::status::{self, Fault};
 
 use crate::platform::SharedMemory;
-use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
-use crate::worker::Stop;
-use crate::{DeviceInfo, Kind, Occupancy, StorageId};
+use crate::protocol::{Answer, Code, Failure, ProgramId, Queue, QueuedLaunch, Reply, Report};
+use crate::slabs::{Extent, SlabId};
+use crate::stop::Stop;
+use crate::{Kind, Occupancy, StorageId};
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -21,6 +26,7 @@ pub type Outcome<T> = Result<T, Failure>;
 pub type Stopper = Box<dyn FnMut(u32) + Send>;
 
 /// Work goes on the current queue, which is 0 at first. `load`, `can_stop` and `take_fault` come after a `drain`.
+/// Any failure but a fatal one leaves the device in good health.
 pub trait Backend {
     fn load(&mut self, program: ProgramId, code: Code) -> Outcome<()>;
 
@@ -30,10 +36,15 @@ pub trait Backend {
     }
     /// Makes transfers from this memory faster, if it can, until `free`. The memory outlives that.
     fn pin(&mut self, _storage: StorageId, _memory: &SharedMemory) {}
-    fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()>;
-    /// Whether it has allocated this where the host reads it sooner.
-    fn place_result(&mut self, _storage: StorageId, _bytes: usize) -> bool {
-        false
+    /// Which of these three is used follows from the device's `Limits`.
+    fn allocate(&mut self, _storage: StorageId, _bytes: usize) -> Outcome<()> {
+        unsupported("memory of its own")
+    }
+    fn place_result(&mut self, _storage: StorageId) -> Outcome<()> {
+        unsupported("result slots")
+    }
+    fn slabs(&mut self) -> Outcome<&mut dyn SlabBackend> {
+        unsupported("slabs")
     }
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
     fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()>;
@@ -42,8 +53,12 @@ pub trait Backend {
     fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()>;
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
 
-    /// A refusal leaves the device in good health.
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()>;
+    /// Queues a write of the base that later launches add to their numbers, if their code has `Numbering::FromBase`.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no request replays launches yet"))]
+    fn set_launch_base(&mut self, _base: u32) -> Outcome<()> {
+        unsupported("replayed launches")
+    }
     /// Marks the end of the current queue's work, and goes on with another. Marks count from 0 after each `drain`.
     fn switch(&mut self, queue: Queue) -> Outcome<()>;
     /// Holds the current queue's later work until a mark is reached.
@@ -69,14 +84,31 @@ pub trait Backend {
     }
     /// Also clears the stop flag.
     fn take_fault(&mut self) -> Outcome<Option<Fault>>;
+    fn end_phrase(&mut self) {}
 }
 
-/// Never empty: having no device is a refusal that says why.
-pub fn list(kind: Kind) -> Outcome<Vec<DeviceInfo>> {
+/// Memory that outlives the worker, for as long as another process has its descriptor.
+pub trait SlabBackend {
+    fn create_slab(&mut self, slab: SlabId, bytes: usize) -> Outcome<OwnedFd>;
+    fn import_slab(&mut self, slab: SlabId, bytes: usize, descriptor: OwnedFd) -> Outcome<()>;
+    /// No queued work uses it.
+    fn release_slab(&mut self, slab: SlabId) -> Outcome<()>;
+    /// No queued work uses the extent.
+    fn place(&mut self, storage: StorageId, extent: Extent) -> Outcome<()>;
+    /// Takes the contents along, and waits for the current queue.
+    fn relocate(&mut self, storage: StorageId, to: Extent) -> Outcome<()>;
+}
+
+fn unsupported<T>(what: &str) -> Outcome<T> {
+    Err(Failure::Fatal(format!("this device has no {what}")))
+}
+
+/// Gives `Devices`, which is never empty, or `NoDevices`. A failure means that there is a driver, which does not work.
+pub fn list(kind: Kind) -> Reply {
     match kind {
         Kind::Cuda => cuda::list(),
         Kind::OpenCl => opencl::list(),
-        Kind::Cpu => Ok(vec![cpu::describe()]),
+        Kind::Cpu => Ok(Answer::Devices(vec![cpu::describe()])),
     }
 }
 
@@ -98,6 +130,10 @@ fn both_held<V>(table: &mut HashMap<StorageId, V>, keys: [StorageId; 2]) -> Outc
         [Some(first), Some(second)] => Ok([first, second]),
         _ => Err(Failure::Fatal(format!("the worker does not hold {keys:?}"))),
     }
+}
+
+fn too_few_vectors() -> Failure {
+    Failure::Fatal("a launch has fewer vectors than its arguments name".into())
 }
 
 fn foreign_code<T>() -> Outcome<T> {

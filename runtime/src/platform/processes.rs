@@ -37,7 +37,22 @@ pub fn keep_freed_memory() {
     }
 }
 
-/// Each vector on the host holds a descriptor.
+/// For the threads that a driver starts from now on. Only the part that is touched takes memory.
+pub fn give_new_threads_stacks_of(bytes: usize) {
+    unsafe extern "C" {
+        fn pthread_setattr_default_np(attributes: *const libc::pthread_attr_t) -> std::ffi::c_int;
+    }
+    let mut attributes = std::mem::MaybeUninit::uninit();
+    // SAFETY: the first call initialises the attributes, and the library copies them before the last.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), bytes);
+        pthread_setattr_default_np(attributes.as_ptr());
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+}
+
+/// Each slab of memory holds a descriptor, and the host and several GPUs may each have hundreds.
 pub fn allow_many_descriptors() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });

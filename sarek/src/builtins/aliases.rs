@@ -1,6 +1,6 @@
 //! SPOC's names for the built-ins, and its modules. Nothing behind this table knows of them.
 
-use super::{Action, Builtin, all, find};
+use super::{Builtin, all, find};
 use crate::ScalarType::{self, F32, F64, I32, I64};
 
 /// Each with the type that its members have, if it gives them one.
@@ -100,12 +100,7 @@ impl Spelling {
     /// `None` if the built-in has nothing to do with that type.
     fn at(self, ty: ScalarType) -> Option<Spelling> {
         let own = if ty.is_float() { "real" } else { "integer" };
-        let is_atomic = self.builtin.name.starts_with("atomic_") && ty.is_integer();
-        let is_subject = |word: &str| {
-            ["number", "word", own].contains(&word)
-                || is_atomic && word == "index2"
-                || self.builtin.action == Action::Reinterpret && ty.is_integer() && word == "index"
-        };
+        let is_subject = |word: &str| word == "number" || word == own;
         let words: Vec<_> =
             self.signature.split(' ').map(|word| if is_subject(word) { ty.name() } else { word }).collect();
         words.contains(&ty.name()).then(|| Spelling { signature: words.join(" "), ..self.clone() })

@@ -2,7 +2,10 @@
 
 use super::Action::{Convert, Device, Host, Library, Skeleton, SkeletonStep as Step};
 use super::table::row;
-use super::{Action, Constant, DeviceAction as D, HostAction as H, Plot as P, Section, SkeletonStep as S};
+use super::{
+    Action, Attribute, AxesStep as A, Constant, DeviceAction as D, HostAction as H, Plot as P, Section,
+    SkeletonStep as S, TypeFact,
+};
 use crate::scalar::Op;
 
 #[rustfmt::skip]
@@ -15,68 +18,90 @@ pub const LAUNCHING: Section = Section { title: "Launching (host only)", builtin
 
 #[rustfmt::skip]
 pub const VECTORS: Section = Section { title: "Making and changing vectors (host only)", builtins: &[
-    row("zeros", "index -> data vector", Host(H::Zeros), "A vector of zeros; `float32` unless its use says otherwise."),
+    row("zeros", "extent -> data vector", Host(H::Zeros), "`zeros 8` or `zeros (2, 3, 4)`: a vector of zeros. They are `float32` unless their use says otherwise."),
     row("zeros2", "index -> index2 -> data vector", Host(H::Zeros), "`zeros2 rows cols`: a matrix of zeros."),
-    row("make", "index -> data -> data vector", Skeleton, "`make n x`: `n` copies of `x`."),
+    row("make", "extent -> data -> data vector", Skeleton, "`make n x` or `make (2, 3) x`: every element is `x`."),
     row("iota", "index -> integer vector", Skeleton, "0, 1, … n - 1."),
-    row("init", "index -> (index2 -> data) -> data vector", Skeleton, "`init n f`: element `i` is `f i`, computed on the device."),
+    row("init", "extent -> (extent2 -> data) -> data vector", Skeleton, "`init n f`: element `i` is `f i`, computed on the device. With several sizes, `f` takes a tuple: `init (2, 3) (fun (r, c) -> …)`.")
+        .marked(&[Attribute::IndexedByExtent]),
     row("init2", "index -> index2 -> (int32 -> int32 -> data) -> data vector", Skeleton, "`init2 rows cols f`: an element is `f row col`."),
     row("linspace", "real -> real -> index -> real vector", Skeleton, "`linspace a b n`: `n` evenly spaced values from `a` to `b`."),
-    row("random", "index -> real vector", Skeleton, "Uniform in [0, 1), the same on every device. With no seed each call differs.")
+    row("random", "extent -> real vector", Skeleton, "Uniform in [0, 1), the same on every device. With no seed each call differs.")
+        .marked(&[Attribute::KeepsWidth])
         .with(&[("seed", "index2")]),
-    row("random_normal", "index -> real vector", Skeleton, "As `random`, with mean 0 and variance 1.")
+    row("random_normal", "extent -> real vector", Skeleton, "As `random`, with mean 0 and variance 1. It is independent of `random`, even with the same seed.")
+        .marked(&[Attribute::KeepsWidth])
         .with(&[("seed", "index2")]),
     row("copy", "data vector -> data vector", Skeleton, "A new vector with the same elements and shape."),
     row("fill", "data vector -> data -> unit", Skeleton, "Sets every element."),
-    row("blit", "data vector -> data vector -> unit", Skeleton, "`blit src dst` copies between vectors of one length."),
-    row("swap", "data vector -> data vector -> unit", Host(H::Swap), "Exchanges the contents of two vectors of one length, with no copy."),
+    row("blit", "data vector -> data vector -> unit", Skeleton, "`blit src dst` copies the elements of `src` into `dst`. Their lengths and shapes must match, as for `map2`."),
+    row("swap", "data vector -> data vector -> unit", Host(H::Swap), "Exchanges the contents of two vectors without copying. Their lengths and shapes must match, as for `map2`."),
     row("sub", "data vector -> index -> index2 -> data vector", Host(H::Sub), "`sub v start len`: a part of `v`, sharing its memory."),
     row("reshape", "index -> index2 -> data vector -> data vector", Host(H::Reshape), "`reshape rows cols v`: `v` as a matrix, sharing its memory."),
+    row("view", "extent -> data vector -> data vector", Host(H::View), "`view (6, 4) v`: `v` with another shape, sharing its memory. One size may be -1, which stands for whatever fits."),
+    row("part", "index -> data vector -> data vector", Host(H::Part), "`part i v`: what `v` has at index `i` of its first axis, sharing its memory."),
 ] };
+
+const AXIS: &[(&str, &str)] = &[("axis", "int32")];
 
 #[rustfmt::skip]
 pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtins: &[
     row("map", "(data -> data2) -> data vector -> data2 vector", Skeleton, "`map f v`: a new vector of `v`'s shape, whose element `i` is `f v.(i)`."),
     row("mapi", "(index -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f i v.(i)`."),
     row("mapi2", "(int32 -> int32 -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f row col m.(row, col)`."),
-    row("map2", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "As `map`, with `f a.(i) b.(i)`. The lengths must be equal."),
+    row("map2", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "As `map`, with `f a.(i) b.(i)`. The lengths must be equal, and so must the shapes if both have one."),
     row("zip", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "The same as `map2`."),
     row("map3", "(data -> data2 -> data3 -> data4) -> data vector -> data2 vector -> data3 vector -> data4 vector", Skeleton, "As `map2`, for three vectors."),
-    row("reduce", "(data -> data -> data) -> data -> data vector -> data", Skeleton, "`reduce f start v` folds `start` and the elements in order. `f` must be associative."),
-    row("scan", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "As `reduce`, and element `i` is the fold up to and with `v.(i)`."),
-    row("sum", "number vector -> number", Skeleton, "Adds as a tree, in the same order on every device."),
-    row("dot", "number vector -> number vector -> number", Skeleton, "The sum of the products."),
-    row("minimum", "number vector -> number", Skeleton, "The least element. NaN is ignored unless all are; no element is an error."),
+    row("reduce", "(data -> data -> data) -> data -> data vector -> data", Skeleton, "`reduce f start v` combines `start` and the elements, in order, into one value: `reduce (+) 0 v` adds them up. `f` must be associative."),
+    row("scan", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`scan f start v` gives the running results of `reduce`: element `i` combines `start` and the elements up to and including `v.(i)`. With `~axis`, each line along that axis is scanned by itself.")
+        .with(AXIS),
+    row("sum", "number vector -> number", Skeleton, "Floats are added as a tree, in the same order on every device; 16-bit floats are added as `float32`. Integers give the exact total, or an error if their type cannot hold it."),
+    row("dot", "number vector -> number vector -> number", Skeleton, "The sum of the products. For integers it is exact or an error, as `sum` is."),
+    row("minimum", "number vector -> number", Skeleton, "The least element. NaNs are ignored unless every element is one. An empty vector is an error."),
     row("maximum", "number vector -> number", Skeleton, "As `minimum`, for the greatest."),
     row("argmin", "number vector -> index", Skeleton, "The index of the first element that is the `minimum`."),
     row("argmax", "number vector -> index", Skeleton, "The index of the first element that is the `maximum`."),
     row("reduce_rows", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's rows."),
     row("reduce_cols", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's columns."),
+    row("reduce_axis", "int32 -> (data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce_axis 1 f start v`: `reduce` for each line along axis 1. The result has the other axes."),
+    row("argmin_rows", "number vector -> index vector", Skeleton, "`argmin` for each of a matrix's rows."),
+    row("argmax_rows", "number vector -> index vector", Skeleton, "`argmax` for each of a matrix's rows."),
     row("filter", "(data -> bool) -> data vector -> data vector", Skeleton, "The elements for which the function holds, in order."),
-    row("gather", "index vector -> data vector -> data vector", Skeleton, "`gather idx v`: element `i` is `v.(idx.(i))`."),
-    row("scatter", "index vector -> data vector -> unit", Skeleton, "`scatter idx v ~into:w` sets `w.(idx.(i))` to `v.(i)`. Among equal indices any one wins.")
+    row("gather", "index vector -> data vector -> data vector", Skeleton, "`gather idx v`: element `i` is `v.(idx.(i))`. With `~axis`, the indices choose along that axis, so `gather ~axis:0 idx m` picks rows.")
+        .with(AXIS),
+    row("scatter", "index vector -> data vector -> unit", Skeleton, "`scatter idx v ~into:w` sets `w.(idx.(i))` to `v.(i)`. If an index is repeated, any one of its values may be stored.")
         .with(&[("into", "data vector")]),
-    row("sort", "number vector -> number vector", Skeleton, "In rising order, with NaN last."),
+    row("sort", "number vector -> number vector", Skeleton, "In rising order, with NaN last. With `~axis`, each line along that axis is sorted by itself.")
+        .with(AXIS),
     row("sort_by_key", "number vector -> data vector -> data vector", Skeleton, "`sort_by_key keys v`: `v`'s elements in the order of their keys. Equal keys keep their order."),
-    row("histogram", "number vector -> index vector", Skeleton, "Counts in equal bins, with NumPy's edges. By default 10 bins run from the least element to the greatest.")
+    row("histogram", "number vector -> index vector", Skeleton, "Counts the elements in bins of equal width, with the same edges as NumPy. By default 10 bins run from the least element to the greatest.")
         .with(&[("bins", "index2"), ("range", "bound * bound")]),
-    row("stencil", "((int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "`stencil (fun at -> at (-1) +. at 1) v`: `at d` is the element `d` places on. The radius is 1 and the edge `Clamp` by default; `Wrap` and `Pad x` are the others.")
+    row("stencil", "((int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "`stencil (fun at -> at (-1) +. at 1) v` computes each element from its neighbours. `at d` is the element `d` places away, up to `~radius` (1 by default). `~edge` says what lies past the ends: `Clamp` (the default) repeats the end, `Wrap` wraps around, and `Pad x` gives `x`.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
-    row("stencil2", "((int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on a matrix, with `at down across`.")
+    row("stencil2", "((int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on a matrix. `at down across` is the element that many rows down and columns across.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
-    row("transpose", "data vector -> data vector", Skeleton, "A matrix with its rows as columns."),
+    row("stencil3", "((int32 -> int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on three axes. `at 1 0 0` is the next element along the first.")
+        .with(&[("radius", "int32"), ("edge", "int32 * data")]),
+    row("transpose", "data vector -> data vector", Skeleton, "Swaps the last two axes, so that a matrix's rows become its columns."),
+    row("permute", "extent -> data vector -> data vector", Skeleton, "`permute (0, 2, 1) v`: a new vector whose axes are those of `v`, in this order."),
+    row("slice", "index -> index2 -> data vector -> data vector", Skeleton, "`slice start len v`: a new vector with `len` places of the first axis, or of `~axis`, from `start`.")
+        .with(AXIS),
+    row("concat", "data vector -> data vector -> data vector", Skeleton, "`concat a b`: a new vector in which `b` follows `a` along the first axis, or along `~axis`. Their other sizes must be equal.")
+        .with(AXIS),
     row("map_pairs", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "`map_pairs f a b`: the matrix of `f a.(row) b.(col)`."),
     row("map_pairs_reduce", "(data -> data2 -> data3) -> (data3 -> data3 -> data3) -> data3 -> data vector -> data2 vector -> data3 vector", Skeleton, "`map_pairs_reduce f g start a b`: `reduce_rows g start (map_pairs f a b)`."),
 ] };
 
 #[rustfmt::skip]
 pub const SHOWING: Section = Section { title: "Testing, showing and files (host only)", builtins: &[
-    row("assert_close", "data vector -> data vector -> unit", Host(H::AssertClose), "`assert_close got want` needs abs (got - want) <= atol + rtol * abs want; by default 1e-6 and 1e-5.")
-        .with(&[("rtol", "real"), ("atol", "real2")]),
+    row("assert_close", "data vector -> data vector -> unit", Host(H::AssertClose), "`assert_close got want` is an error unless each element has `abs (got - want) <= atol + rtol * abs want`. By default `atol` is 1e-6. `rtol` is 1e-5, or 0.002 for `float16` and 0.016 for `bfloat16`.")
+        .with(&[("rtol", "bound"), ("atol", "bound2")]),
     row("print", "'a -> unit", Host(H::Print), "Prints a value; a vector's elements go one to a line."),
-    row("load", "string -> data vector", Host(H::Load), "Reads a .npy, .csv, .png or .jpg file. The labels are for CSV.")
-        .with(&[("column", "string"), ("columns", "'names"), ("separator", "string"), ("decimal", "string"), ("skip", "index")]),
-    row("save", "string -> data vector -> unit", Host(H::Save), "Writes a .npy, .csv or .png file; on failure the old file is whole."),
+    row("load", "string -> data vector", Host(H::Load), "Reads a .npy, .npz, .safetensors, .parquet, .arrow, .png or .jpg file, or a table in text such as CSV. `~name` picks an array in a .npz or .safetensors file. The other labels are for tables.")
+        .with(&[("name", "string"), ("column", "string"), ("columns", "'names"), ("separator", "string"), ("decimal", "string"), ("skip", "index"), ("footer", "index"),
+            ("comment", "string"), ("header", "bool"), ("units", "bool"), ("totals", "bool"), ("quotes", "bool")]),
+    row("save", "string -> data vector -> unit", Host(H::Save), "Writes a .npy, .npz, .safetensors, .parquet, .arrow, .csv, .tsv or .png file. `~name` adds or replaces one array in a .npz or .safetensors file. If saving fails, an existing file is left as it was.")
+        .with(&[("name", "string")]),
 ] };
 
 const SCALE: &[(&str, &str)] = &[("range", "bound * bound"), ("cmap", "string")];
@@ -84,7 +109,7 @@ const SCALE: &[(&str, &str)] = &[("range", "bound * bound"), ("cmap", "string")]
 #[rustfmt::skip]
 pub const PLOTS: Section = Section { title: "Plots (host only)", builtins: &[
     row("plot", "data vector -> unit", Host(H::Plot(P::Any)),
-        "Draws a line, or an image if the vector has a shape. Every plot takes `~title`, `~xlabel`, `~ylabel`, `~label`, `~log` and `~overlay`.")
+        "Draws a flat vector as a line, a matrix as an image, and a vector of more axes as slices side by side. Every plot takes `~title`, `~xlabel`, `~ylabel`, `~label`, `~log` and `~overlay`.")
         .with(SCALE),
     row("Plot.line", "data vector -> unit", Host(H::Plot(P::Line)), "The elements against their indices, or against `~x`.")
         .with(&[("x", "number vector"), ("range", "bound * bound")]),
@@ -92,13 +117,13 @@ pub const PLOTS: Section = Section { title: "Plots (host only)", builtins: &[
         .with(&[("color", "number3 vector"), ("range", "bound * bound"), ("cmap", "string")]),
     row("Plot.hist", "number vector -> unit", Host(H::Plot(P::Histogram)), "Counts in equal bins, 50 by default.")
         .with(&[("bins", "index"), ("range", "bound * bound")]),
-    row("Plot.image", "data vector -> unit", Host(H::Plot(P::Image)), "A matrix of numbers with a colour bar, or one of `rgba`.")
+    row("Plot.image", "data vector -> unit", Host(H::Plot(P::Image)), "A matrix of numbers with a colour bar, or one of `rgba`. With more axes, its slices side by side.")
         .with(SCALE),
-    row("Plot.frame", "data vector -> unit", Host(H::Plot(P::Frame)), "As `plot`. A cell's frames show in one place, and end as an animation.")
+    row("Plot.frame", "data vector -> unit", Host(H::Plot(P::Frame)), "As `plot`. Each frame replaces the one before, and when the cell ends they become an animation.")
         .with(SCALE),
 ] };
 
-/// A vector's sizes are its length, rows and columns; the last two are -1 if it has no shape.
+/// The type `sizes` is seven `int64`s: a vector's length, and then six axes, of which the leading ones are -1 if absent.
 #[rustfmt::skip]
 pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("convert", "number -> number2", Convert, ""),
@@ -107,38 +132,56 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("constant_minus_one", "number", Action::Constant(Constant::Integer(-1)), ""),
     row("ignored_by_min", "number", Action::Constant(Constant::IgnoredByMin), ""),
     row("ignored_by_max", "number", Action::Constant(Constant::IgnoredByMax), ""),
+    row("below_one", "real", Action::Constant(Constant::BelowOne), ""),
+    row("scalars_in", "data -> int32", Action::Fact(TypeFact::ScalarCount), ""),
     row("blank", "data", Action::Blank, ""),
-    row("is_scalar", "data -> bool", Action::IsScalar, ""),
+    row("is_scalar", "data -> bool", Action::Fact(TypeFact::IsScalar), ""),
+    row("is_integer", "number -> bool", Action::Fact(TypeFact::IsInteger), ""),
+    row("is_signed", "number -> bool", Action::Fact(TypeFact::IsSigned), ""),
     row("is_below", "index -> index -> bool", Action::Op(Op::Below), ""),
-    row("atomic_increment", "word buffer -> index -> word", Library, ""),
-    row("atomic_decrement", "word buffer -> index -> word", Library, ""),
+    row("atomic_increment", "number buffer -> index -> number", Library, "").marked(&[Attribute::Atomic]),
+    row("atomic_decrement", "number buffer -> index -> number", Library, "").marked(&[Attribute::Atomic]),
     row("thread_rank", "int32", Device(D::Rank), ""),
     row("together", "bool", Device(D::Together), ""),
     row("exchange", "data -> int32 -> data", Device(D::Shuffle), ""),
     row("match_byte", "int32 -> int32", Device(D::MatchByte), ""),
     row("require_index", "string -> data vector -> index -> unit", Device(D::RequireIndex), ""),
+    row("require_on_axis", "string -> int32 -> int64 -> index -> unit", Device(D::RequireOnAxis), ""),
+    row("from_indices", "int64 * int64 * int64 * int64 * int64 * int64 -> extent", Device(D::FromIndices), ""),
     row("require_near", "int32 -> int32 -> unit", Device(D::RequireNear), ""),
-    row("vector_sizes", "index -> int64 * int64 * int64", Step(S::VectorSizes), ""),
-    row("matrix_sizes", "index -> index2 -> int64 * int64 * int64", Step(S::VectorSizes), ""),
-    row("sizes_of", "data vector -> int64 * int64 * int64", Step(S::SizesOf), ""),
-    row("common_sizes", "int64 * int64 * int64 -> int64 * int64 * int64 -> int64 * int64 * int64", Step(S::CommonSizes), ""),
-    row("allocate", "int64 * int64 * int64 -> data vector", Step(S::Allocate), ""),
+    row("vector_sizes", "extent -> sizes", Step(S::VectorSizes), ""),
+    row("sizes_of", "data vector -> sizes", Step(S::SizesOf), ""),
+    row("common_sizes", "sizes -> sizes -> sizes", Step(S::CommonSizes), ""),
+    row("around_axis", "int32 -> data vector -> int32 * (int64 * int64 * int64)", Step(S::Axes(A::Around)), ""),
+    row("reduced_sizes", "int32 -> data vector -> sizes", Step(S::Axes(A::Reduced)), ""),
+    row("sliced_sizes", "int32 -> data vector -> index -> index2 -> sizes", Step(S::Axes(A::Sliced)), ""),
+    row("joined_sizes", "int32 -> data vector -> data vector -> sizes", Step(S::Axes(A::Joined)), ""),
+    row("gathered_sizes", "int32 -> data vector -> index vector -> sizes", Step(S::Axes(A::Gathered)), ""),
+    row("transposed_sizes", "data vector -> sizes", Step(S::Axes(A::Transposed)), ""),
+    row("permuted_sizes", "extent -> sizes -> sizes * int32", Step(S::Axes(A::Permuted)), ""),
+    row("permuted_axis", "extent -> sizes -> int32 -> int64 * int64", Step(S::Axes(A::PermutedAxis)), ""),
+    row("with_sizes", "sizes -> data vector -> data vector", Step(S::WithSizes), ""),
+    row("allocate", "sizes -> data vector", Step(S::Allocate), ""),
     row("allocate_result", "unit -> data vector", Step(S::AllocateResult), ""),
     row("truncate", "data vector -> int64 -> data vector", Step(S::Truncate), ""),
     row("overlaps", "data vector -> data2 vector -> bool", Step(S::Overlaps), ""),
     row("name_of", "data vector -> string", Step(S::NameOf), ""),
-    row("delay", "int64 * int64 * int64 -> (int64 -> data) -> (unit -> data vector) -> data vector", Step(S::Delay), ""),
+    row("delay", "sizes -> (int64 -> data) -> (unit -> data vector) -> data vector", Step(S::Delay), ""),
     row("is_fusable", "data vector -> bool", Step(S::IsFusable), ""),
+    row("peek_recipe", "data vector -> (int64 -> data)", Step(S::PeekRecipe), ""),
     row("take_recipe", "data vector -> (int64 -> data)", Step(S::TakeRecipe), ""),
     row("compute", "data vector -> unit", Step(S::Compute), ""),
     row("compute_all", "unit -> unit", Step(S::ComputeAll), ""),
     row("is_impure", "kernel (data) -> data -> bool", Step(S::IsImpure), ""),
-    row("launch", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: false }), ""),
-    row("sweep", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: true }), ""),
+    row("can_fail", "kernel (data) -> data -> bool", Step(S::CanFail), ""),
+    row("launch", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: false, races_by_design: false }), ""),
+    row("launch_racing", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: false, races_by_design: true }), ""),
+    row("sweep", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: true, races_by_design: false }), ""),
     row("in_stage", "string -> (unit -> 'a) -> 'a", Step(S::InStage), ""),
     row("device_traits", "bool * bool * bool", Step(S::DeviceTraits), ""),
     row("next_seed", "int64", Step(S::NextSeed), ""),
     row("require", "bool -> string -> unit", Step(S::Require), ""),
     row("require_at_most", "int64 -> integer -> int64 -> string -> unit", Step(S::RequireAtMost), ""),
+    row("exact_total", "data vector -> string -> number", Step(S::ExactTotal), ""),
     row("bin_edges", "int64 -> float64 * float64 -> bool -> number vector * (number * number * int32) * (bool * float32 * float32)", Step(S::BinEdges), ""),
 ] };

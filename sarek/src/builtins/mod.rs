@@ -13,6 +13,7 @@ pub use table::SECTIONS;
 use crate::ir::{Atomic, Position};
 use crate::layout::Layout;
 use crate::scalar::Op;
+use crate::sizes::Measure;
 use crate::types::Type;
 use crate::{Scalar, ScalarType};
 
@@ -21,13 +22,20 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/basics.sarek"),
     include_str!("library/random.sarek"),
     include_str!("library/warps.sarek"),
+    include_str!("library/devices.sarek"),
+    include_str!("library/indices.sarek"),
     include_str!("library/vectors.sarek"),
+    include_str!("library/slices.sarek"),
+    include_str!("library/permute.sarek"),
     include_str!("library/tiles.sarek"),
     include_str!("library/reduce.sarek"),
+    include_str!("library/sums.sarek"),
     include_str!("library/scan.sarek"),
     include_str!("library/histogram.sarek"),
     include_str!("library/sort.sarek"),
-    include_str!("library/neighbours.sarek"),
+    include_str!("library/lines.sarek"),
+    include_str!("library/stencils.sarek"),
+    include_str!("library/volumes.sarek"),
     include_str!("library/peaks.sarek"),
     include_str!("library/plots.sarek"),
 );
@@ -41,8 +49,20 @@ pub struct Builtin {
     /// Optional arguments, with their types.
     pub labels: &'static [(&'static str, &'static str)],
     pub action: Action,
+    pub attributes: &'static [Attribute],
     /// Empty for those that only the library and aliases may use.
     pub help: &'static str,
+}
+
+/// Something that the compiler must know of a built-in, and cannot tell from its action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Attribute {
+    /// It is an atomic operation that the library defines. Its result may be dropped, and its index is the caller's.
+    Atomic,
+    /// A wider type would change its meaning, so no conversion widens it.
+    KeepsWidth,
+    /// Its second argument is a function that takes an index for each of the sizes in its first.
+    IndexedByExtent,
 }
 
 pub struct Section {
@@ -60,12 +80,12 @@ pub enum Action {
     Reinterpret,
     Constant(Constant),
     Measure(Measure),
+    Dim,
     Assert,
     Printf,
-    /// These three look only at a type.
+    /// The value of its type whose scalars are all zero.
     Blank,
-    SizeOf,
-    IsScalar,
+    Fact(TypeFact),
     Specialise,
     /// Defined in `library/`.
     Library,
@@ -76,22 +96,27 @@ pub enum Action {
     Host(HostAction),
 }
 
+/// A question about an argument's type. Its answer is a constant in each instance of generic code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TypeFact {
+    Size,
+    ScalarCount,
+    IsScalar,
+    IsInteger,
+    IsSigned,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Constant {
     Float(f64),
     Integer(i64),
     MaxInt,
     MinInt,
+    /// The greatest float that is less than 1.
+    BelowOne,
     /// NaN, or the far end of an integer type.
     IgnoredByMin,
     IgnoredByMax,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Measure {
-    Length,
-    Rows,
-    Cols,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,7 +131,9 @@ pub enum DeviceAction {
     Shuffle,
     MatchByte,
     MapWords,
+    FromIndices,
     RequireIndex,
+    RequireOnAxis,
     RequireNear,
     Shared,
     Local,
@@ -126,6 +153,8 @@ pub enum HostAction {
     Swap,
     Sub,
     Reshape,
+    View,
+    Part,
     AssertClose,
     Print,
     Plot(Plot),
@@ -150,20 +179,26 @@ pub enum SkeletonStep {
     VectorSizes,
     SizesOf,
     CommonSizes,
+    Axes(AxesStep),
     Allocate,
     AllocateResult,
     Truncate,
+    WithSizes,
     Overlaps,
     NameOf,
     Delay,
     IsFusable,
+    PeekRecipe,
     TakeRecipe,
     Compute,
     ComputeAll,
     IsImpure,
-    /// `streams`: it reads or writes each of its vectors once.
+    CanFail,
     Launch {
+        /// It reads or writes each of its vectors once.
         streams: bool,
+        /// Its threads may write to one place, and any of them may win. `--check` reports no race in it.
+        races_by_design: bool,
     },
     InStage,
     DeviceTraits,
@@ -171,6 +206,20 @@ pub enum SkeletonStep {
     Require,
     RequireAtMost,
     BinEdges,
+    ExactTotal,
+}
+
+/// The steps that check a skeleton's axes, and work out its result's sizes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AxesStep {
+    Around,
+    Reduced,
+    Sliced,
+    Joined,
+    Gathered,
+    Transposed,
+    Permuted,
+    PermutedAxis,
 }
 
 /// The labels that say where work runs.
@@ -184,12 +233,14 @@ const OF_EVERY_PLOT: &[(&str, &str)] = &[
     ("overlay", "bool"),
 ];
 
-impl Action {
-    /// For `SizeOf` and `IsScalar`.
-    pub fn fact_about(self, ty: &Type) -> Scalar {
+impl TypeFact {
+    pub fn about(self, ty: &Type) -> Scalar {
         match self {
-            Action::SizeOf => Scalar::integer(ScalarType::I32, Layout::of(ty).size() as i64),
-            _ => Scalar::bool(ty.scalar().is_some()),
+            TypeFact::Size => Scalar::integer(ScalarType::I32, Layout::of(ty).size() as i64),
+            TypeFact::ScalarCount => Scalar::integer(ScalarType::I32, Layout::of(ty).fields().len() as i64),
+            TypeFact::IsScalar => Scalar::bool(ty.scalar().is_some()),
+            TypeFact::IsInteger => Scalar::bool(ty.scalar().is_some_and(ScalarType::is_integer)),
+            TypeFact::IsSigned => Scalar::bool(ty.scalar().is_some_and(ScalarType::is_signed)),
         }
     }
 }
@@ -198,11 +249,12 @@ impl Constant {
     pub fn at(self, ty: ScalarType) -> Scalar {
         match self {
             Constant::Float(value) => Scalar::float(ty, value),
+            Constant::BelowOne => Scalar::below_one(ty),
             Constant::Integer(value) if ty.is_float() => Scalar::float(ty, value as f64),
             Constant::Integer(value) => Scalar::integer(ty, value),
             Constant::IgnoredByMin | Constant::IgnoredByMax if ty.is_float() => Scalar::float(ty, f64::NAN),
-            Constant::MinInt | Constant::IgnoredByMax => Scalar::integer(ty, ty.bounds().0),
-            Constant::MaxInt | Constant::IgnoredByMin => Scalar::integer(ty, ty.bounds().1),
+            Constant::MinInt | Constant::IgnoredByMax => Scalar::integer(ty, ty.bounds().0 as i64),
+            Constant::MaxInt | Constant::IgnoredByMin => Scalar::integer(ty, ty.bounds().1 as i64),
         }
     }
 }
@@ -225,6 +277,10 @@ impl Builtin {
             _ => &[],
         };
         self.labels.iter().chain(common).copied()
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.action, Action::Device(DeviceAction::Atomic(_))) || self.attributes.contains(&Attribute::Atomic)
     }
 
     pub fn is_internal(&self) -> bool {

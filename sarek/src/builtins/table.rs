@@ -1,17 +1,22 @@
 //! The table of built-ins. `docs/builtins.md` is made from it.
 
 use super::Action::{Assert, Convert, Device, Equal, Library, Reinterpret};
-use super::{Action, Builtin, Constant, DeviceAction as D, Measure, Section, host_table};
+use super::{Action, Attribute, Builtin, Constant, DeviceAction as D, Section, TypeFact, host_table};
 use crate::ir::{Atomic, Position};
 use crate::scalar::{Math, Op};
+use crate::sizes::Measure;
 
 pub(super) const fn row(name: &'static str, signature: &'static str, action: Action, help: &'static str) -> Builtin {
-    Builtin { name, signature, labels: &[], action, help }
+    Builtin { name, signature, labels: &[], action, attributes: &[], help }
 }
 
 impl Builtin {
     pub(super) const fn with(self, labels: &'static [(&'static str, &'static str)]) -> Builtin {
         Builtin { labels, ..self }
+    }
+
+    pub(super) const fn marked(self, attributes: &'static [Attribute]) -> Builtin {
+        Builtin { attributes, ..self }
     }
 }
 
@@ -30,11 +35,11 @@ const fn atomic(operation: Atomic) -> Action {
 #[rustfmt::skip]
 pub static SECTIONS: &[Section] = &[
     Section { title: "Operators", builtins: &[
-        row("+", "number -> number -> number", Action::Op(Op::Add), "The sum. Integers wrap."),
+        row("+", "number -> number -> number", Action::Op(Op::Add), "The sum. Integers wrap around on overflow."),
         row("-", "number -> number -> number", Action::Op(Op::Sub), "The difference."),
         row("*", "number -> number -> number", Action::Op(Op::Mul), "The product."),
         row("/", "number -> number -> number", Action::Op(Op::Div),
-            "The quotient. Integers truncate toward zero; by zero they are an error."),
+            "The quotient. Integer division truncates toward zero, and dividing an integer by zero is an error."),
         row("mod", "number -> number -> number", Action::Op(Op::Rem), "The remainder, with the sign of the dividend."),
         row("**", "number -> number -> number", Action::Op(Op::Pow), "The power."),
         row("~-", "number -> number", Action::Op(Op::Neg), "Negation, written `-x`."),
@@ -77,8 +82,10 @@ pub static SECTIONS: &[Section] = &[
     Section { title: "Vectors and arrays", builtins: &[
         row("length", "data buffer -> int32", Action::Measure(Measure::Length), "The number of elements."),
         row("length64", "data buffer -> int64", Action::Measure(Measure::Length), "`length`, for more than 2^31 - 1 elements."),
-        row("rows", "data buffer -> int32", Action::Measure(Measure::Rows), "The rows of a 2-D shape."),
-        row("cols", "data buffer -> int32", Action::Measure(Measure::Cols), "The columns of a 2-D shape."),
+        row("rows", "data buffer -> int32", Action::Measure(Measure::Rows), "The number of rows. With more than two axes, all but the last count as rows."),
+        row("cols", "data buffer -> int32", Action::Measure(Measure::Cols), "The number of columns, which is the size of the last of several axes."),
+        row("rank", "data buffer -> int32", Action::Measure(Measure::Rank), "The number of axes, from 1 to 6."),
+        row("dim", "int32 -> data buffer -> int32", Action::Dim, "`dim 0 v` is the size of the first axis. A negative axis counts from the end, so `dim (-1) v` is the size of the last."),
         row("shared", "extent -> data array", Device(D::Shared),
             "An array that a block's threads share: `shared 256`, `shared (16, 16)`."),
         row("local", "extent -> data array", Device(D::Local),
@@ -99,15 +106,23 @@ pub static SECTIONS: &[Section] = &[
     Section { title: "Conversion", builtins: &[
         row("float", "number -> float32", Convert, "The nearest `float32`."),
         row("float32", "number -> float32", Convert, "The same as `float`."),
-        row("float64", "number -> float64", Convert, "The nearest `float64`."),
-        row("int", "number -> int32", Convert, "An integer wraps; a float truncates and saturates, and NaN gives 0."),
+        row("float64", "number -> float64", Convert, "The nearest `float64`. A constant such as `0.1` or `2. *. pi` is computed in 64 bits."),
+        row("float16", "number -> float16", Convert, "The nearest `float16`. A number beyond 65,504 may round to infinity."),
+        row("bfloat16", "number -> bfloat16", Convert, "The nearest `bfloat16`."),
+        row("int", "number -> int32", Convert, "Converts to `int32`. An integer that is too large wraps around. A float loses its fraction and is clamped to the type's range; NaN gives 0."),
         row("int32", "number -> int32", Convert, "The same as `int`."),
-        row("int64", "number -> int64", Convert, "As `int`, to 64 bits."),
+        row("int64", "number -> int64", Convert, "As `int`, to 64 bits. A constant is computed in 64 bits."),
+        row("int8", "number -> int8", Convert, "As `int`, to -128 … 127."),
+        row("int16", "number -> int16", Convert, "As `int`, to -32,768 … 32,767."),
         row("uint8", "number -> uint8", Convert, "As `int`, to 0 … 255."),
-        row("bits_of_float", "real -> index", Reinterpret, "A float's bits, as the integer of its width."),
-        row("float_of_bits", "index -> real", Reinterpret, "The float of an integer's width that has its bits."),
-        row("size_of", "data -> int32", Action::SizeOf, "The bytes that a value of its type takes in a vector."),
-        row("map_words", "(int32 -> int32 -> int32) -> data -> data", Device(D::MapWords), "`map_words f x`: `x` with `f k word` for its 32-bit word `k`, so that atomics can carry any type. Kernels only."),
+        row("uint16", "number -> uint16", Convert, "As `int`, to 0 … 65,535."),
+        row("uint32", "number -> uint32", Convert, "As `int`, to 32 bits with no sign."),
+        row("uint64", "number -> uint64", Convert, "As `int64`, with no sign."),
+        row("int_of_bool", "bool -> int32", Convert, "1 for `true`, and 0 for `false`."),
+        row("bits_of_float", "real -> integer", Reinterpret, "A float's bits, as an integer of its width."),
+        row("float_of_bits", "integer -> real", Reinterpret, "The float that has the same bits as this integer. It undoes `bits_of_float`."),
+        row("size_of", "data -> int32", Action::Fact(TypeFact::Size), "The bytes that a value of its type takes in a vector."),
+        row("map_words", "(int32 -> int32 -> int32) -> data -> data", Device(D::MapWords), "`map_words f x` splits `x` into 32-bit words, and replaces word number `k` with `f k word`. This lets atomics carry any type. Kernels only."),
     ] },
     Section { title: "Maths", builtins: &[
         row("abs", "number -> number", Action::Op(Op::Abs), "The magnitude."),
@@ -117,6 +132,7 @@ pub static SECTIONS: &[Section] = &[
         row("sqrt", "real -> real", math(Math::Sqrt), "The square root."),
         row("rsqrt", "real -> real", math(Math::Rsqrt), "One over the square root."),
         row("exp", "real -> real", math(Math::Exp), "e to the power x."),
+        row("exp2", "real -> real", math(Math::Exp2), "2 to the power x."),
         row("expm1", "real -> real", math(Math::Expm1), "`exp x -. 1.`, accurate near 0."),
         row("log", "real -> real", math(Math::Log), "The natural logarithm."),
         row("log2", "real -> real", math(Math::Log2), "The logarithm to base 2."),
@@ -150,27 +166,27 @@ pub static SECTIONS: &[Section] = &[
         row("max_int", "integer", Action::Constant(Constant::MaxInt), "The greatest value of its type."),
         row("min_int", "integer", Action::Constant(Constant::MinInt), "The least value of its type."),
         row("rand_uniform", "index -> index2 -> index3 -> real", Library,
-            "`rand_uniform seed i j`: thread `i`'s draw `j`, in [0, 1)."),
+            "`rand_uniform seed i j` is a random number in [0, 1) that depends only on its arguments. Use the thread's number for `i`, and count its draws with `j`.").marked(&[Attribute::KeepsWidth]),
         row("rand_normal", "index -> index2 -> index3 -> real", Library,
-            "`rand_normal seed i j`: as `rand_uniform`, with mean 0 and variance 1."),
+            "`rand_normal seed i j`: as `rand_uniform`, with mean 0 and variance 1.").marked(&[Attribute::KeepsWidth]),
     ] },
     Section { title: "Atomics (kernels only)", builtins: &[
-        row("atomic_add", "word buffer -> index -> word -> word", atomic(Atomic::Add),
+        row("atomic_add", "number buffer -> index -> number -> number", atomic(Atomic::Add),
             "`atomic_add v i x` adds `x` to `v.(i)` in one step, and gives the old value."),
-        row("atomic_sub", "word buffer -> index -> word -> word", atomic(Atomic::Sub), "Subtracts in one step."),
-        row("atomic_min", "word buffer -> index -> word -> word", atomic(Atomic::Min), "Keeps the lesser in one step."),
-        row("atomic_max", "word buffer -> index -> word -> word", atomic(Atomic::Max),
+        row("atomic_sub", "number buffer -> index -> number -> number", atomic(Atomic::Sub), "Subtracts in one step."),
+        row("atomic_min", "number buffer -> index -> number -> number", atomic(Atomic::Min), "Keeps the lesser in one step."),
+        row("atomic_max", "number buffer -> index -> number -> number", atomic(Atomic::Max),
             "Keeps the greater in one step."),
-        row("atomic_exch", "word buffer -> index -> word -> word", atomic(Atomic::Exchange), "Replaces in one step."),
-        row("atomic_and", "index2 buffer -> index -> index2 -> index2", atomic(Atomic::And),
+        row("atomic_exch", "number buffer -> index -> number -> number", atomic(Atomic::Exchange), "Replaces in one step."),
+        row("atomic_and", "integer buffer -> index -> integer -> integer", atomic(Atomic::And),
             "Bitwise and in one step."),
-        row("atomic_or", "index2 buffer -> index -> index2 -> index2", atomic(Atomic::Or), "Bitwise or in one step."),
-        row("atomic_xor", "index2 buffer -> index -> index2 -> index2", atomic(Atomic::Xor),
+        row("atomic_or", "integer buffer -> index -> integer -> integer", atomic(Atomic::Or), "Bitwise or in one step."),
+        row("atomic_xor", "integer buffer -> index -> integer -> integer", atomic(Atomic::Xor),
             "Bitwise exclusive or in one step."),
-        row("atomic_cas", "index2 buffer -> index -> index2 -> index2 -> index2", atomic(Atomic::CompareExchange),
+        row("atomic_cas", "integer buffer -> index -> integer -> integer -> integer", atomic(Atomic::CompareExchange),
             "`atomic_cas v i old new` stores `new` if `v.(i)` is `old`."),
-        row("atomic_load", "index2 buffer -> index -> index2", atomic(Atomic::Load), "Reads in one step, and afresh: it comes to see what another block has stored."),
-        row("atomic_store", "index2 buffer -> index -> index2 -> unit", atomic(Atomic::Store), "Writes in one step, for `atomic_load` to see."),
+        row("atomic_load", "integer buffer -> index -> integer", atomic(Atomic::Load), "Reads `v.(i)` from memory in one step, so that a loop will in time see what another block has stored."),
+        row("atomic_store", "integer buffer -> index -> integer -> unit", atomic(Atomic::Store), "Writes in one step, for `atomic_load` to see."),
         row("memory_fence_block", "unit -> unit", Device(D::Fence { whole_device: false }),
             "Orders this thread's writes as its block sees them."),
         row("memory_fence_device", "unit -> unit", Device(D::Fence { whole_device: true }),
@@ -178,13 +194,13 @@ pub static SECTIONS: &[Section] = &[
     ] },
     Section { title: "Warps and blocks (kernels only)", builtins: &[
         row("warp_shuffle", "data -> int32 -> data", Library,
-            "`warp_shuffle x lane` is that lane's `x`, modulo 32. If that lane is not here, it is the thread's own."),
+            "`warp_shuffle x lane` gives the `x` of lane number `lane` modulo 32. If that lane is not here (it is missing, has returned or took another branch), the thread gets its own `x`."),
         row("warp_shuffle_up", "data -> int32 -> data", Library, "As `warp_shuffle`, from that many lanes below, with no wrapping."),
         row("warp_shuffle_down", "data -> int32 -> data", Library, "As `warp_shuffle`, from that many lanes above, with no wrapping."),
         row("warp_shuffle_xor", "data -> int32 -> data", Library, "As `warp_shuffle`, from lane `lane_id lxor bits`."),
-        row("warp_vote_all", "bool -> bool", Library, "Whether it holds in every lane that is here."),
-        row("warp_vote_any", "bool -> bool", Library, "Whether it holds in some lane that is here."),
-        row("warp_ballot", "bool -> int32", Device(D::Ballot), "A bit for each lane that is here and in which it holds."),
+        row("warp_vote_all", "bool -> bool", Library, "Whether the condition holds in every lane that is here."),
+        row("warp_vote_any", "bool -> bool", Library, "Whether the condition holds in some lane that is here."),
+        row("warp_ballot", "bool -> int32", Device(D::Ballot), "A mask with a one bit for each lane that is here and in which the condition holds."),
         row("warp_match", "data -> int32", Library, "A bit for each lane that is here and whose value has the same bits."),
         row("warp_active_mask", "unit -> int32", Library, "A bit for each lane that is here."),
         row("warp_reduce", "(data -> data -> data) -> data -> data", Library,

@@ -1,11 +1,13 @@
 //! From type expressions, in annotations and in built-ins' signatures, to types.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::{Checked, Checker};
 use crate::syntax::ast::{TypeExpr, TypeExprKind};
 use crate::types::{Class, Head, Type};
-use crate::{Diagnostic, Name, ScalarType, Span, syntax};
+use crate::{Diagnostic, Name, ScalarType, Span, limits, syntax};
 
 /// The variables of one use of a built-in.
 pub(super) type Variables = HashMap<Name, Type>;
@@ -19,7 +21,15 @@ impl Checker<'_> {
     }
 
     pub(super) fn signature(&mut self, text: &str, variables: &mut Variables) -> Checked<Type> {
-        self.read_type(&syntax::parse_type(text)?, variables)
+        thread_local! {
+            /// Each use of a built-in needs its signature, and the library alone has thousands of uses.
+            static PARSED: RefCell<HashMap<String, Rc<TypeExpr>>> = RefCell::default();
+        }
+        let parsed = PARSED.with_borrow_mut(|known| match known.get(text) {
+            Some(parsed) => Ok(parsed.clone()),
+            None => syntax::parse_type(text).map(|new| known.entry(text.into()).or_insert(Rc::new(new)).clone()),
+        })?;
+        self.read_type(&parsed, variables)
     }
 
     fn read_type(&mut self, written: &TypeExpr, variables: &mut Variables) -> Checked<Type> {
@@ -59,6 +69,9 @@ impl Checker<'_> {
         if let Some(class) = class {
             return Ok(self.variable(name, class, variables));
         }
+        if **name == *"sizes" && span.is_library() {
+            return Ok(Type::compound(Head::Tuple, vec![Type::Scalar(ScalarType::I64); 1 + limits::AXES]));
+        }
         let found = self.built_in_type(name).or_else(|| self.globals.type_named(name).cloned());
         found.ok_or_else(|| match crate::slips::foreign_type(name) {
             Some(own) => Diagnostic::error(span, format!("`{name}` is not a type")).note(format!("write `{own}`")),
@@ -83,7 +96,7 @@ fn unknown_type(name: &str, span: Span) -> Diagnostic {
         let error = Diagnostic::error(span, format!("`{name}` is in another file's module"));
         return error.note("put its `type` in a cell, and leave out the prefix");
     }
-    Diagnostic::error(span, format!("`{name}` is not a type")).note(
-        "the built-in types are `bool`, `uint8`, `int32`, `int64`, `float32`, `float64`, `unit`, `t * u`, `t vector` and `t array`",
-    )
+    let scalars: String = ScalarType::ALL.iter().map(|ty| format!("`{ty}`, ")).collect();
+    Diagnostic::error(span, format!("`{name}` is not a type"))
+        .note(format!("the built-in types are {scalars}`unit`, `t * u`, `t vector` and `t array`"))
 }

@@ -66,6 +66,7 @@ impl Checker<'_> {
                 return Err(self.not_a_function(&callee, position, argument.value.span));
             }
             values.push(self.argument(&callee, position, &argument.value, &parameter)?);
+            self.note_passed(&argument.value);
             ty = result;
         }
         Ok((if values.is_empty() { callee.kind } else { NodeKind::Apply(Box::new(callee), values) }, ty))

@@ -61,13 +61,14 @@ impl Checker<'_> {
 
     /// The right side of a generic definition, and the name to declare for it.
     pub(super) fn generic_value(&mut self, binding: &ast::Binding) -> Checked<(Node, Option<Local>)> {
-        let mark = self.types.enter_definition();
+        let (mark, undecided) = (self.types.enter_definition(), self.reinterpretations.len());
         let mut names = vec![];
         let ty = self.pattern_type(&binding.pattern, &mut names)?;
         let mut value = self.check(&binding.value, &ty)?;
         if self.types.has_records_since(mark) {
             self.types.give_defaults(mark, &ty, self.globals).map_err(|demand| self.unmet(&demand))?;
         }
+        self.settle_reinterpretations(undecided)?;
         let mut local = names.pop();
         if let Some(local) = &mut local {
             local.ty = self.types.generalize(&ty);
@@ -95,6 +96,7 @@ impl Checker<'_> {
             self.require(&known, &ty, value.span)?;
         }
         let value = self.check(value, &ty)?;
+        self.note_known_values(binding, &mut names);
         names.iter_mut().for_each(|local| (local.mutability, local.is_let) = (binding.mutability, true));
         Ok((self.bind(&binding.pattern, &ty, &mut names.into_iter())?, value))
     }

@@ -2,14 +2,15 @@
 
 use super::annotation::Variables;
 use super::application::quoted_name;
+use super::conversion::keeps_its_width;
 use super::{Checked, Checker};
-use crate::builtins::{Action, Builtin, DeviceAction, HostAction, Spelling};
+use crate::builtins::{Action, Attribute, Builtin, DeviceAction, HostAction, Spelling};
 use crate::diagnostic::counted;
 use crate::format::{self, Piece};
 use crate::syntax::ast::{self, Argument, Expr, ExprKind, PatternKind};
-use crate::tree::{Call, Node, NodeKind};
+use crate::tree::{Call, Node, NodeKind, Pattern};
 use crate::types::{Class, Head, Type};
-use crate::{Diagnostic, Name, ScalarType, Span};
+use crate::{Diagnostic, Name, Span};
 
 impl Checker<'_> {
     pub(super) fn builtin(
@@ -28,12 +29,15 @@ impl Checker<'_> {
         }
         if let ([Expr { kind: ExprKind::Tuple(parts), span }], arity @ 2..) = (&positional[..], builtin.arity())
             && parts.len() == arity
+            && !builtin.signature.starts_with("extent -> data vector")
         {
             let error =
                 Diagnostic::error(*span, format!("`{}` takes {arity} arguments, and this is one tuple", builtin.name));
             return Err(error.note("arguments are separated by spaces: `f a b`, not `f (a, b)`"));
         } else if positional.len() < builtin.arity() {
             return self.unsaturated(builtin, callee, arguments, span);
+        } else if builtin.action == Action::Convert && arguments.len() == 1 && !span.is_library() {
+            return self.conversion(spelling, positional[0], wanted);
         }
         let mut variables = Variables::new();
         let mut result = self.signature(&spelling.signature, &mut variables)?;
@@ -47,8 +51,10 @@ impl Checker<'_> {
         if dotted || matches!(builtin.action, Action::Host(HostAction::Zeros | HostAction::Load)) {
             let subject =
                 if dotted && result == Type::BOOL { &parameters[0] } else { result.element().unwrap_or(&result) };
-            let floating = self.types.fresh(Class::ANY.preferring_float());
-            self.types.unify(subject, &floating);
+            self.types.constrain(subject, Class::ANY.preferring_float());
+        }
+        if keeps_its_width(builtin) && !span.is_library() {
+            self.types.constrain(result.element().unwrap_or(&result), Class::ANY.keeping_width());
         }
         if builtin.action == Action::Printf {
             parameters.extend(self.format_parameters(positional[0])?);
@@ -67,6 +73,7 @@ impl Checker<'_> {
                 if self.types.head(&value.ty).parts(Head::Text).is_some() {
                     return Err(Diagnostic::error(value.span, "a string cannot be an argument of a kernel"));
                 }
+                self.choose_signs(&call.arguments[kernel], &value);
                 value
             } else if let Some(ty) = parameters.get(position) {
                 let twin = call
@@ -83,6 +90,16 @@ impl Checker<'_> {
                 parameters.extend(self.kernel_parameters(&value, positional.len() - 1, span)?);
                 kernel = Some(number);
             }
+            if builtin.attributes.contains(&Attribute::IndexedByExtent) && label.is_none() && position == 0 {
+                self.index_by_extent(&parameters[0], &parameters[1]);
+            }
+            if builtin.attributes.contains(&Attribute::IndexedByExtent) && ignores_its_argument(&value) {
+                // Nothing else would decide its type in generic code.
+                self.types.unify(
+                    &value.ty,
+                    &Type::function([parameters[0].clone()].into_iter(), result.element().unwrap_or(&result).clone()),
+                );
+            }
             position += usize::from(label.is_none());
             call.arguments.push(value);
             call.labels.push(label.map(|(name, _)| name));
@@ -91,8 +108,11 @@ impl Checker<'_> {
             let message = format!("this format needs {}", counted(parameters.len() - 1, "argument"));
             return Err(Diagnostic::error(span, message).caption(format!("{} given", position - 1)));
         }
-        if builtin.action == Action::Reinterpret {
-            self.match_widths(&parameters[0], &result, wanted, span)?;
+        match builtin.action {
+            Action::Reinterpret => self.reinterpretation(&parameters[0], &result, wanted, span)?,
+            Action::Host(HostAction::Load) => self.note_load(arguments, &result, wanted),
+            Action::Host(HostAction::Save) => self.note_save(arguments, &parameters[1]),
+            _ => {}
         }
         self.saturated(call, result, &mut variables, span)
     }
@@ -178,6 +198,11 @@ impl Checker<'_> {
     ) -> Checked<(NodeKind, Type)> {
         let is_variadic = matches!(builtin.action, Action::Host(HostAction::Run) | Action::Printf);
         if is_variadic || arguments.iter().any(|argument| argument.label.is_some()) {
+            let call = Call { builtin, arguments: vec![], labels: vec![] };
+            arguments
+                .iter()
+                .flat_map(|argument| &argument.label)
+                .try_for_each(|label| find_label(&call, label).map(drop))?;
             let error = Diagnostic::error(span, format!("`{}` needs all its arguments here", builtin.name));
             return Err(error.note(builtin.help));
         }
@@ -231,17 +256,23 @@ impl Checker<'_> {
         })
     }
 
-    /// Both sides of a reinterpretation have 64 bits if either is known to, and 32 otherwise.
-    fn match_widths(&mut self, from: &Type, to: &Type, wanted: &Type, span: Span) -> Checked<()> {
-        let is_wide = [from, wanted].iter().any(|ty| self.types.head(ty).scalar().is_some_and(|ty| ty.bits() == 64));
-        let [integer, float] =
-            if is_wide { [ScalarType::I64, ScalarType::F64] } else { [ScalarType::I32, ScalarType::F32] };
-        for side in [from, to] {
-            let is_float = self.types.finish(side).scalar().is_some_and(ScalarType::is_float);
-            self.require(side, &Type::Scalar(if is_float { float } else { integer }), span)?;
+    /// Makes a function take as many indices as `extent` has sizes. Generic code is checked when it runs.
+    fn index_by_extent(&mut self, extent: &Type, function: &Type) {
+        let indices = match self.types.snapshot(extent) {
+            Type::Compound(Head::Tuple, sizes) => {
+                Type::compound(Head::Tuple, sizes.iter().map(|_| self.types.fresh(Class::INDEX)))
+            }
+            Type::Generic(_, class) if class.admits_head(Head::Tuple) => return,
+            _ => self.types.fresh(Class::INDEX),
+        };
+        if let Some([parameter, _]) = function.parts(Head::Function) {
+            self.types.unify(parameter, &indices);
         }
-        Ok(())
     }
+}
+
+fn ignores_its_argument(function: &Node) -> bool {
+    matches!(&function.kind, NodeKind::Lambda(lambda) if matches!(lambda.parameters[..], [(Pattern::Ignore, _)]))
 }
 
 fn find_label(call: &Call, (label, span): &(Name, Span)) -> Checked<(&'static str, &'static str)> {

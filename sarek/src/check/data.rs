@@ -156,7 +156,7 @@ impl Checker<'_> {
         known: Option<&Type>,
     ) -> Checked<(Declared, usize)> {
         let variant = self.owner(true, &[(name, span)], known)?;
-        let number = variant.position(name).unwrap_or(0);
+        let number = variant.position(name).ok_or_else(|| Diagnostic::bug("a constructor's owner lacks it"))?;
         match &variant.members[number].ty {
             payload if !has_payload && !payload.is_unit() => {
                 Err(Diagnostic::error(span, format!("`{name}` needs a `{payload}` after it")))

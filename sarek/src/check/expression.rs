@@ -6,7 +6,8 @@ use super::mismatch::is_mismatch_of;
 use super::scope::{Local, Scope};
 use super::{Checked, Checker};
 use crate::Span;
-use crate::builtins::{Action, DeviceAction};
+use crate::builtins::Builtin;
+use crate::globals::Meaning;
 use crate::syntax::Literal;
 use crate::syntax::ast::{self, Expr, ExprKind, Mutability};
 use crate::tree::{For, Lambda, Node, NodeKind, Pattern, Statement};
@@ -22,9 +23,9 @@ pub(super) fn boolean(value: bool, span: Span) -> Node {
 
 fn is_atomic(node: &Node) -> bool {
     match &node.kind {
-        NodeKind::Call(call) => matches!(call.builtin.action, Action::Device(DeviceAction::Atomic(_))),
+        NodeKind::Call(call) => call.builtin.is_atomic(),
         NodeKind::Apply(callee, _) if let NodeKind::Global(global) = &callee.kind => {
-            global.span.is_library() && global.name.starts_with("atomic_")
+            matches!(&global.meaning, Meaning::Function(lambda) if lambda.builtin().is_some_and(Builtin::is_atomic))
         }
         _ => false,
     }
@@ -227,7 +228,7 @@ impl Checker<'_> {
         if !prologue.is_empty() {
             body = Node { ty: result, span: body.span, kind: NodeKind::Block(prologue, Box::new(body)) };
         }
-        let Scope { captures, frame_size, .. } = self.scopes.pop().unwrap_or_default();
+        let Scope { captures, frame_size, .. } = self.scopes.pop().expect("this function pushed a scope");
         let lambda =
             Lambda { name: None, is_kernel, parameters, captures, recursion, frame_size, body, ty: ty.clone(), span };
         Ok((NodeKind::Lambda(Rc::new(lambda)), ty))

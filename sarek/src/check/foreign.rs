@@ -5,8 +5,9 @@ use std::rc::Rc;
 use super::{Checked, Checker};
 use crate::foreign::{ForeignKernel, Origin, names_in};
 use crate::globals::{Definition, Meaning};
+use crate::syntax::Literal;
 use crate::syntax::ast::{Expr, ExprKind, External, Mutability, TypeExprKind};
-use crate::tree::{Fragment, NodeKind};
+use crate::tree::{Fragment, Node, NodeKind};
 use crate::types::{Class, Head, Type};
 use crate::value::Value;
 use crate::{Diagnostic, Name, Span};
@@ -31,6 +32,21 @@ impl Checker<'_> {
         let kernel = ForeignKernel { name: name.clone(), span: *span, types: types.clone(), parameters, origin };
         let (ty, meaning) = (Type::compound(Head::Kernel, types), Meaning::Value(Value::Foreign(Rc::new(kernel))));
         Ok(Definition { name: name.clone(), span: *span, ty, mutability: Mutability::Fixed, meaning })
+    }
+
+    /// Where a kernel in C takes either sign, gives a literal argument the sign that can hold it.
+    pub(super) fn choose_signs(&mut self, kernel: &Node, argument: &Node) {
+        let NodeKind::Global(global) = &kernel.kind else { return };
+        let Meaning::Value(Value::Foreign(_)) = global.meaning else { return };
+        let literal = match &argument.kind {
+            NodeKind::Literal(literal) => literal,
+            NodeKind::Global(named) if let Meaning::Literal(literal) = &named.meaning => literal,
+            NodeKind::Tuple(parts) => return parts.iter().for_each(|part| self.choose_signs(kernel, part)),
+            _ => return,
+        };
+        if let Literal::Integer { value, .. } = literal {
+            self.types.constrain(&argument.ty, Class::INTEGER.holding(*value));
+        }
     }
 
     /// Each word of the text that names a local value stands for it.

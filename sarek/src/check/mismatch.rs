@@ -1,6 +1,7 @@
 //! The message for two types that should have been one.
 
 use super::{Checked, Checker};
+use crate::builtins::Action;
 use crate::syntax::ast::{Expr, ExprKind};
 use crate::tree::{Node, NodeKind};
 use crate::types::{Head, Type, TypeNamer};
@@ -70,8 +71,17 @@ impl Checker<'_> {
                 NodeKind::Literal(Literal::Integer { value, .. }) if number(&wanted).is_some_and(|n| n.is_float()) => {
                     format!("a float literal has a dot: `{value}.`")
                 }
-                NodeKind::Call(call) if call.builtin.name == "=" && wanted.is_unit() => {
+                NodeKind::Call(call) if call.builtin.action == Action::Equal(true) && wanted.is_unit() => {
                     "`=` compares; write `x := e` to set a mutable, or `v.(i) <- e` to set an element".into()
+                }
+                _ if is_index(&wanted)
+                    && self.types.head(&node.ty).parts(Head::Tuple).is_some_and(|parts| parts.len() > 1)
+                    && !matches!(node.kind, NodeKind::Tuple(_)) =>
+                {
+                    "take the tuple apart, as in `let i, j = place in v.(i, j)`".into()
+                }
+                NodeKind::Tuple(parts) if parts.len() > 1 && is_index(&wanted) => {
+                    "this takes one integer, such as a flat index; arguments are separated by spaces: `f a b`".into()
                 }
                 NodeKind::Tuple(parts) if parts.len() > 1 && wanted.parts(Head::Tuple).is_none() => {
                     "arguments are separated by spaces: `f a b`, not `f (a, b)`".into()
@@ -98,6 +108,10 @@ fn describe(ty: &Type, namer: &mut TypeNamer) -> String {
     }
 }
 
+fn is_index(ty: &Type) -> bool {
+    matches!(ty, Type::Generic(_, class) if class.name() == Some("index"))
+}
+
 /// The number that a type is, or would default to.
 fn number(ty: &Type) -> Option<ScalarType> {
     let is_numeric = |class: &crate::types::Class| !class.admits_scalar(ScalarType::Bool);
@@ -109,10 +123,15 @@ fn advice(found: &Type, wanted: &Type) -> Option<String> {
     if matches!(wanted, Type::Generic(_, class) if class.is_integer_despite_a_dot()) && number(found).is_some() {
         Some("a dotted operator has met an integer, perhaps a literal with no dot: write `2.`, not `2`".into())
     } else if let (Some(_), Some(to)) = (number(found), number(wanted)) {
-        let conversion = to.name().trim_end_matches("32");
+        let conversion = if to == ScalarType::U32 { to.name() } else { to.name().trim_end_matches("32") };
         Some(format!("nothing converts by itself; `{conversion} x` gives a value of type `{to}`"))
     } else if found.parts(Head::Function).is_some() && wanted.parts(Head::Function).is_none() {
         Some("this is a function: an argument may be missing, or a negative one may need parentheses: `f (-1)`".into())
+    } else if let (Some([_, curried]), Some([tuple, _])) = (found.parts(Head::Function), wanted.parts(Head::Function))
+        && curried.parts(Head::Function).is_some()
+        && tuple.parts(Head::Tuple).is_some_and(|parts| parts.len() > 1)
+    {
+        Some("this must take one tuple: write `fun (i, j) -> …`, not `fun i j -> …`".into())
     } else if let (Type::Declared(record), Type::AnyRecord(_, demand)) =
         (found.element().unwrap_or(found), wanted.element().unwrap_or(wanted))
     {

@@ -4,10 +4,13 @@ mod annotation;
 mod application;
 mod block;
 mod call;
+mod constant;
+mod conversion;
 mod coverage;
 mod data;
 mod expression;
 mod field;
+mod files;
 mod foreign;
 mod matching;
 mod mismatch;
@@ -15,18 +18,23 @@ mod names;
 mod pattern;
 mod place;
 mod recursion;
+mod reinterpret;
 mod scope;
 mod survey;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+pub use constant::Constant;
+pub use files::{FileUse, StoredArray, widened_by_load};
 pub use names::current;
+use reinterpret::Reinterpretation;
 use scope::Scope;
 pub use survey::{Sight, Survey};
 
 use crate::globals::{Definition, Globals, Meaning, NamesUsed, Recipe};
 use crate::source::SourceId;
+use crate::syntax::Literal;
 use crate::syntax::ast::{self, ExprKind, Item, Mutability};
 use crate::tree::{Node, NodeKind, Pattern, Slot};
 use crate::types::unify::Unifier;
@@ -52,6 +60,7 @@ pub struct Defined {
     pub ty: Type,
     pub mutability: Mutability,
     pub slot: Slot,
+    pub constant: Option<Constant>,
 }
 
 impl Defined {
@@ -64,22 +73,29 @@ impl Defined {
     }
 }
 
-/// The file that a phrase of the form `let v = load "file"` reads. Its contents decide `v`'s type.
-pub fn loaded_file<'a>(item: &'a Item, globals: &Globals) -> Option<&'a ast::Expr> {
+/// The path and the `~name` in a phrase of the form `let v = load "file"`. That array decides `v`'s type.
+pub fn loaded_file<'a>(item: &'a Item, globals: &Globals) -> Option<(&'a ast::Expr, Option<&'a ast::Expr>)> {
     let Item::Let(binding) = item else { return None };
     let ExprKind::Apply { callee, arguments } = &binding.value.kind else { return None };
     let is_load = matches!(&callee.kind, ExprKind::Name(name) if &**name == "load");
     let is_plain = matches!(binding.pattern.kind, ast::PatternKind::Name(_)) && !globals.entries.contains_key("load");
-    (is_load && is_plain && arguments.len() == 1).then(|| &arguments[0].value)
+    let (path, name) = files::path_and_name(arguments)?;
+    (is_load && is_plain && arguments.len() == 1 + usize::from(name.is_some())).then_some((path, name))
 }
 
 /// `known` is the phrase's type, where the caller has learnt it from a file.
 pub fn phrase(item: &Item, globals: &mut Globals, known: Option<Type>) -> Result<Phrase, Vec<Diagnostic>> {
-    Checker::new(globals, None).phrase(item, known)
+    let mut checker = Checker::new(globals, None);
+    let checked = checker.phrase(item, known);
+    globals.file_use = checker.file_use();
+    checked
 }
 
 pub fn expression(expr: &ast::Expr, globals: &mut Globals) -> Result<Phrase, Vec<Diagnostic>> {
-    Checker::new(globals, None).with_all_errors(|checker| checker.host_code(None, expr, None))
+    let mut checker = Checker::new(globals, None);
+    let checked = checker.with_all_errors(|checker| checker.host_code(None, expr, None));
+    globals.file_use = checker.file_use();
+    checked
 }
 
 /// The type of a name whose definition failed.
@@ -146,6 +162,8 @@ struct Checker<'a> {
     errors: Vec<Diagnostic>,
     /// Where plain `let`s bind records whose fields are set.
     changed_in_place: HashSet<Span>,
+    /// Those whose width is not decided yet.
+    reinterpretations: Vec<Reinterpretation>,
     /// A `kern` may be checked twice, but not one within it as well.
     is_trying_a_kern: bool,
     cursor: Option<u32>,
@@ -165,6 +183,7 @@ impl<'a> Checker<'a> {
             used: NamesUsed::default(),
             errors: vec![],
             changed_in_place: HashSet::new(),
+            reinterpretations: vec![],
             is_trying_a_kern: false,
             cursor: None,
             sight: None,
@@ -184,7 +203,8 @@ impl<'a> Checker<'a> {
         self.with_all_errors(|checker| match item {
             Item::Let(binding) if is_definition(binding) => {
                 let definition = checker.definition(binding)?;
-                let recipe = || Recipe { binding: binding.clone(), names: checker.used.clone() };
+                let names = || NamesUsed { files: checker.file_use(), ..checker.used.clone() };
+                let recipe = || Recipe { binding: binding.clone(), names: names() };
                 let recipe = matches!(definition.meaning, Meaning::Function(_)).then(recipe);
                 Ok(Phrase::Define(definition, recipe))
             }
@@ -204,18 +224,19 @@ impl<'a> Checker<'a> {
         if self.types.has_records_since(0) {
             self.types.solve_records(self.globals).map_err(|demand| self.unmet(&demand))?;
         }
+        self.settle_reinterpretations(0)?;
         Ok(checked)
     }
 
     fn definition(&mut self, binding: &ast::Binding) -> Checked<Definition> {
         let (span, mutability) = (binding.pattern.span, Mutability::Fixed);
-        let name = binding.pattern.name().cloned().unwrap_or_default();
+        let name = binding.pattern.name().cloned().ok_or_else(|| Diagnostic::bug("a definition with no name"))?;
         self.defining = Some(name.clone());
         let checked = self.generic_value(binding);
         let mut node = self.conclude(checked, span)?.0;
         if let NodeKind::Literal(literal) = node.kind {
             let ty = self.types.finish(&node.ty);
-            literal.at(ty.scalar().unwrap_or_else(|| widest(&ty)), node.span)?;
+            literal.at(ty.scalar().unwrap_or_else(|| widest(literal)), node.span)?;
             return Ok(Definition { name, span, ty, mutability, meaning: Meaning::Literal(literal) });
         }
         self.finish(&mut node)?;
@@ -226,6 +247,8 @@ impl<'a> Checker<'a> {
     fn host_code(&mut self, binding: Option<&ast::Binding>, expr: &ast::Expr, known: Option<Type>) -> Checked<Phrase> {
         let checked = self.bound_value(binding, expr, known);
         let (pattern, mut value) = self.conclude(checked, expr.span)?;
+        // A conversion inside a phrase does not change the type that later phrases see.
+        self.types.keep_widths(&value.ty);
         self.finish(&mut value)?;
         let scope = &self.scopes[0];
         let defines = scope
@@ -236,6 +259,7 @@ impl<'a> Checker<'a> {
                 ty: self.types.finish(&local.ty),
                 mutability: local.mutability,
                 slot: local.slot,
+                constant: local.constant,
             })
             .collect();
         Ok(Phrase::Run { value, pattern, frame_size: scope.frame_size, defines })
@@ -261,10 +285,11 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn widest(generic: &Type) -> ScalarType {
-    if generic.default_instance().scalar().is_some_and(ScalarType::is_float) {
-        ScalarType::F64
-    } else {
-        ScalarType::I64
+/// The type that has the best chance of holding a literal.
+fn widest(literal: Literal) -> ScalarType {
+    match literal {
+        Literal::Float { .. } => ScalarType::F64,
+        Literal::Integer { value, .. } if value > i64::MAX.into() => ScalarType::U64,
+        Literal::Integer { .. } | Literal::Bool(_) => ScalarType::I64,
     }
 }

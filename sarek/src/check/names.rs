@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::scope::Local;
-use super::{Checked, Checker};
+use super::{Checked, Checker, FileUse};
 use crate::builtins::{self, Spelling};
 use crate::globals::{Definition, Globals, Previous, Recipe};
+use crate::syntax::ast::{Expr, ExprKind};
 use crate::{Diagnostic, Name, Span};
 
 pub(super) enum Resolved {
@@ -28,6 +29,16 @@ impl Checker<'_> {
             return Ok(Resolved::Local(local));
         }
         self.resolve_top_level(name, span)
+    }
+
+    /// What an expression that has been checked stands for, if it is a name and not a constructor.
+    pub(super) fn resolve_again(&mut self, expr: &Expr) -> Option<Resolved> {
+        match &expr.kind {
+            ExprKind::Name(name) if name.starts_with(char::is_uppercase) && !name.contains('.') => None,
+            ExprKind::Name(name) => self.resolve(name, expr.span).ok(),
+            ExprKind::TopLevel(name) => self.resolve_top_level(name, expr.span).ok(),
+            _ => None,
+        }
     }
 
     pub(super) fn resolve_top_level(&mut self, name: &Name, span: Span) -> Checked<Resolved> {
@@ -57,7 +68,11 @@ impl Checker<'_> {
                 None => self.current(name, span)?,
                 Some(None) => None,
                 Some(Some(Previous::Value(definition))) => Some(definition.clone()),
-                Some(Some(Previous::Function(recipe))) => Some(self.check_again(recipe)?),
+                Some(Some(Previous::Function(recipe))) => {
+                    let (checked, files) = self.check_again(recipe);
+                    self.note_files_of(files);
+                    Some(checked?)
+                }
             };
             let recipe = self.globals.entries.get(name).and_then(|entry| entry.recipe.clone());
             self.used.globals.extend(recipe.iter().flat_map(|recipe| recipe.names.globals.iter().cloned()));
@@ -66,8 +81,10 @@ impl Checker<'_> {
         Ok(self.previous.clone())
     }
 
-    fn check_again(&mut self, recipe: &Recipe) -> Checked<Rc<Definition>> {
-        Ok(Rc::new(Checker::new(self.globals, Some(&recipe.names)).definition(&recipe.binding)?))
+    fn check_again(&mut self, recipe: &Recipe) -> (Checked<Rc<Definition>>, FileUse) {
+        let mut checker = Checker::new(self.globals, Some(&recipe.names));
+        let checked = checker.definition(&recipe.binding);
+        (checked.map(Rc::new), checker.file_use())
     }
 
     fn unknown_name(&self, name: &str, span: Span) -> Diagnostic {
@@ -102,16 +119,26 @@ impl Checker<'_> {
                 }
                 continue;
             }
-            let definition = self
-                .check_again(&recipe)
-                .map_err(|error| self.blame_redefinition(error, &last).label(span, "needed here"))?;
-            self.globals.entries.entry(last).and_modify(|entry| entry.checked = Some(definition));
+            let (checked, files) = self.check_again(&recipe);
+            if checked.is_err() {
+                // The cause may be a file's type, which the caller can bring up to date.
+                self.used.files.loaded.extend(files.loaded.iter().chain(&recipe.names.files.loaded).cloned());
+            }
+            let definition =
+                checked.map_err(|error| self.blame_redefinition(error, &last).label(span, "needed here"))?;
+            self.globals
+                .entries
+                .entry(last)
+                .and_modify(|entry| (entry.checked, entry.files) = (Some(definition), files));
         }
-        Ok(self.globals.entries.get(name).and_then(|entry| entry.checked.clone()))
+        let Some(entry) = self.globals.entries.get(name) else { return Ok(None) };
+        let (definition, files) = (entry.checked.clone(), entry.files.clone());
+        self.note_files_of(files);
+        Ok(definition)
     }
 
     fn cycle(&self, path: &[Name], span: Span) -> Diagnostic {
-        let start = path.iter().position(|name| Some(name) == path.last()).unwrap_or(0);
+        let start = path.iter().position(|name| Some(name) == path.last()).expect("a cycle has a name in it");
         let names: Vec<_> = path[start..].iter().map(|name| format!("`{name}`")).collect();
         let error = Diagnostic::error(span, format!("these definitions form a cycle: {}", names.join(" uses ")));
         let entries = path[start + 1..].iter().filter_map(|name| self.globals.entries.get(name));

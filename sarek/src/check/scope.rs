@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Checker;
+use super::{Checker, Constant};
 use crate::syntax::ast::Mutability;
 use crate::tree::{Capture, Node, NodeKind, Pattern, Slot, Statement};
 use crate::types::Type;
@@ -19,13 +19,26 @@ pub(super) struct Local {
     pub parameters: Vec<(Pattern, Span)>,
     /// Not a parameter, and not bound by a `match`.
     pub is_let: bool,
+    /// What a plain `let` gave it, if that is a constant or a literal string.
+    pub constant: Option<Constant>,
+    pub text: Option<Name>,
 }
 
 impl Local {
     /// It gets its slot when it is declared.
     pub fn fixed(name: &Name, span: Span, ty: &Type) -> Local {
         let (name, ty) = (name.clone(), ty.clone());
-        Local { name, span, slot: 0, ty, mutability: Mutability::Fixed, parameters: vec![], is_let: false }
+        Local {
+            name,
+            span,
+            slot: 0,
+            ty,
+            mutability: Mutability::Fixed,
+            parameters: vec![],
+            is_let: false,
+            constant: None,
+            text: None,
+        }
     }
 }
 

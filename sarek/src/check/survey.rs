@@ -42,6 +42,7 @@ impl Survey {
         checker.cursor = self.cursor;
         let checked = checker.phrase(item, None);
         let is_doubtful = checker.used.globals.iter().any(|name| self.doubtful.contains(name));
+        let needs_a_file = needs_a_file || matches!(item, Item::Let(_)) && checker.lacks_a_file_type();
         self.sight = checker.sight_now().or(self.sight.take());
         match checked {
             Ok(phrase) if !is_doubtful && !needs_a_file => self.define(phrase),

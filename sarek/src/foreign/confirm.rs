@@ -1,9 +1,8 @@
 //! Has the real compiler confirm each signature, since spoc does not follow headers or pragmas.
 
-use super::{Entry, Parameter, Passing};
-use crate::layout::Layout;
+use super::numbers::is_void;
+use super::{Entry, Parameter, Passing, layout_of};
 use crate::print::Dialect;
-use crate::types::Type;
 use crate::{Diagnostic, ScalarType, Span};
 
 const MARK: &str = "spoc_misread_";
@@ -32,25 +31,39 @@ fn assertion(parameter: &Parameter, dialect: Dialect) -> Option<String> {
     let name = parameter.name.as_ref()?;
     let (value, ty) = match parameter.passing {
         Passing::Value => (name.to_string(), &parameter.ty),
-        Passing::Pointer { .. } => (format!("*{name}"), parameter.ty.element().filter(|ty| !ty.is_generic())?),
+        Passing::Pointer { .. } => (format!("*{name}"), parameter.ty.element().filter(|ty| !is_void(ty))?),
         Passing::Local { .. } => return None,
     };
-    let mut holds = format!("sizeof({value}) == {}", Layout::of(ty).size());
-    if let (Type::Scalar(scalar), true) = (ty, parameter.is_arithmetic) {
-        // The usual conversions tell a float from an integer of its size.
-        let (other, size) = match scalar {
-            ScalarType::F32 => ("0L", 4),
-            ScalarType::F64 => ("0.0f", 8),
-            ScalarType::I64 => ("0.0f", 4),
-            _ => ("0L", 8),
-        };
-        holds += &format!(" && sizeof({value} + {other}) == {size}");
+    let (own, mut holds) = (mark(parameter.span), format!("sizeof({value}) == {}", layout_of(ty).size()));
+    let mut helper = String::new();
+    match ty.default_instance().scalar().filter(|_| parameter.is_arithmetic) {
+        Some(number) if !number.is_narrow_float() => holds += &format!(" && {}", has_kind_of(number, &value)),
+        // CUDA's 16-bit floats are structs, which overloading tells apart. OpenCL may have no arithmetic on `half`.
+        Some(number) if dialect == Dialect::Cuda => {
+            let name = if number == ScalarType::BF16 { "__nv_bfloat16" } else { "__half" };
+            helper = format!(
+                " struct {own} {{ static __device__ char of(const volatile struct {name}*) {{ return 0; }} \
+                 static __device__ int of(const volatile void*) {{ return 0; }} }};"
+            );
+            holds += &format!(" && sizeof({own}::of(&{value})) == 1");
+        }
+        _ => {}
     }
-    let own = mark(parameter.span);
     Some(match dialect {
-        Dialect::Cuda => format!(" static_assert({holds}, \"{own}\");"),
+        Dialect::Cuda => format!(" {{{helper} static_assert({holds}, \"{own}\"); }}"),
         Dialect::OpenCl => format!(" typedef char {own}[{holds} ? 1 : -1];"),
     })
+}
+
+/// A condition in C that tells a float from an integer of its size, by the type to which a sum is converted.
+fn has_kind_of(number: ScalarType, value: &str) -> String {
+    let (other, size) = match (number.bytes(), number.is_float()) {
+        (8, true) => ("0.0f", 8),
+        (8, false) => ("0.0f", 4),
+        (_, true) => ("0L", 4),
+        (_, false) => ("0L", 8),
+    };
+    format!("sizeof({value} + {other}) == {size}")
 }
 
 /// The error for a compiler's message, if that is about one of the assertions.

@@ -2,29 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Passing;
 use super::constant::evaluate;
 use super::tokens::{Token, until};
-use crate::ScalarType::{self, Bool, F32, F64, I32, I64, U8};
-use crate::layout::Layout;
+use super::{Passing, layout_of, numbers};
 use crate::print::Dialect;
 use crate::syntax::lexer::KEYWORDS;
 use crate::types::{Class, Head, Member, Type};
-use crate::{Name, limits};
+use crate::{Name, ScalarType, limits};
 
-const IGNORED: &str = "volatile register struct class enum signed static constexpr __device__ __constant__ __restrict__ __restrict __grid_constant__";
+const IGNORED: &str = "volatile register struct class enum static constexpr __device__ __constant__ __restrict__ __restrict __grid_constant__";
 const IGNORED_IN_OPENCL: &str = "restrict __global global __private private";
-const SCALAR_WORDS: &str = "unsigned char short int long float double bool void";
-
-/// Unsigned types have the Sarek type of their width.
-const SCALARS: &[(ScalarType, &str)] = &[
-    (Bool, "bool"),
-    (U8, "char uchar int8_t uint8_t"),
-    (I32, "int uint unsigned int32_t uint32_t"),
-    (I64, "long ulong longlong ulonglong int64_t uint64_t size_t ptrdiff_t"),
-    (F32, "float"),
-    (F64, "double"),
-];
 
 fn among(words: &str, word: &str) -> bool {
     words.split(' ').any(|own| own == word)
@@ -32,6 +19,7 @@ fn among(words: &str, word: &str) -> bool {
 
 #[derive(Clone)]
 pub(super) struct CType {
+    /// It is generic where it takes either sign.
     pub ty: Type,
     pub alignment: usize,
     /// Not an enum, a struct or an array.
@@ -68,8 +56,8 @@ pub(super) struct Declared<'a> {
 }
 
 impl CType {
-    pub fn scalar(ty: ScalarType) -> CType {
-        CType { ty: Type::Scalar(ty), alignment: ty.bytes(), is_arithmetic: true, scalars: 1 }
+    pub fn number(ty: Type) -> CType {
+        CType { alignment: layout_of(&ty).size(), ty, is_arithmetic: true, scalars: 1 }
     }
 
     pub fn enumerated(self) -> CType {
@@ -96,7 +84,7 @@ impl CType {
         let alignment = members.iter().map(|(_, member)| member.alignment).fold(least_alignment, usize::max);
         let (mut end, mut own_alignment, mut is_alike) = (0_usize, 1, true);
         for (_, member) in members {
-            let layout = Layout::of(&member.ty);
+            let layout = layout_of(&member.ty);
             let start = end.next_multiple_of(layout.alignment());
             is_alike &= start.is_multiple_of(member.alignment);
             (end, own_alignment) = (start + layout.size(), layout.alignment().max(own_alignment));
@@ -159,7 +147,7 @@ impl<'a> Types<'a> {
                 "&" | "&&" => declared.refusal = Some("is a reference"),
                 "<" => declared.refusal = Some("has a template's type"),
                 ":" => declared.refusal = Some("is a bit field"),
-                word if among(SCALAR_WORDS, word) && declared.name.is_none() => declared.base.push(word),
+                word if among(numbers::KEYWORDS, word) && declared.name.is_none() => declared.base.push(word),
                 word if token.is_word() && declared.base.is_empty() => declared.base.push(word),
                 word if token.is_word() && declared.name.is_none() => declared.name = Some(word),
                 _ => {}
@@ -170,26 +158,32 @@ impl<'a> Types<'a> {
 
     fn base(&self, declared: &Declared) -> Understood<CType> {
         declared.refusal.map_or(Ok(()), Err)?;
-        let telling = ["char", "short", "double", "long"].into_iter().find(|word| declared.base.contains(word));
-        let word = telling.or(declared.base.first().copied()).unwrap_or("int");
-        let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
-        let scoped = format!("{}{word}", declared.scope);
-        let known =
-            (0..=self.namespaces.len()).rev().find_map(|open| self.named.get(&path(&self.namespaces[..open], &scoped)));
-        match (known, SCALARS.iter().find(|(_, words)| among(words, stem)), &word[stem.len()..]) {
-            (Some(known), ..) => known.clone(),
-            (_, Some((ty, _)), width @ ("" | "1")) => {
-                Ok(CType { is_arithmetic: width.is_empty(), ..CType::scalar(*ty) })
+        let number = match declared.base[..] {
+            [name, ..] if !among(numbers::KEYWORDS, name) => {
+                let scoped = format!("{}{name}", declared.scope);
+                let within = |open: usize| self.named.get(&path(&self.namespaces[..open], &scoped));
+                if let Some(defined) = (0..=self.namespaces.len()).rev().find_map(within) {
+                    return defined.clone();
+                }
+                numbers::named(name)
             }
-            (_, Some((ty, _)), width) if let Ok(width @ (2 | 3 | 4 | 8 | 16)) = width.parse::<usize>() => {
-                let (count, alignment) = match self.dialect {
-                    Dialect::OpenCl => (width.next_power_of_two(), width.next_power_of_two() * ty.bytes()),
-                    Dialect::Cuda => (width, if width == 3 { ty.bytes() } else { 16.min(width * ty.bytes()) }),
-                };
-                Ok(CType { alignment, ..CType::scalar(*ty).repeated(count)? })
-            }
-            _ => Err(format!("has the type `{}`, which Sarek lacks", declared.base.join(" "))),
+            _ => numbers::named(&numbers::in_one_word(&declared.base)),
+        };
+        match number {
+            Some((ty, None)) => Ok(CType::number(ty)),
+            Some((ty, Some(count))) => self.short_vector(&CType::number(ty), count),
+            None => Err(format!("has the type `{}`, which Sarek lacks", declared.base.join(" "))),
         }
+    }
+
+    /// A type such as `float4`.
+    fn short_vector(&self, part: &CType, count: usize) -> Understood<CType> {
+        let (count, alignment) = match self.dialect {
+            Dialect::OpenCl => (count.next_power_of_two(), count.next_power_of_two() * part.alignment),
+            Dialect::Cuda if count == 3 => (count, part.alignment),
+            Dialect::Cuda => (count, 16.min(count * part.alignment)),
+        };
+        Ok(CType { alignment, ..part.repeated(count)? })
     }
 
     /// Of a struct's member, or a typedef.
@@ -206,13 +200,13 @@ impl<'a> Types<'a> {
             .try_rfold(element, |inner, size| inner.repeated(size.ok_or("is an array whose size is not a number")?))
     }
 
-    /// `number` tells one `void*` from another. Also says whether the value or element is arithmetic.
-    pub fn parameter(&self, declared: &Declared, number: usize) -> Understood<(Type, Passing, bool)> {
+    /// Also says whether the value or element is arithmetic.
+    pub fn parameter(&self, declared: &Declared) -> Understood<(Type, Passing, bool)> {
         let is_written = !declared.is_const;
         let element = match (declared.stars + usize::from(!declared.sizes.is_empty()), declared.refusal) {
             (0, _) | (_, Some(_)) => return self.base(declared).map(|own| (own.ty, Passing::Value, own.is_arithmetic)),
             (1, _) if declared.base == ["void"] && !declared.is_local => {
-                let any = Type::Generic(number as u32, Class::DATA);
+                let any = Type::Generic(0, Class::DATA);
                 return Ok((
                     Type::buffer(Head::VectorSpace, any),
                     Passing::Pointer { is_written, alignment: 1 },
@@ -223,7 +217,8 @@ impl<'a> Types<'a> {
             _ => return Err("is a pointer to a pointer".into()),
         };
         if declared.is_local {
-            return Ok((Type::Scalar(I32), Passing::Local { element_bytes: Layout::of(&element.ty).size() }, false));
+            let passing = Passing::Local { element_bytes: layout_of(&element.ty).size() };
+            return Ok((Type::Scalar(ScalarType::I32), passing, false));
         }
         let passing = Passing::Pointer { is_written, alignment: element.alignment };
         Ok((Type::buffer(Head::VectorSpace, element.ty), passing, element.is_arithmetic))

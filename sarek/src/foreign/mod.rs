@@ -3,10 +3,12 @@
 mod confirm;
 mod constant;
 mod declaration;
+mod numbers;
 mod signature;
 mod tokens;
 
 pub use confirm::{misreading, with_assertions};
+pub(crate) use numbers::admits;
 pub use signature::{Found, kernels_in};
 pub(crate) use tokens::names_in;
 
@@ -15,7 +17,7 @@ use std::rc::Rc;
 use crate::ir::FloatMode;
 use crate::layout::Layout;
 use crate::print::Dialect;
-use crate::types::Type;
+use crate::types::{Head, Type};
 use crate::{Name, Span};
 
 #[derive(Debug)]
@@ -76,16 +78,51 @@ pub enum Passing {
     },
 }
 
+impl Entry {
+    pub fn types(&self) -> Vec<Type> {
+        self.parameters.iter().map(|parameter| parameter.ty.clone()).collect()
+    }
+
+    /// The types of the arguments that both kernels take, if their signatures differ at most in which signs they allow.
+    pub fn types_shared_with(&self, other: &Entry) -> Option<Vec<Type>> {
+        let stricter = |(own, other): (&Parameter, &Parameter)| match (&own.ty, &other.ty) {
+            (own, other) if admits(other, own) => Some(own.clone()),
+            (own, other) => admits(own, other).then(|| other.clone()),
+        };
+        let is_as_long = self.parameters.len() == other.parameters.len();
+        is_as_long.then(|| self.parameters.iter().zip(&other.parameters).map(stricter).collect())?
+    }
+}
+
 impl Parameter {
     /// Whether a value of this type has the bytes that it expects.
     pub fn takes(&self, ty: &Type) -> bool {
-        let is_laid_out_alike = |own: &Type, other: &Type| {
-            let scalars = |ty| Layout::of(ty).fields().into_iter().map(|field| (field.ty, field.offset));
-            own.is_generic() || scalars(own).eq(scalars(other))
-        };
         match (self.ty.element(), ty.element()) {
-            (Some(own), Some(other)) => is_laid_out_alike(own, other),
+            (Some(own), Some(other)) => numbers::is_void(own) || is_laid_out_alike(own, other),
             (own, other) => own == other && is_laid_out_alike(&self.ty, ty),
         }
     }
+}
+
+/// Gives a type that has the layout of one from a signature. Unlike that, it leaves no sign open.
+pub fn as_stored(ty: &Type) -> Type {
+    match ty.components() {
+        Some(parts) => Type::compound(Head::Tuple, parts.iter().map(as_stored)),
+        None => ty.default_instance(),
+    }
+}
+
+fn layout_of(ty: &Type) -> Layout {
+    Layout::of(&as_stored(ty))
+}
+
+fn numbers_in(ty: &Type) -> Vec<&Type> {
+    ty.components().map_or_else(|| vec![ty], |parts| parts.iter().flat_map(numbers_in).collect())
+}
+
+fn is_laid_out_alike(wanted: &Type, given: &Type) -> bool {
+    let offsets = |ty| layout_of(ty).fields().into_iter().map(|field| field.offset);
+    given.is_data()
+        && offsets(wanted).eq(offsets(given))
+        && numbers_in(wanted).into_iter().zip(numbers_in(given)).all(|(wanted, given)| admits(wanted, given))
 }

@@ -71,6 +71,14 @@ fn without_attributes<'a>(mut tokens: &[Token<'a>]) -> (Vec<Token<'a>>, usize) {
     (plain, alignment)
 }
 
+/// Lets a parameter that takes several types choose among them whatever the others do.
+fn with_own_generic(ty: &Type, parameter: u32) -> Type {
+    ty.replace_generics(&mut |_, generic| match generic {
+        Type::Generic(_, class) => Type::Generic(parameter, *class),
+        other => other.clone(),
+    })
+}
+
 fn required_block(heading: &[Token], types: &Types) -> Option<[u64; 3]> {
     let start = heading.iter().position(|token| token.text == "reqd_work_group_size")?;
     let sizes = separated(until(heading.get(start + 2..)?, &[")"]).0).into_iter();
@@ -135,7 +143,7 @@ impl<'a> Reader<'a, '_> {
 
     fn enumeration(&self, heading: &[Token<'a>]) -> Understood<CType> {
         let base = match until(heading, &[":"]).2 {
-            [] => CType::scalar(ScalarType::I32),
+            [] => CType::number(Type::Scalar(ScalarType::I32)),
             base => self.types.stored(&self.types.read(base, None))?,
         };
         Ok(base.enumerated())
@@ -204,11 +212,12 @@ impl<'a> Reader<'a, '_> {
         for tokens in separated(list).into_iter().filter(|tokens| !matches!(tokens, [only] if only.text == "void")) {
             let span = tokens.first().zip(tokens.last()).map_or(span, |(first, last)| span_of(first, last));
             let declared = self.types.read(tokens, None);
-            let (ty, passing, is_arithmetic) = self.types.parameter(&declared, parameters.len()).map_err(|why| {
+            let (ty, passing, is_arithmetic) = self.types.parameter(&declared).map_err(|why| {
                 let which = declared.name.map_or((parameters.len() + 1).to_string(), |name| format!("`{name}`"));
                 Diagnostic::error(span, format!("parameter {which} of `{kernel}` {why}"))
-                    .note("a kernel takes numbers of 8, 32 or 64 bits, structs of them, and pointers to either")
+                    .note("a kernel takes numbers, structs of them, and pointers to either")
             })?;
+            let ty = with_own_generic(&ty, parameters.len() as u32);
             parameters.push(Parameter { name: declared.name.map(Name::from), span, ty, passing, is_arithmetic });
         }
         let path = self.types.path(kernel);

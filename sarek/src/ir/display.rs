@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Expr, ExprKind, Kernel, Piece, Place, Space, Stmt, VarId, Warp};
-use crate::layout::Layout;
+use super::{Expr, ExprKind, Hardened, Kernel, Piece, Place, Space, Stmt, VarId, Warp};
+use crate::layout::{Alignment, Layout};
 use crate::scalar::Op;
 
 impl fmt::Display for Kernel {
@@ -12,6 +12,10 @@ impl fmt::Display for Kernel {
         writeln!(f, "kernel {}, block ({x}, {y}, {z})", self.name)?;
         for buffer in &self.buffers {
             let (name, element) = (&buffer.name, layout(&buffer.layout));
+            let element = match buffer.space == Space::Vector && buffer.alignment < Alignment::FULL {
+                true => format!("{element}, aligned to {}", buffer.alignment.bytes()),
+                false => element,
+            };
             match buffer.space {
                 Space::Vector if buffer.is_written => writeln!(f, "  vector {name}: {element}")?,
                 Space::Vector => writeln!(f, "  vector {name}: {element}, read only")?,
@@ -100,7 +104,18 @@ impl Kernel {
             Stmt::Return => "return".into(),
             Stmt::Mark { .. } => "mark".into(),
             Stmt::Check { holds, .. } => format!("check {}", self.text(holds)),
-            Stmt::Hardened(_) => "hardened".into(),
+            Stmt::Hardened(hardened) => match hardened {
+                Hardened::Fault(report) => format!("fault({})", self.list(report)),
+                Hardened::Poll(work) => format!("poll({})", self.text(work)),
+                Hardened::Vote { any, wish, whole_block } => {
+                    let voters = if *whole_block { "block" } else { "warp" };
+                    format!("let {} = {voters}_any({})", self.variable(*any), self.text(wish))
+                }
+                Hardened::Guarded { condition, .. } => format!("guard {}", self.text(condition)),
+                Hardened::Leave => "leave".into(),
+                Hardened::Break => "break".into(),
+                Hardened::Refresh => "refresh".into(),
+            },
         }
     }
 

@@ -94,12 +94,12 @@ impl Expr {
     }
 
     pub fn is_integer(&self, value: i64) -> bool {
-        !self.ty.is_float() && self.constant().is_some_and(|own| own.to_i64() == value)
+        !self.ty.is_float() && self.constant().is_some_and(|own| own.to_i128() == value.into())
     }
 
     pub fn op(op: Op, operands: impl Into<Vec<Expr>>) -> Expr {
         let mut operands = operands.into();
-        let ty = operands.last().map_or(ScalarType::Bool, |last| last.ty);
+        let ty = operands.last().expect("every operation has an operand").ty;
         let constants: Option<Vec<_>> = operands.iter().map(Expr::constant).collect();
         if let Some(value) = constants.filter(|_| op.is_exactly_specified(ty)).and_then(|all| evaluate(op, &all)) {
             return value.into();
@@ -107,6 +107,10 @@ impl Expr {
         let is_bool = ty == ScalarType::Bool;
         let kept = match (op, &operands[..]) {
             (Op::Convert(to), _) if to == ty => 0,
+            _ if op.is_computed_widened(ty) => {
+                let widened: Vec<_> = operands.into_iter().map(|operand| operand.convert(ScalarType::F32)).collect();
+                return Expr::op(op, widened).convert(op.result(ty));
+            }
             (Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::Lsr | Op::Asr, [_, b]) if b.is_integer(0) => 0,
             (Op::Mul | Op::Div | Op::UnsignedDiv, [_, b]) if b.is_integer(1) => 0,
             (Op::Add | Op::Or, [a, _]) if a.is_integer(0) => 1,
@@ -154,7 +158,8 @@ impl Expr {
         match &self.kind {
             ExprKind::Op { operands, .. } => operands,
             ExprKind::Load(place) => std::slice::from_ref(&place.index),
-            _ => &[],
+            ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Var(_) | ExprKind::Position(..) => &[],
+            ExprKind::Together | ExprKind::Skipped | ExprKind::Stopped => &[],
         }
     }
 
@@ -162,7 +167,8 @@ impl Expr {
         match &mut self.kind {
             ExprKind::Op { operands, .. } => operands,
             ExprKind::Load(place) => std::slice::from_mut(&mut place.index),
-            _ => &mut [],
+            ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Var(_) | ExprKind::Position(..) => &mut [],
+            ExprKind::Together | ExprKind::Skipped | ExprKind::Stopped => &mut [],
         }
     }
 

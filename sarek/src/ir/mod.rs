@@ -4,19 +4,21 @@
 //! A kernel holds no source positions: the same code anywhere has the same content.
 
 mod display;
+mod effects;
 mod expr;
 pub mod log;
 pub mod status;
 mod validate;
 mod walk;
 
+pub use effects::Effects;
 pub use expr::{Expr, ExprKind, Place, Position};
 use serde::{Deserialize, Serialize};
 pub use validate::validate;
 pub use walk::{any_statement, assigned_in, declared_in, each_statement, each_statement_mut};
 
 use crate::ScalarType;
-use crate::layout::Layout;
+use crate::layout::{Alignment, Layout};
 use crate::scalar::Op;
 
 macro_rules! handle {
@@ -80,8 +82,10 @@ pub enum FloatMode {
 pub struct Param {
     pub name: String,
     pub ty: ScalarType,
-    /// A length, rows, columns or offset: never negative.
+    /// A size or an offset, which is never negative.
     pub is_size: bool,
+    /// A power of two that divides it in every launch of this code.
+    pub multiple_of: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,6 +93,8 @@ pub struct Buffer {
     pub name: String,
     pub layout: Layout,
     pub space: Space,
+    /// Of element 0. No access may assume more.
+    pub alignment: Alignment,
     pub is_written: bool,
 }
 
@@ -156,7 +162,7 @@ pub enum Stmt {
         /// Of a branch.
         condition: Option<Expr>,
     },
-    /// Only `passes::harden` makes these.
+    /// Only the passes of `Pipeline::compile` make these.
     Hardened(Hardened),
 }
 
@@ -246,6 +252,11 @@ pub enum Atomic {
 }
 
 impl Buffer {
+    /// A buffer that nothing writes yet, aligned only as its elements need.
+    pub fn new(name: &str, layout: Layout, space: Space) -> Buffer {
+        Buffer { name: name.into(), alignment: Alignment::of_elements(&layout), layout, space, is_written: false }
+    }
+
     /// Of an array; a vector's size comes with each launch.
     pub fn array_bytes(&self) -> u64 {
         match self.space {
@@ -279,7 +290,12 @@ impl Kernel {
     }
 
     pub fn has_native_code(&self) -> bool {
-        any_statement(&self.body, &mut |stmt| matches!(stmt, Stmt::Native(_)))
+        Effects::of(&self.body).contains(Effects::OPAQUE)
+    }
+
+    /// Whether the C compiler is asked to unroll some loop fully, which lets it merge accesses to neighbouring elements.
+    pub fn has_unrolled_loop(&self) -> bool {
+        any_statement(&self.body, &mut |stmt| matches!(stmt, Stmt::For(For { unroll: Some(Unroll::Fully), .. })))
     }
 
     /// With each array on a 16-byte boundary.

@@ -73,7 +73,13 @@ impl Validator<'_> {
             Stmt::If { condition, .. } | Stmt::Check { holds: condition, .. } if condition.ty != ScalarType::Bool => {
                 Err("a condition that is not a bool")
             }
-            _ => stmt.blocks().into_iter().try_for_each(|block| self.block(block)),
+            Stmt::If { .. } | Stmt::Hardened(Hardened::Guarded { .. }) => {
+                stmt.blocks().into_iter().try_for_each(|block| self.block(block))
+            }
+            Stmt::While { .. } => unreachable!("a `while` was handled above"),
+            Stmt::Barrier(_) | Stmt::Fence { .. } | Stmt::Return | Stmt::Check { .. } | Stmt::Mark { .. } => Ok(()),
+            Stmt::Native(_)
+            | Stmt::Hardened(Hardened::Fault(_) | Hardened::Leave | Hardened::Break | Hardened::Refresh) => Ok(()),
         }
     }
 
@@ -100,6 +106,7 @@ impl Validator<'_> {
                 let result = evaluate(*op, &samples).ok_or("an operation that its operands lack")?;
                 let alike = &samples[usize::from(*op == Op::Select)..];
                 require(alike.iter().all(|sample| sample.ty == alike[0].ty), "operands of mixed types")?;
+                require(!op.is_computed_widened(alike[0].ty), "arithmetic on a narrow float")?;
                 result.ty
             }
         };

@@ -1,13 +1,14 @@
-//! Ways through the tree of statements.
+//! The parts of each statement, and ways through the tree of them. No match here has a wildcard, so a new statement
+//! must say what it contains.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Block, Expr, ExprKind, For, Hardened, Kernel, Piece, Place, Stmt, VarId, Warp};
 
-/// The same match, for shared and for unique references.
+/// Writes each of these methods twice, for shared and for unique references.
 macro_rules! parts {
-    ($exprs:ident, $blocks:ident, $place:ident, $iter:ident $(, $unique:tt)?) => {
-        /// Those of the statement itself, not of the ones inside it.
+    ($exprs:ident, $blocks:ident, $place:ident, $declared:ident, $iter:ident $(, $unique:tt)?) => {
+        /// The expressions of the statement itself, without those of the statements inside it.
         pub fn $exprs(&$($unique)? self) -> Vec<&$($unique)? Expr> {
             match self {
                 Stmt::Let(_, value) | Stmt::Assign(_, value) | Stmt::Warp(_, Warp::Ballot(value) | Warp::MatchByte(value)) => vec![value],
@@ -29,7 +30,8 @@ macro_rules! parts {
                 Stmt::Hardened(
                     Hardened::Poll(value) | Hardened::Vote { wish: value, .. } | Hardened::Guarded { condition: value, .. },
                 ) => vec![value],
-                Stmt::Barrier(_) | Stmt::Fence { .. } | Stmt::Return | Stmt::Hardened(_) => vec![],
+                Stmt::Barrier(_) | Stmt::Fence { .. } | Stmt::Return => vec![],
+                Stmt::Hardened(Hardened::Leave | Hardened::Break | Hardened::Refresh) => vec![],
             }
         }
 
@@ -38,7 +40,8 @@ macro_rules! parts {
                 Stmt::If { then, otherwise, .. } => vec![then, otherwise],
                 Stmt::While { header, body, .. } => vec![header, body],
                 Stmt::For(For { body, .. }) | Stmt::Hardened(Hardened::Guarded { body, .. }) => vec![body],
-                _ => vec![],
+                Stmt::Let(..) | Stmt::Assign(..) | Stmt::Store(..) | Stmt::Atomic { .. } | Stmt::Warp(..) => vec![],
+                Stmt::Native(_) | Stmt::Hardened(Hardened::Vote { .. }) | without_results!() => vec![],
             }
         }
 
@@ -50,35 +53,53 @@ macro_rules! parts {
                     .$iter()
                     .filter_map(|piece| if let Piece::Pointer(place) = piece { Some(place) } else { None })
                     .collect(),
-                _ => vec![],
+                Stmt::Let(..) | Stmt::Assign(..) | Stmt::Warp(..) | Stmt::Hardened(Hardened::Vote { .. }) => vec![],
+                with_blocks!() | without_results!() => vec![],
+            }
+        }
+
+        fn $declared(&$($unique)? self) -> Option<&$($unique)? VarId> {
+            match self {
+                Stmt::Let(variable, _)
+                | Stmt::Warp(variable, _)
+                | Stmt::Atomic { old: variable, .. }
+                | Stmt::For(For { counter: variable, .. })
+                | Stmt::Hardened(Hardened::Vote { any: variable, .. }) => Some(variable),
+                Stmt::If { .. } | Stmt::While { .. } | Stmt::Hardened(Hardened::Guarded { .. }) => None,
+                Stmt::Assign(..) | Stmt::Store(..) | Stmt::Native(_) | without_results!() => None,
             }
         }
     };
 }
 
+/// A pattern for the statements that have others inside them.
+macro_rules! with_blocks {
+    () => {
+        Stmt::If { .. } | Stmt::While { .. } | Stmt::For(_) | Stmt::Hardened(Hardened::Guarded { .. })
+    };
+}
+
+/// A pattern for the statements that have none inside them, and that set no variable and no element.
+macro_rules! without_results {
+    () => {
+        Stmt::Barrier(_)
+            | Stmt::Fence { .. }
+            | Stmt::Return
+            | Stmt::Check { .. }
+            | Stmt::Mark { .. }
+            | Stmt::Hardened(
+                Hardened::Fault(_) | Hardened::Poll(_) | Hardened::Leave | Hardened::Break | Hardened::Refresh,
+            )
+    };
+}
+
 impl Stmt {
-    parts!(exprs, blocks, targets, iter);
-    parts!(exprs_mut, blocks_mut, targets_mut, iter_mut, mut);
+    parts!(exprs, blocks, targets, declaration, iter);
+    parts!(exprs_mut, blocks_mut, targets_mut, declaration_mut, iter_mut, mut);
 
-    /// The variable that it declares.
+    /// The variable that the statement declares.
     pub fn declared(&self) -> Option<VarId> {
-        match self {
-            Stmt::Let(variable, _)
-            | Stmt::Warp(variable, _)
-            | Stmt::Atomic { old: variable, .. }
-            | Stmt::For(For { counter: variable, .. })
-            | Stmt::Hardened(Hardened::Vote { any: variable, .. }) => Some(*variable),
-            _ => None,
-        }
-    }
-
-    pub fn holds_barrier(&self) -> bool {
-        any_statement(std::slice::from_ref(self), &mut |stmt| matches!(stmt, Stmt::Barrier(_)))
-    }
-
-    /// Whether some statement in it needs other threads to be there too.
-    pub fn holds_collective(&self) -> bool {
-        any_statement(std::slice::from_ref(self), &mut |stmt| matches!(stmt, Stmt::Barrier(_) | Stmt::Warp(..)))
+        self.declaration().copied()
     }
 
     /// The variables that the statement itself may set.
@@ -89,26 +110,19 @@ impl Stmt {
                 .iter()
                 .filter_map(|piece| match piece {
                     Piece::Mutable(Expr { kind: ExprKind::Var(variable), .. }) => Some(*variable),
-                    _ => None,
+                    Piece::Mutable(_) => unreachable!("C can set only a variable"),
+                    Piece::Text(_) | Piece::Value(_) | Piece::Pointer(_) => None,
                 })
                 .collect(),
-            _ => vec![],
+            Stmt::Let(..) | Stmt::Store(..) | Stmt::Atomic { .. } | Stmt::Warp(..) => vec![],
+            Stmt::Hardened(Hardened::Vote { .. }) | with_blocks!() | without_results!() => vec![],
         }
     }
 
-    pub fn holds_check(&self) -> bool {
-        any_statement(std::slice::from_ref(self), &mut |stmt| matches!(stmt, Stmt::Check { .. }))
-    }
-
+    /// The number of trips within which a loop has been proved to end.
     pub fn most_trips(&self) -> Option<u32> {
-        match self {
-            Stmt::While { most_trips, .. } | Stmt::For(For { most_trips, .. }) => *most_trips,
-            _ => None,
-        }
-    }
-
-    pub fn is_loop(&self) -> bool {
-        matches!(self, Stmt::While { .. } | Stmt::For(_))
+        let (Stmt::While { most_trips, .. } | Stmt::For(For { most_trips, .. })) = self else { return None };
+        *most_trips
     }
 }
 
@@ -152,11 +166,8 @@ impl Kernel {
                 fresh.insert(old, self.declare(&own.name, own.ty, own.mutable));
             }
             let rename = |variable: &mut VarId| *variable = fresh.get(variable).copied().unwrap_or(*variable);
-            if let Stmt::Let(own, _)
-            | Stmt::Assign(own, _)
-            | Stmt::Atomic { old: own, .. }
-            | Stmt::For(For { counter: own, .. }) = stmt
-            {
+            stmt.declaration_mut().into_iter().for_each(rename);
+            if let Stmt::Assign(own, _) = stmt {
                 rename(own);
             }
             for expr in stmt.exprs_mut() {

@@ -4,10 +4,10 @@
 use std::rc::Rc;
 
 use super::Lowering;
-use super::staged::{Staged, View};
-use crate::builtins::Measure;
+use super::staged::{Extent, Staged, View};
 use crate::ir::{Buffer, BufferId, Expr, ExprKind, Param, ParamId, Space};
 use crate::layout::Layout;
+use crate::sizes::Measure;
 use crate::tree::Lambda;
 use crate::types::Instantiation;
 use crate::value::{Closure, HostVector, Value, VectorForm};
@@ -32,16 +32,14 @@ enum Part {
 }
 
 impl Input {
+    /// Takes its value from the leaves of arguments that have the signature for which it was made.
     pub fn read(self, leaves: &[Value]) -> Scalar {
-        let Value::Vector(vector) = &leaves[self.leaf] else {
-            return leaves[self.leaf].scalar().unwrap_or(Scalar::zero(self.ty));
-        };
-        let (rows, cols) = vector.shape().unwrap_or_default();
-        let size = match self.part {
-            Part::Measure(Measure::Rows) => rows,
-            Part::Measure(Measure::Cols) => cols,
-            Part::Offset => vector.offset(),
-            _ => vector.length(),
+        let size = match (self.part, &leaves[self.leaf]) {
+            (Part::Value, Value::Scalar(scalar) | Value::Wrapped(scalar, _)) => return *scalar,
+            (Part::Offset, Value::Vector(vector)) => vector.offset(),
+            // A launch on a vector with too few axes is refused: see `Instance::needed_ranks`.
+            (Part::Measure(along), Value::Vector(vector)) => along.of(&vector.sizes()).unwrap_or(0),
+            _ => unreachable!("{self:?} was made for arguments of another signature"),
         };
         Scalar::integer(self.ty, size as i64)
     }
@@ -107,7 +105,12 @@ impl Lowering<'_> {
             Value::Mutable(_) => self.import(&value.current(), name),
             Value::Scalar(scalar) | Value::Wrapped(scalar, _) => {
                 self.leaves.push(value.clone());
-                Staged::Scalar(self.parameter(name.into(), Part::Value, scalar.ty))
+                Staged::Scalar(
+                    self.parameter(
+                        name.into(),
+                        Input { leaf: self.leaves.len() - 1, part: Part::Value, ty: scalar.ty },
+                    ),
+                )
             }
             Value::Vector(vector) => {
                 self.leaves.push(value.clone());
@@ -130,42 +133,60 @@ impl Lowering<'_> {
         }
     }
 
-    /// A parameter that is fed from the latest leaf.
-    fn parameter(&mut self, name: String, part: Part, ty: ScalarType) -> Expr {
-        let input = Input { leaf: self.leaves.len() - 1, part, ty };
+    pub(super) fn size_parameter(&mut self, leaf: usize, view: &View, along: Measure) -> Expr {
+        if let Some(known) = self.measured.get(&(leaf, along)) {
+            return known.clone();
+        }
+        let suffix = match along {
+            Measure::Axis(axis @ 0..) => format!("dim_{axis}"),
+            Measure::Axis(axis) => format!("dim_minus_{}", axis.unsigned_abs()),
+            Measure::Leading(_) => "leading".into(),
+            Measure::Length | Measure::Rows | Measure::Cols | Measure::Rank => format!("{along:?}").to_lowercase(),
+        };
+        let input = Input { leaf, part: Part::Measure(along), ty: view.length.ty };
+        let size = self.parameter(format!("{}_{suffix}", view.name), input);
+        self.measured.insert((leaf, along), size.clone());
+        size
+    }
+
+    fn parameter(&mut self, name: String, input: Input) -> Expr {
+        let Input { part, ty, .. } = input;
         if let Some(param) = self.equal_size(input) {
             self.equal_sizes.push([self.inputs[param.0], input]);
             self.kernel.params[param.0].name = "common_size".into();
             return Expr { ty, kind: ExprKind::Param(param) };
         }
         self.inputs.push(input);
-        self.kernel.params.push(Param { name, ty, is_size: !matches!(part, Part::Value) });
+        self.kernel.params.push(Param { name, ty, is_size: !matches!(part, Part::Value), multiple_of: 1 });
         Expr { ty, kind: ExprKind::Param(ParamId(self.inputs.len() - 1)) }
     }
 
     /// Sizes that are equal at launch are one parameter, so that a guard on one vector proves an index into another.
     fn equal_size(&self, new: Input) -> Option<ParamId> {
         let size = |input: Input| {
-            Some(input.read(&self.leaves)).filter(|size| matches!(input.part, Part::Measure(_)) && size.bits != 0)
+            let is_size = matches!(input.part, Part::Measure(along) if along != Measure::Rank);
+            Some(input.read(&self.leaves)).filter(|size| is_size && size.bits != 0)
         };
         let wanted = size(new).filter(|_| self.options.merges_sizes)?;
         self.inputs.iter().position(|input| size(*input) == Some(wanted)).map(ParamId)
     }
 
     fn import_vector(&mut self, vector: &dyn HostVector, name: &str) -> View {
-        let VectorForm { element, is_wide, has_offset } = vector.form();
+        let VectorForm { element, is_wide, has_offset, alignment } = vector.form();
         let ty = if is_wide { ScalarType::I64 } else { ScalarType::I32 };
-        let mut size = |suffix: &str, part| self.parameter(format!("{name}_{suffix}"), part, ty);
+        let leaf = self.leaves.len() - 1;
+        let mut size = |suffix: &str, part| self.parameter(format!("{name}_{suffix}"), Input { leaf, part, ty });
         let length = size("length", Part::Measure(Measure::Length));
-        let shape = Some([size("rows", Part::Measure(Measure::Rows)), size("cols", Part::Measure(Measure::Cols))]);
         let offset = has_offset.then(|| size("offset", Part::Offset));
-        let leaf = Some(self.leaves.len() - 1);
-        let buffer = self.add_buffer(name, Layout::of(&element), Space::Vector, leaf);
-        View { buffer, name: name.into(), element, length, shape, offset, leaf }
+        let buffer = Buffer { alignment, ..Buffer::new(name, Layout::of(&element), Space::Vector) };
+        let buffer = self.add_buffer(buffer, Some(leaf));
+        let view = View { buffer, name: name.into(), element, length, extent: Extent::Vector(leaf), offset };
+        view.offset.iter().for_each(|offset| self.note_stride(&view, offset));
+        view
     }
 
-    pub(super) fn add_buffer(&mut self, name: &str, layout: Layout, space: Space, leaf: Option<usize>) -> BufferId {
-        self.kernel.buffers.push(Buffer { name: name.into(), layout, space, is_written: false });
+    pub(super) fn add_buffer(&mut self, buffer: Buffer, leaf: Option<usize>) -> BufferId {
+        self.kernel.buffers.push(buffer);
         self.buffer_leaves.push(leaf);
         BufferId(self.buffer_leaves.len() - 1)
     }

@@ -2,7 +2,7 @@
 
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering, Site};
-use crate::ir::{Block, Expr, ExprKind, ParamId, SiteId, Stmt};
+use crate::ir::{Block, Effects, Expr, ExprKind, ParamId, SiteId, Stmt};
 use crate::scalar::evaluate;
 use crate::{Scalar, Span};
 
@@ -48,7 +48,7 @@ impl Lowering<'_> {
     ) -> Lowered<T> {
         let mark = self.statements.len();
         let result = later(self)?;
-        if self.statements[mark..].iter().any(|stmt| !matches!(stmt, Stmt::Let(..) | Stmt::Check { .. })) {
+        if self.statements[mark..].iter().any(|stmt| !stmt.effects().only(Effects::MAY_FAIL)) {
             let effects = self.statements.split_off(mark);
             earlier.iter_mut().for_each(|value| *value = self.settle_all(value.clone(), "earlier"));
             self.statements.extend(effects);

@@ -1,7 +1,7 @@
 //! Lowering of built-ins.
 
 use super::node::Frame;
-use super::skeleton::MATH_WORK;
+use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering, Marked};
 use crate::builtins::{Action, DeviceAction};
@@ -13,7 +13,7 @@ use crate::{Diagnostic, Scalar, ScalarType, Span};
 impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
         let (arguments, span) = (&call.arguments[..], node.span);
-        let ty = frame.scalar_type_of(node);
+
         Ok(Staged::Scalar(match call.builtin.action {
             Action::Op(op) => {
                 let operands = self.scalars(arguments, frame)?;
@@ -21,25 +21,28 @@ impl Lowering<'_> {
                 self.mark_operation(op, &result, span);
                 result
             }
-            Action::Convert => Expr::op(Op::Convert(ty), self.scalars(arguments, frame)?),
-            Action::Reinterpret => Expr::op(Op::Reinterpret(ty), self.scalars(arguments, frame)?),
+            Action::Convert => Expr::op(Op::Convert(frame.scalar_type_of(node)), self.scalars(arguments, frame)?),
+            Action::Reinterpret => {
+                Expr::op(Op::Reinterpret(frame.scalar_type_of(node)), self.scalars(arguments, frame)?)
+            }
             Action::Equal(wanted) => {
                 let sides = self.operands(arguments, frame)?;
                 let (compare, join) = if wanted { (Op::Eq, Op::And) } else { (Op::Ne, Op::Or) };
                 let pairs = sides[0].scalars().into_iter().zip(sides[1].scalars());
                 pairs.fold(Expr::bool(wanted), |all, (a, b)| Expr::op(join, [all, Expr::op(compare, [a, b])]))
             }
-            Action::Constant(constant) => constant.at(ty).into(),
-            Action::Measure(along) => self.measure(&arguments[0], along, ty, span, frame)?,
+            Action::Constant(constant) => constant.at(frame.scalar_type_of(node)).into(),
+            Action::Measure(along) => self.measure(&arguments[0], along, node, frame)?,
+            Action::Dim => self.dim(arguments, span, frame)?,
             Action::Assert => {
                 let holds = self.node(&arguments[0], frame)?.into_expr();
                 self.check(holds, Failure::Assertion, span, vec![]);
                 return Ok(Staged::unit());
             }
             Action::Blank => return Ok(Staged::zero(&frame.type_of(node))),
-            Action::SizeOf | Action::IsScalar => {
+            Action::Fact(fact) => {
                 self.node(&arguments[0], frame)?;
-                call.builtin.action.fact_about(&frame.type_of(&arguments[0])).into()
+                fact.about(&frame.type_of(&arguments[0])).into()
             }
             Action::Specialise => return self.specialise(&arguments[0], frame),
             Action::Printf => {
@@ -94,6 +97,12 @@ impl Lowering<'_> {
             }
             DeviceAction::MapWords => return self.map_words(arguments, node.span, frame),
             DeviceAction::RequireIndex => return self.require_index(arguments, node.span, frame),
+            DeviceAction::RequireOnAxis => return self.require_on_axis(arguments, node.span, frame),
+            DeviceAction::FromIndices => {
+                let (all, ty) = (self.node(&arguments[0], frame)?.scalars(), frame.type_of(node));
+                let mut last = all[all.len().saturating_sub(Staged::zero(&ty).scalars().len())..].iter().cycle();
+                return Ok(Staged::build(&ty, &mut |ty| last.next().expect("it cycles").clone().convert(ty)));
+            }
             DeviceAction::RequireNear => {
                 let both = self.scalars(arguments, frame)?;
                 return Ok(self.require_near(both, node.span));
@@ -155,22 +164,19 @@ impl Lowering<'_> {
         self.kernel.read(result)
     }
 
-    /// A scalar at a time. A byte travels as a word.
+    /// Sends a value to another lane, a scalar at a time. A scalar narrower than a word travels as one.
     fn shuffle(&mut self, arguments: &[Node], frame: &mut Frame) -> Lowered<Staged> {
         let both = Staged::Tuple(self.operands(arguments, frame)?.into());
         let sent = both.part(0).map(&mut |value| {
-            let ty = value.ty.max(ScalarType::I32);
-            self.settle(value.convert(ty), "sent")
+            let word = if value.ty.bits() < 32 { words_of(value).remove(0) } else { value };
+            self.settle(word, "sent")
         });
         let source = self.settle(both.part(1).into_expr(), "source");
         let mut sent = sent.scalars().into_iter();
         Ok(both.part(0).map(&mut |original| {
-            let value = sent.next().unwrap_or_else(|| original.clone());
+            let value = sent.next().expect("one scalar was sent for each");
             let received = self.warp("received", value.ty, Warp::Shuffle { value, source: source.clone() });
-            match original.ty {
-                ScalarType::Bool => Expr::op(Op::Ne, [received, Expr::integer(ScalarType::I32, 0)]),
-                ty => received.convert(ty),
-            }
+            if original.ty.bits() < 32 { from_words(original.ty, &[received], 0) } else { received }
         }))
     }
 
@@ -199,6 +205,6 @@ fn effect_of(action: DeviceAction) -> Option<&'static str> {
             Some("work with other threads")
         }
         Atomic(_) => Some("use atomics"),
-        Local | MapWords | RequireIndex | RequireNear => None,
+        Local | MapWords | FromIndices | RequireIndex | RequireOnAxis | RequireNear => None,
     }
 }

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use super::{Checks, Instance, Options, Refusal, lower};
 use crate::globals::{Definition, Meaning};
 use crate::ir::{FloatMode, GridForm};
+use crate::layout::Alignment;
 use crate::types::{Head, Type};
 use crate::value::{Closure, HostVector, Value, VectorForm};
-use crate::{Diagnostic, Scalar, ScalarType};
+use crate::{Diagnostic, Scalar, ScalarType, Sizes};
 
 /// Stands for each integer argument and each size, should one of them size an array.
 const STAND_IN_SIZE: u64 = 16;
@@ -17,15 +18,11 @@ struct StandIn(Type);
 
 impl HostVector for StandIn {
     fn form(&self) -> VectorForm {
-        VectorForm { element: self.0.clone(), is_wide: false, has_offset: false }
+        VectorForm { element: self.0.clone(), is_wide: false, has_offset: false, alignment: Alignment::FULL }
     }
 
-    fn length(&self) -> u64 {
-        STAND_IN_SIZE * STAND_IN_SIZE
-    }
-
-    fn shape(&self) -> Option<(u64, u64)> {
-        Some((STAND_IN_SIZE, STAND_IN_SIZE))
+    fn sizes(&self) -> Sizes {
+        Sizes::new(&[STAND_IN_SIZE; 2]).expect("a small matrix is within every limit")
     }
 
     fn offset(&self) -> u64 {

@@ -1,10 +1,10 @@
 //! Watched code, for `--check` and `--profile`: each statement, branch, access and float operation says where it is from.
 
 use super::Lowering;
-use super::staged::View;
+use super::staged::{Extent, View};
 use crate::ir::{self, Expr, MarkId, Stmt};
 use crate::scalar::{Math, Op};
-use crate::{Name, ScalarType, Span};
+use crate::{Name, ScalarType, Sizes, Span};
 
 #[derive(Clone, Debug)]
 pub struct Mark {
@@ -33,8 +33,8 @@ pub struct Accessed {
     pub name: Name,
     /// For a vector: which leaf of the arguments it is.
     pub leaf: Option<usize>,
-    /// For an array with a shape.
-    pub cols: Option<u64>,
+    /// For an array.
+    pub sizes: Option<Sizes>,
 }
 
 fn flops_of(op: Op) -> u64 {
@@ -85,8 +85,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn mark_access(&mut self, view: &View, name: &Name, span: Span) {
-        let cols = view.shape.as_ref().and_then(|[_, cols]| Some(cols.constant()?.bits));
-        self.mark(Marked::Access(Accessed { name: name.clone(), leaf: view.leaf, cols }), span, None);
+        let (leaf, sizes) = match view.extent {
+            Extent::Vector(leaf) => (Some(leaf), None),
+            Extent::Array(sizes) => (None, Some(sizes)),
+        };
+        self.mark(Marked::Access(Accessed { name: name.clone(), leaf, sizes }), span, None);
     }
 
     pub(super) fn mark_operation(&mut self, op: Op, result: &Expr, span: Span) {
@@ -95,7 +98,8 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn look_away(&mut self) {
+    /// Hides the accesses that follow, up to the next mark, from `--check` and `--profile`.
+    pub(super) fn suspend_watching(&mut self) {
         if self.options.is_watched {
             self.emit(Stmt::Mark { id: None, condition: None });
         }

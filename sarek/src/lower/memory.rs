@@ -3,98 +3,63 @@
 use std::rc::Rc;
 
 use super::node::Frame;
-use super::staged::{Staged, View};
+use super::staged::{Extent, Staged, View};
 use super::{Checks, Failure, Lowered, Lowering, Refusal};
-use crate::builtins::Measure;
-use crate::ir::{Atomic, Expr, ExprKind, Place, Space, Stmt};
+use crate::builtins::Builtin;
+use crate::ir::{Atomic, Buffer, Expr, ExprKind, Place, Space, Stmt};
 use crate::layout::Layout;
 use crate::scalar::Op;
+use crate::sizes::Measure;
 use crate::tree::Node;
 use crate::types::Type;
-use crate::{Diagnostic, Name, Scalar, ScalarType, Span, limits};
+use crate::{Diagnostic, Name, Scalar, ScalarType, Sizes, Span, limits};
 
 /// The vector or array of an access, with the name that it has there.
-struct Target {
-    view: Rc<View>,
-    name: Name,
-    span: Span,
+pub(super) struct Target {
+    pub view: Rc<View>,
+    pub name: Name,
+    pub span: Span,
     is_checked: bool,
 }
 
 impl Lowering<'_> {
-    fn target(&self, value: Option<Staged>, node: &Node, span: Span) -> Lowered<Target> {
-        let Some(Staged::Buffer(view)) = value else { return Err(Diagnostic::bug("an index into no buffer").into()) };
+    pub(super) fn target(&self, value: Staged, node: &Node, span: Span) -> Lowered<Target> {
+        let Staged::Buffer(view) = value else { return Err(Diagnostic::bug("an index into no buffer").into()) };
         let is_checked = self.options.checks != Checks::Off && !self.trusts(span);
         Ok(Target { name: node.name().unwrap_or(&view.name).clone(), view, span, is_checked })
     }
 
-    fn size(&mut self, Target { view, name, span, .. }: &Target, along: Measure) -> Lowered<Expr> {
-        if along == Measure::Length {
-            return Ok(view.length.clone());
-        }
-        let Some(shape) = &view.shape else {
-            let error = Diagnostic::error(*span, format!("`{name}` has no rows and columns"));
-            return self.refuse(error.note("give it two sizes, as in `shared (16, 16)`"));
-        };
-        if let Some(leaf) = view.leaf.filter(|leaf| self.shaped.iter().all(|(known, ..)| known != leaf)) {
-            self.shaped.push((leaf, name.clone(), *span));
-        }
-        Ok(shape[usize::from(along == Measure::Cols)].clone())
-    }
-
-    pub(super) fn measure(
-        &mut self,
-        of: &Node,
-        along: Measure,
-        ty: ScalarType,
-        span: Span,
-        frame: &mut Frame,
-    ) -> Lowered<Expr> {
-        let value = self.node(of, frame)?;
-        let target = self.target(Some(value), of, span)?;
-        let size = self.size(&target, along)?;
-        if size.ty.bits() <= ty.bits() {
-            return Ok(size.convert(ty));
-        }
-        if along == Measure::Length {
-            let error = Diagnostic::error(
-                span,
-                format!("`{}` reaches past 2^31 - 1 elements, too far for `length`", target.name),
-            );
-            return self.refuse(error.note("use `length64`, with `global_thread_id64`"));
-        }
-        // A shape's sizes always fit; only their product may not.
-        Ok(size.convert(ty))
-    }
-
     pub(super) fn check_index(&mut self, index: &Expr, bound: &Expr, failure: Failure, span: Span) {
-        let wider = index.ty.max(bound.ty);
+        let wider = index.ty.wider(bound.ty).expect("of two index types, one holds the other");
         let holds = Expr::op(Op::Below, [index.clone().convert(wider), bound.clone().convert(wider)]);
         self.check(holds, failure, span, vec![index.clone(), bound.clone()]);
-    }
-
-    /// Checks one index, and gives it in the type of the target's sizes.
-    fn checked_index(&mut self, target: &Target, index: Staged, along: Measure) -> Lowered<Expr> {
-        let (index, bound) = (self.settle(index.into_expr(), "index"), self.size(target, along)?);
-        if target.is_checked {
-            self.check_index(&index, &bound, Failure::Index { name: target.name.clone(), along }, target.span);
-        }
-        let is_plain = along == Measure::Length && target.view.offset.is_none();
-        Ok(if is_plain { index } else { index.convert(bound.ty) })
     }
 
     /// The element that a vector or array and its indices name.
     fn element(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<(Target, Expr)> {
         let mut values = self.operands(parts, frame)?.into_iter();
-        let target = self.target(values.next(), &parts[0], span)?;
-        let first = values.next().unwrap_or_else(Staged::unit);
-        let mut index = if let Some(second) = values.next() {
-            let row = self.checked_index(&target, first, Measure::Rows)?;
-            let column = self.checked_index(&target, second, Measure::Cols)?;
-            Expr::proved(Op::Add, Expr::proved(Op::Mul, row, self.size(&target, Measure::Cols)?), column)
-        } else {
-            self.checked_index(&target, first, Measure::Length)?
-        };
+        let target = self.target(values.next().expect("an element has a target"), &parts[0], span)?;
+        let count = values.len();
+        self.require_rank(&target, count)?;
+        let rank = if count > 2 { self.known_rank(&target)? } else { count };
+
+        let mut flat = None;
+        for (position, index) in values.enumerate() {
+            let along = Measure::of_index(position, count, rank);
+            let (index, bound) = (self.settle(index.into_expr(), "index"), self.size(&target, along)?);
+            if target.is_checked {
+                self.check_index(&index, &bound, Failure::Index { name: target.name.clone(), along, position }, span);
+            }
+            if position > 0 && position + 1 == count {
+                self.note_stride(&target.view, &bound);
+            }
+            let index = if count == 1 && target.view.offset.is_none() { index } else { index.convert(bound.ty) };
+            flat = Some(match flat {
+                Some(outer) => Expr::proved(Op::Add, Expr::proved(Op::Mul, outer, bound), index),
+                None => index,
+            });
+        }
+        let mut index = flat.ok_or_else(|| Diagnostic::bug("an element with no index"))?;
         if let Some(offset) = &target.view.offset {
             index = Expr::proved(Op::Add, offset.clone(), index);
         }
@@ -104,10 +69,11 @@ impl Lowering<'_> {
     /// The element, as loads that have not been made yet.
     fn places(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Lowered<(Target, Staged)> {
         let (target, index) = self.element(parts, span, frame)?;
-        self.conduct.reads_freely |= target.view.leaf.is_some() && !span.is_library();
-        let mut fields = 0..;
+        self.user_effects.has_random_access |= matches!(target.view.extent, Extent::Vector(_)) && !span.is_library();
+        let mut fields = 0;
         let element = Staged::build(&target.view.element, &mut |ty| {
-            Place { buffer: target.view.buffer, index: index.clone(), field: fields.next().unwrap_or(0) }.load(ty)
+            fields += 1;
+            Place { buffer: target.view.buffer, index: index.clone(), field: fields - 1 }.load(ty)
         });
         Ok((target, element))
     }
@@ -132,12 +98,11 @@ impl Lowering<'_> {
         let values = self.simultaneous(value, frame)?;
         self.mark_access(&view, &name, span);
         for (target, value) in targets.into_iter().zip(values) {
-            if let ExprKind::Load(place) = target.kind {
-                if !matches!(self.kernel[place.buffer].space, Space::Local(_)) {
-                    self.note_effect("write to a vector", span);
-                }
-                self.emit(Stmt::Store(*place, value));
+            let ExprKind::Load(place) = target.kind else { unreachable!("`places` gives only loads") };
+            if !matches!(self.kernel[place.buffer].space, Space::Local(_)) {
+                self.note_effect("write to a vector", span);
             }
+            self.emit(Stmt::Store(*place, value));
         }
         Ok(())
     }
@@ -150,8 +115,7 @@ impl Lowering<'_> {
         frame: &mut Frame,
     ) -> Lowered<Expr> {
         // `atomic_inc` is in the library, but its index is the user's.
-        let is_passed_on =
-            self.inlined.last().and_then(|own| own.name.as_ref()).is_some_and(|name| name.starts_with("atomic_"));
+        let is_passed_on = self.inlined.last().and_then(|own| own.builtin()).is_some_and(Builtin::is_atomic);
         let span = self.calls.last().copied().filter(|_| span.is_library() && is_passed_on).unwrap_or(span);
         let (Target { view, name, .. }, index) = self.element(&arguments[..2], span, frame)?;
         if matches!(self.kernel[view.buffer].space, Space::Local(_)) {
@@ -167,30 +131,37 @@ impl Lowering<'_> {
     }
 
     pub(super) fn array(&mut self, is_shared: bool, extent: &Node, ty: &Type, frame: &mut Frame) -> Lowered<Staged> {
-        let sizes = self.node(extent, frame)?.scalars();
-        let sizes = sizes.iter().map(|size| self.array_size(size, extent.span)).collect::<Lowered<Vec<_>>>()?;
-        if !(1..=2).contains(&sizes.len()) {
-            return self.refuse(Diagnostic::error(extent.span, "an array has one size or two"));
+        let sizes = self.node(extent, frame)?;
+        if matches!(&sizes, Staged::Tuple(parts) if parts.iter().any(|part| matches!(part, Staged::Tuple(_)))) {
+            return self.refuse(Diagnostic::error(extent.span, "this takes integers, and not tuples within a tuple"));
         }
-        let element = ty.element().cloned().unwrap_or_else(Type::unit);
+        let sizes = sizes.scalars();
+        let sizes = sizes.iter().map(|size| self.array_size(size, extent.span)).collect::<Lowered<Vec<_>>>()?;
+        if !(1..=limits::AXES).contains(&sizes.len()) {
+            return self
+                .refuse(Diagnostic::error(extent.span, format!("an array has from 1 to {} sizes", limits::AXES)));
+        }
+        let element = ty.element().cloned().ok_or_else(|| Diagnostic::bug("an array with no element type"))?;
         let layout = Layout::of(&element);
         let length = sizes.iter().fold(1_i64, |product, size| product.saturating_mul(*size));
         let bytes = (length as u64).saturating_mul(layout.size().max(1) as u64);
         let (name, limit) = if is_shared { ("shared", i32::MAX as u64) } else { ("local", limits::LOCAL_ARRAY_BYTES) };
-        if bytes > limit {
+        // A library kernel with one thread in a block does a whole block's work in that thread's arrays.
+        let is_exempt = !is_shared && extent.span.is_library() && self.kernel.threads_per_block() == 1;
+        if bytes > limit && !is_exempt {
             let message = format!("this {name} array needs {bytes} bytes, and the limit on any device is {limit}");
             return Err(self.bad_size(extent.span, message));
         }
         let space = if is_shared { Space::Shared(length as u32) } else { Space::Local(length as u32) };
-        let constant = |size: i64| Expr::integer(ScalarType::I32, size);
+        let sizes: Vec<_> = sizes.into_iter().map(|size| size as u64).collect();
+        let sizes = Sizes::new(&sizes).map_err(|message| self.bad_size(extent.span, message))?;
         Ok(Staged::Buffer(Rc::new(View {
-            buffer: self.add_buffer(name, layout, space, None),
+            buffer: self.add_buffer(Buffer::new(name, layout, space), None),
             name: name.into(),
             element,
-            length: constant(length),
-            shape: <[i64; 2]>::try_from(sizes).ok().map(|shape| shape.map(constant)),
+            length: Expr::integer(ScalarType::I32, length),
+            extent: Extent::Array(sizes),
             offset: None,
-            leaf: None,
         })))
     }
 

@@ -7,6 +7,7 @@ mod builder;
 mod call;
 mod default_instance;
 mod marks;
+mod measures;
 mod memory;
 mod native;
 mod node;
@@ -15,20 +16,24 @@ mod site;
 mod skeleton;
 mod staged;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use arguments::{Flattened, Input, Signature};
 pub use default_instance::{default_instance, stand_in};
 pub use marks::{Accessed, Mark, Marked};
+pub use measures::NeededRank;
+use measures::{Divisibility, specialise_strides};
 use printing::Printing;
 pub use site::{Failure, Site};
-pub use skeleton::Conduct;
+pub use skeleton::UserEffects;
 use staged::Staged;
 
 use crate::globals::Definition;
 use crate::ir::{self, Block, Expr, FloatMode, GridForm, Kernel, ParamId, Space, Stmt, VarId};
 use crate::passes::{self, KnownLaunch, Traffic};
+use crate::pipeline::Pipeline;
+use crate::sizes::Measure;
 use crate::tree::Lambda;
 use crate::types::Type;
 use crate::value::Value;
@@ -96,8 +101,9 @@ pub struct Instance {
     pinned: Vec<(Input, Scalar)>,
     /// And only while each of these pairs is equal.
     equal_sizes: Vec<[Input; 2]>,
-    /// Leaves that must have a 2-D shape, with their names and where they need it.
-    pub shaped: Vec<(usize, Name, Span)>,
+    /// And only while its strides are as well aligned as they were.
+    divisibilities: Vec<Divisibility>,
+    pub needed_ranks: Vec<NeededRank>,
     pub sites: Vec<Site>,
     /// The first is the kernel's own.
     pub marks: Vec<Mark>,
@@ -108,7 +114,7 @@ pub struct Instance {
     pub reads_y: Option<Span>,
     pub traffic: Option<Traffic>,
     pub warnings: Vec<Diagnostic>,
-    pub conduct: Conduct,
+    pub user_effects: UserEffects,
 }
 
 impl Instance {
@@ -116,26 +122,33 @@ impl Instance {
         &self.kernel.name
     }
 
+    /// Whether it has a check that could not be proved, or code in C that might do anything.
+    pub fn can_fail(&self) -> bool {
+        self.kernel.body.iter().any(Stmt::holds_check) || self.kernel.has_native_code()
+    }
+
     /// `None` if the code for any launch is as good.
     pub fn known_launch(&self, grid: [u32; 3], scalars: &[Scalar]) -> Option<KnownLaunch> {
-        let values = self.deciding.as_ref()?.iter().map(|param| (*param, scalars[param.0].to_i64()));
+        let values = self.deciding.as_ref()?.iter().map(|param| (*param, scalars[param.0].to_i128()));
         Some(KnownLaunch { grid, values: values.collect() })
     }
 
-    /// For that launch, or for any.
+    /// The IR for that launch, or with `None` for any.
     pub fn code(&self, launch: Option<&KnownLaunch>) -> Result<Kernel, Diagnostic> {
+        self.code_with(&mut Pipeline::default(), launch)
+    }
+
+    /// Does what `code` does, in a pipeline that may be observed.
+    pub fn code_with(&self, pipeline: &mut Pipeline, launch: Option<&KnownLaunch>) -> Result<Kernel, Diagnostic> {
         let mut kernel = self.kernel.clone();
-        launch.into_iter().for_each(|launch| passes::prove_for_launch(&mut kernel, launch));
-        if self.checks != Checks::All {
-            passes::version_loops(&mut kernel);
-        }
-        ir::validate(&kernel).map(|()| kernel)
+        pipeline.specialise(&mut kernel, launch, self.checks == Checks::All).map(|()| kernel)
     }
 
     /// Whether the code is right for other arguments with the same signature.
     pub fn suits(&self, leaves: &[Value]) -> bool {
         self.pinned.iter().all(|(input, value)| input.read(leaves) == *value)
             && self.equal_sizes.iter().all(|[a, b]| a.read(leaves) == b.read(leaves))
+            && self.divisibilities.iter().all(|known| known.holds(leaves))
     }
 }
 
@@ -148,6 +161,17 @@ pub struct VectorUse {
 
 /// `kernel` is a closure of a `kern`. The launch is at `span`.
 pub fn lower(kernel: &Value, arguments: &[Value], options: &Options, span: Span) -> Lowered<Instance> {
+    lower_with(&mut Pipeline::default(), kernel, arguments, options, span)
+}
+
+/// Does what `lower` does, in a pipeline that may be observed.
+pub fn lower_with(
+    pipeline: &mut Pipeline,
+    kernel: &Value,
+    arguments: &[Value],
+    options: &Options,
+    span: Span,
+) -> Lowered<Instance> {
     let mut lowering = Lowering::new(options);
     let Staged::Function(callee) = lowering.import(kernel, &options.name) else {
         return Err(Diagnostic::bug("a launch of something that is not a kernel").into());
@@ -156,7 +180,20 @@ pub fn lower(kernel: &Value, arguments: &[Value], options: &Options, span: Span)
     let arguments = arguments.iter().zip(names).map(|(value, name)| lowering.import(value, name)).collect();
     lowering.mark(Marked::Statement, callee.lambda.span, None);
     lowering.inline(&callee, arguments, span)?;
-    lowering.finish()
+    let instance = lowering.finish(pipeline)?;
+    instance.kernel.buffers.iter().try_for_each(|buffer| require_aligned(buffer, span))?;
+    Ok(instance)
+}
+
+/// No device can load an element from an address that its own alignment does not divide.
+fn require_aligned(buffer: &ir::Buffer, span: Span) -> Result<(), Diagnostic> {
+    let (name, known, needed) = (&buffer.name, buffer.alignment.bytes(), buffer.layout.alignment());
+    if known >= needed {
+        return Ok(());
+    }
+    let message =
+        format!("the elements of `{name}` must be aligned to {needed} bytes, and they are aligned to {known}");
+    Err(Diagnostic::error(span, message))
 }
 
 struct Lowering<'a> {
@@ -174,7 +211,11 @@ struct Lowering<'a> {
     launch_values: HashMap<VarId, (Scalar, Vec<ParamId>)>,
     pinned: Vec<(ParamId, Scalar)>,
     equal_sizes: Vec<[Input; 2]>,
-    shaped: Vec<(usize, Name, Span)>,
+    /// The parameter for each size of a leaf that the code has asked for.
+    measured: HashMap<(usize, Measure), Expr>,
+    /// The parameters that decide where rows start, each with the number of elements in a wide access.
+    strides: BTreeSet<(ParamId, u32)>,
+    needed_ranks: Vec<NeededRank>,
     sites: Vec<Site>,
     marks: Vec<Mark>,
     reads_y: Option<Span>,
@@ -184,7 +225,7 @@ struct Lowering<'a> {
     inlined: Vec<Rc<Lambda>>,
     printing: Option<Printing>,
     native_spans: Vec<Span>,
-    conduct: Conduct,
+    user_effects: UserEffects,
     /// A measure of the code that the user's functions have brought.
     users_work: usize,
     nodes_seen: usize,
@@ -216,7 +257,9 @@ impl<'a> Lowering<'a> {
             launch_values: HashMap::new(),
             pinned: vec![],
             equal_sizes: vec![],
-            shaped: vec![],
+            measured: HashMap::new(),
+            strides: BTreeSet::new(),
+            needed_ranks: vec![],
             sites: vec![],
             marks: vec![],
             reads_y: None,
@@ -224,7 +267,7 @@ impl<'a> Lowering<'a> {
             inlined: vec![],
             printing: None,
             native_spans: vec![],
-            conduct: Conduct::default(),
+            user_effects: UserEffects::default(),
             users_work: 0,
             nodes_seen: 0,
             nesting: 0,
@@ -240,19 +283,15 @@ impl<'a> Lowering<'a> {
         Err(error.called_from(self.inner_calls()).into())
     }
 
-    fn finish(self) -> Lowered<Instance> {
+    fn finish(self, pipeline: &mut Pipeline) -> Lowered<Instance> {
         let no_lines =
             self.printing.iter().map(|printing| Stmt::Let(printing.lines, Expr::integer(ScalarType::I32, 0)));
         let mut kernel = Kernel { body: no_lines.chain(self.statements).collect(), ..self.kernel };
-        passes::decide_together(&mut kernel);
         let checks = self.options.checks;
-        if checks != Checks::All {
-            let integers = self.pinned.iter().filter(|(_, value)| value.ty.is_integer());
-            let values: Vec<_> = integers.map(|(param, value)| (*param, value.to_i64())).collect();
-            passes::prove_ranges(&mut kernel, &values, None);
-        }
-        let (params, buffers) = passes::prune(&mut kernel);
-        ir::validate(&kernel)?;
+        let integers = self.pinned.iter().filter(|(_, value)| value.ty.is_integer());
+        let pinned: Vec<_> = integers.map(|(param, value)| (*param, value.to_i128())).collect();
+        let (params, buffers) = pipeline.simplify(&mut kernel, &pinned, checks == Checks::All)?;
+        let divisibilities = specialise_strides(&mut kernel, self.strides, &params, &self.inputs, &self.leaves);
         let vectors = buffers.iter().zip(&kernel.buffers).filter_map(|(old, buffer)| {
             let leaf = self.buffer_leaves[old.0]?;
             Some(VectorUse { leaf, name: buffer.name.as_str().into(), is_written: buffer.is_written })
@@ -268,13 +307,14 @@ impl<'a> Lowering<'a> {
             vectors: vectors.collect(),
             pinned: self.pinned.iter().map(|(param, value)| (self.inputs[param.0], *value)).collect(),
             equal_sizes: self.equal_sizes,
-            shaped: self.shaped,
+            divisibilities,
+            needed_ranks: self.needed_ranks,
             warnings: divergent.iter().map(|site| self.sites[site.0 as usize].divergence_warning()).collect(),
             sites: self.sites,
             marks: self.marks,
             log,
             native_spans: self.native_spans,
-            conduct: self.conduct,
+            user_effects: self.user_effects,
             reads_y: self.reads_y,
             traffic: passes::traffic(&kernel),
             deciding: passes::deciding_params(&kernel).filter(|_| checks != Checks::All),

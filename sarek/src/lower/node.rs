@@ -29,8 +29,12 @@ impl Frame<'_> {
     }
 
     pub fn scalar_type_of(&self, node: &Node) -> ScalarType {
-        self.type_of(node).scalar().unwrap_or(ScalarType::Bool)
+        scalar_type(&self.type_of(node))
     }
+}
+
+fn scalar_type(ty: &Type) -> ScalarType {
+    ty.scalar().unwrap_or_else(|| unreachable!("the checker admits only a scalar here, and not `{ty}`"))
 }
 
 fn depth(expr: &Expr) -> usize {
@@ -117,9 +121,9 @@ impl Lowering<'_> {
         let value = match &definition.meaning {
             Meaning::Function(lambda) => return Ok(Staged::Function(Rc::new(Closure::global(lambda, &ty)))),
             Meaning::Literal(literal) if definition.span.is_library() => {
-                return Ok(Staged::Scalar(literal.at(ty.scalar().unwrap_or(ScalarType::Bool), span)?.into()));
+                return Ok(Staged::Scalar(literal.at(scalar_type(&ty), span)?.into()));
             }
-            Meaning::Literal(literal) => Value::Scalar(literal.at(ty.scalar().unwrap_or(ScalarType::Bool), span)?),
+            Meaning::Literal(literal) => Value::Scalar(literal.at(scalar_type(&ty), span)?),
             Meaning::Value(value) => value.clone(),
         };
         let key = (Rc::as_ptr(definition), ty);
@@ -197,7 +201,8 @@ impl Lowering<'_> {
                 }
                 frame.slots[*slot] = self.settle_all(value, name);
             }
-            _ => {}
+            (Pattern::Ignore, _) => {}
+            (Pattern::Tuple(_), _) => return Err(Diagnostic::bug("a tuple's pattern for what is no tuple").into()),
         }
         Ok(())
     }
@@ -240,7 +245,7 @@ impl Lowering<'_> {
         let mut others = no.scalars().into_iter();
         let result = yes.map(&mut |value| {
             let variable = self.kernel.declare("result", value.ty, true);
-            let other = others.next().unwrap_or_else(|| value.clone());
+            let other = others.next().expect("both branches have one type");
             let initial = other.constant().unwrap_or(crate::Scalar::zero(value.ty));
             self.emit(Stmt::Let(variable, initial.into()));
             then.push(Stmt::Assign(variable, value));
@@ -260,7 +265,7 @@ impl Lowering<'_> {
     fn for_loop(&mut self, the_loop: &For, span: Span, frame: &mut Frame) -> Lowered<Staged> {
         let mut bounds = self.operands(&the_loop.bounds, frame)?.into_iter().map(Staged::into_expr);
         let [first, last, step] =
-            ["first", "last", "stride"].map(|name| self.settle(bounds.next().unwrap_or(Expr::bool(false)), name));
+            ["first", "last", "stride"].map(|name| self.settle(bounds.next().expect("a loop has three bounds"), name));
         let is_positive = Expr::op(Op::Gt, [step.clone(), Expr::integer(step.ty, 0)]);
         self.check(is_positive, Failure::Step, the_loop.bounds[2].span, vec![step.clone()]);
         let counter = self.kernel.declare(the_loop.counter.name().map_or("trip", |name| name), first.ty, false);
@@ -285,9 +290,8 @@ impl Lowering<'_> {
                 let variables = path.iter().fold((**variables).clone(), |whole, number| whole.part(*number)).scalars();
                 let values = self.simultaneous(value, frame)?;
                 for (variable, value) in variables.into_iter().zip(values) {
-                    if let ExprKind::Var(variable) = variable.kind {
-                        self.emit(Stmt::Assign(variable, value));
-                    }
+                    let ExprKind::Var(variable) = variable.kind else { unreachable!("a mutable is made of variables") };
+                    self.emit(Stmt::Assign(variable, value));
                 }
             }
             _ => {

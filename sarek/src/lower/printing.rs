@@ -3,19 +3,24 @@
 use super::Lowering;
 use super::skeleton::words_of;
 use super::staged::Staged;
+use crate::Scalar;
 use crate::ScalarType::{I32, I64};
 use crate::ir::log::{self, Format};
-use crate::ir::{Atomic, BufferId, Expr, GridForm, Place, Position, Space, Stmt, VarId};
-use crate::layout::Layout;
+use crate::ir::{Atomic, Buffer, BufferId, Expr, GridForm, Place, Position, Space, Stmt, VarId};
+use crate::layout::{Alignment, Layout};
 use crate::scalar::Op;
 use crate::value::Value;
-use crate::{Name, Scalar};
 
 pub(super) struct Printing {
     pub buffer: BufferId,
     /// The thread's count of its lines.
     pub lines: VarId,
     pub formats: Vec<Format>,
+}
+
+/// The host allocates the log, as it does any vector of its own.
+fn log_buffer() -> Buffer {
+    Buffer { alignment: Alignment::FULL, ..Buffer::new("log", Layout::Scalar(I32), Space::Vector) }
 }
 
 fn number(value: usize) -> Expr {
@@ -26,7 +31,7 @@ impl Lowering<'_> {
     /// The first argument is the format.
     pub(super) fn printf(&mut self, arguments: Vec<Staged>) {
         let mut printing = self.printing.take().unwrap_or_else(|| Printing {
-            buffer: self.add_buffer("log", Layout::Scalar(I32), Space::Vector, None),
+            buffer: self.add_buffer(log_buffer(), None),
             lines: self.kernel.declare("lines_printed", I32, true),
             formats: vec![],
         });
@@ -41,9 +46,9 @@ impl Lowering<'_> {
                 }
             });
         }
-        let text = if let Value::Text(text) = known.remove(0) { text } else { Name::default() };
+        let Value::Text(text) = known.remove(0) else { unreachable!("the checker admits only a string as a format") };
         printing.formats.push(Format { text, arguments: known });
-        self.look_away();
+        self.suspend_watching();
         let thread = self.variable("thread", self.thread_number(), false);
         let heading = [number(printing.formats.len()), thread.clone(), self.kernel.read(printing.lines)];
         self.write_line(printing.buffer, thread, heading.into_iter().chain(payload).collect());

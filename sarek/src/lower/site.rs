@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::builtins::Measure;
 use crate::diagnostic::counted;
+use crate::sizes::Measure;
 use crate::tree::Lambda;
 use crate::{Diagnostic, Name, Span};
 
@@ -22,7 +22,11 @@ pub enum Failure {
     Index {
         name: Name,
         along: Measure,
+        /// Which of the written indices it is.
+        position: usize,
     },
+    /// The details are the axis that `dim` was asked for, and the rank.
+    Axis(Name),
     DivisionByZero,
     /// The detail is the step.
     Step,
@@ -34,6 +38,10 @@ pub enum Failure {
     Barrier,
 }
 
+fn has(count: i64, unit: &str) -> String {
+    format!("which has {}", counted(count, unit))
+}
+
 impl Failure {
     /// For a call of `callee` from within `callers`, if that is deeper than it may go.
     pub fn of_recursion<'a>(callee: &Rc<Lambda>, callers: impl Iterator<Item = &'a Rc<Lambda>>) -> Option<Failure> {
@@ -43,14 +51,19 @@ impl Failure {
 
     pub fn describe(&self, [value, bound]: [i64; 2]) -> String {
         match self {
-            Failure::Index { name, along } => {
-                let (what, unit) = match along {
-                    Measure::Length => ("index", "element"),
-                    Measure::Rows => ("row", "row"),
-                    Measure::Cols => ("column", "column"),
+            Failure::Index { name, along, .. } => {
+                let (what, place, size) = match along {
+                    Measure::Length | Measure::Rank => ("index", String::new(), has(bound, "element")),
+                    Measure::Rows => ("row", String::new(), has(bound, "row")),
+                    Measure::Cols => ("column", String::new(), has(bound, "column")),
+                    Measure::Axis(axis) => ("index", format!("axis {axis} of "), format!("whose size is {bound}")),
+                    Measure::Leading(count) => {
+                        ("index", format!("the first {count} axes of "), format!("whose size together is {bound}"))
+                    }
                 };
-                format!("{what} {value} is out of bounds for `{name}`, which has {}", counted(bound, unit))
+                format!("{what} {value} is out of bounds for {place}`{name}`, {size}")
             }
+            Failure::Axis(name) => format!("`{name}` has no axis {value}: its rank is {bound}"),
             Failure::DivisionByZero => "division by zero".into(),
             Failure::Step => format!("a loop's step must be positive, and this one is {value}"),
             Failure::Radius => format!("the offset {value} is beyond this stencil's radius, which is {bound}"),

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use super::node::Frame;
 use super::staged::Staged;
 use super::{Checks, Failure, Lowered, Lowering};
-use crate::ScalarType::{self, Bool, I32, I64};
-use crate::builtins::Measure;
+use crate::ScalarType::{self, Bool, I32, I64, U8};
 use crate::ir::{Expr, Unroll};
 use crate::layout::Layout;
 use crate::scalar::Op;
+use crate::sizes::Measure;
 use crate::tree::Node;
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Name, Span};
 
 /// In units of one expression of the user's. Past this, unrolling would cost more in compiling than it could gain.
 const MOST_UNROLLED_WORK: usize = 1500;
@@ -21,11 +21,11 @@ pub(super) const MATH_WORK: usize = 25;
 
 /// What the user's functions do in a kernel of the library.
 #[derive(Debug, Default)]
-pub struct Conduct {
-    /// The first thing that is more than computing a value, as an error.
-    pub effect: Option<Diagnostic>,
-    /// They choose which elements of some vector are read.
-    pub reads_freely: bool,
+pub struct UserEffects {
+    /// The first thing that they do besides computing a value, as an error.
+    pub side_effect: Option<Diagnostic>,
+    /// They choose which elements of some vector are read, so the kernel's traffic is unknown.
+    pub has_random_access: bool,
 }
 
 impl Lowering<'_> {
@@ -40,15 +40,15 @@ impl Lowering<'_> {
 
     pub(super) fn note_effect(&mut self, what: &str, span: Span) {
         let is_skeleton = self.inlined.first().is_some_and(|kernel| kernel.span.is_library());
-        if is_skeleton && self.conduct.effect.is_none() && self.is_in_users_code() {
+        if is_skeleton && self.user_effects.side_effect.is_none() && self.is_in_users_code() {
             let error = Diagnostic::error(span, format!("a skeleton's function cannot {what}"));
             let error =
                 error.called_from(self.inner_calls()).note("it may compute and read vectors; for more, write a `kern`");
-            self.conduct.effect = Some(error);
+            self.user_effects.side_effect = Some(error);
         }
     }
 
-    /// For a loop that the library asks to unroll, whose body added `work` to the user's.
+    /// Decides how to unroll a loop that the library asks to. Its body added `work` to the user's.
     pub(super) fn worthwhile_unrolling(&mut self, last: &Expr, work: usize) -> Option<Unroll> {
         // A block of one thread is for a processor, whose compiler knows best.
         (self.kernel.threads_per_block() > 1).then_some(())?;
@@ -82,10 +82,26 @@ impl Lowering<'_> {
         else {
             return Err(Diagnostic::bug("`require_index` with the wrong arguments").into());
         };
-        self.conduct.reads_freely = true;
+        self.require_within(name, Measure::Length, index, &view.length, span);
+        Ok(Staged::unit())
+    }
+
+    fn require_within(&mut self, name: &Name, along: Measure, index: &Expr, bound: &Expr, span: Span) {
+        self.user_effects.has_random_access = true;
         if self.options.checks != Checks::Off {
-            self.check_index(index, &view.length, Failure::Index { name: name.clone(), along: Measure::Length }, span);
+            self.check_index(index, bound, Failure::Index { name: name.clone(), along, position: 0 }, span);
         }
+    }
+
+    /// Takes a vector's name, a constant axis, its size and an index.
+    pub(super) fn require_on_axis(&mut self, arguments: &[Node], span: Span, frame: &mut Frame) -> Lowered<Staged> {
+        let [Staged::Text(name), Staged::Scalar(axis), Staged::Scalar(size), Staged::Scalar(index)] =
+            &self.operands(arguments, frame)?[..]
+        else {
+            return Err(Diagnostic::bug("`require_on_axis` with the wrong arguments").into());
+        };
+        let axis = axis.constant().ok_or_else(|| Diagnostic::bug("an axis that is not specialised"))?;
+        self.require_within(name, Measure::Axis(axis.bits as i32), index, size, span);
         Ok(Staged::unit())
     }
 
@@ -114,8 +130,9 @@ impl Lowering<'_> {
             *word = self.settle(changed, "word");
         }
         let mut fields = layout.fields().into_iter();
-        Ok(value.map(&mut |old| {
-            fields.next().map_or(old, |field| from_words(field.ty, &words[field.offset / 4..], field.offset))
+        Ok(value.map(&mut |_| {
+            let field = fields.next().expect("a layout has a field for each scalar");
+            from_words(field.ty, &words[field.offset / 4..], field.offset)
         }))
     }
 }
@@ -124,25 +141,27 @@ fn bit_in_word(offset: usize) -> Expr {
     Expr::integer(I32, offset as i64 % 4 * 8)
 }
 
-/// The low one first.
+/// Splits a scalar's bits into 32-bit words, the low one first. A narrow scalar is padded with zeros.
 pub(super) fn words_of(value: Expr) -> Vec<Expr> {
     match value.ty {
-        ScalarType::F32 => vec![Expr::op(Op::Reinterpret(I32), [value])],
-        ScalarType::F64 => words_of(Expr::op(Op::Reinterpret(I64), [value])),
-        I64 => vec![value.clone().convert(I32), Expr::op(Op::Lsr, [value, Expr::integer(I64, 32)]).convert(I32)],
+        ty if ty.is_float() => words_of(Expr::op(Op::Reinterpret(ty.bit_pattern()), [value])),
+        ty if ty.bits() == 64 => {
+            vec![value.clone().convert(I32), Expr::op(Op::Lsr, [value, Expr::integer(ty, 32)]).convert(I32)]
+        }
+        ty if ty.is_signed() && ty.bits() < 32 => vec![value.convert(ty.unsigned()).convert(I32)],
         _ => vec![value.convert(I32)],
     }
 }
 
-fn from_words(ty: ScalarType, words: &[Expr], offset: usize) -> Expr {
+/// Undoes `words_of`, for a scalar that lies `offset` bytes into its element.
+pub(super) fn from_words(ty: ScalarType, words: &[Expr], offset: usize) -> Expr {
     match ty {
-        ScalarType::F32 => Expr::op(Op::Reinterpret(ty), [words[0].clone()]),
-        ScalarType::F64 => Expr::op(Op::Reinterpret(ty), [from_words(I64, words, offset)]),
-        I64 => {
+        _ if ty.is_float() => Expr::op(Op::Reinterpret(ty), [from_words(ty.bit_pattern(), words, offset)]),
+        _ if ty.bits() == 64 => {
             let high = Expr::op(Op::Shl, [words[1].clone().convert(I64), Expr::integer(I64, 32)]);
-            Expr::op(Op::Or, [high, words[0].clone().convert(I64).and(Expr::integer(I64, u32::MAX.into()))])
+            Expr::op(Op::Or, [high, words[0].clone().convert(I64).and(Expr::integer(I64, u32::MAX.into()))]).convert(ty)
         }
-        Bool => Expr::op(Op::Ne, [from_words(ScalarType::U8, words, offset), Expr::integer(ScalarType::U8, 0)]),
+        Bool => Expr::op(Op::Ne, [from_words(U8, words, offset), Expr::integer(U8, 0)]),
         _ => Expr::op(Op::Lsr, [words[0].clone(), bit_in_word(offset)]).convert(ty),
     }
 }

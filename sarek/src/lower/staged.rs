@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::ir::{BufferId, Expr};
 use crate::types::Type;
 use crate::value::Closure;
-use crate::{Name, Scalar};
+use crate::{Name, Scalar, Sizes};
 
 #[derive(Clone, Debug)]
 pub(super) enum Staged {
@@ -26,10 +26,15 @@ pub(super) struct View {
     pub name: Name,
     pub element: Type,
     pub length: Expr,
-    pub shape: Option<[Expr; 2]>,
+    pub extent: Extent,
     pub offset: Option<Expr>,
-    /// For a vector: which leaf of the arguments it is.
-    pub leaf: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Extent {
+    /// A vector's sizes come with each launch, from this leaf of the arguments.
+    Vector(usize),
+    Array(Sizes),
 }
 
 impl Staged {
@@ -41,7 +46,10 @@ impl Staged {
     pub fn build(ty: &Type, scalar: &mut impl FnMut(crate::ScalarType) -> Expr) -> Staged {
         match ty {
             Type::Scalar(ty) => Staged::Scalar(scalar(*ty)),
-            _ => Staged::Tuple(ty.components().into_iter().flatten().map(|ty| Staged::build(ty, scalar)).collect()),
+            _ => {
+                let parts = ty.components().unwrap_or_else(|| unreachable!("`{ty}` is not in the class `data`"));
+                Staged::Tuple(parts.iter().map(|ty| Staged::build(ty, scalar)).collect())
+            }
         }
     }
 
@@ -57,16 +65,18 @@ impl Staged {
         }
     }
 
+    /// The scalars in it, in order. A function, a vector or a string has none.
     pub fn scalars(&self) -> Vec<Expr> {
         match self {
             Staged::Scalar(expr) => vec![expr.clone()],
             Staged::Tuple(parts) => parts.iter().flat_map(Staged::scalars).collect(),
-            _ => vec![],
+            Staged::Mutable(_) | Staged::Buffer(_) | Staged::Function(_) | Staged::Text(_) => vec![],
         }
     }
 
     pub fn part(&self, number: usize) -> Staged {
-        if let Staged::Tuple(parts) = self { parts[number].clone() } else { Staged::unit() }
+        let Staged::Tuple(parts) = self else { unreachable!("the checker admits parts only of tuples") };
+        parts[number].clone()
     }
 
     pub fn map(self, change: &mut impl FnMut(Expr) -> Expr) -> Staged {
@@ -77,11 +87,9 @@ impl Staged {
         }
     }
 
-    /// The type checker has made sure that it is a scalar.
+    /// Unwraps a value whose type is a scalar.
     pub fn into_expr(self) -> Expr {
-        match self {
-            Staged::Scalar(expr) => expr,
-            _ => Expr::bool(false),
-        }
+        let Staged::Scalar(expr) = self else { unreachable!("the checker admits only a scalar here") };
+        expr
     }
 }

@@ -6,11 +6,11 @@
 
 use std::collections::HashMap;
 
-use super::harden::{Exits, now_and_then};
+use super::harden::{Exits, periodically};
 use super::uniformity::{Among, Uniformity};
 use crate::Scalar;
 use crate::ScalarType::{Bool, I32};
-use crate::ir::{Block, Expr, ExprKind, Hardened, Kernel, Stmt, VarId, Warp, any_statement, each_statement};
+use crate::ir::{Block, Effects, Expr, ExprKind, Hardened, Kernel, Stmt, VarId, Warp, any_statement, each_statement};
 use crate::scalar::Op;
 
 /// What a trip with a barrier weighs, against a trip with none.
@@ -79,7 +79,7 @@ impl Converge<'_> {
     fn is_collective(&self, stmt: &Stmt) -> bool {
         any_statement(std::slice::from_ref(stmt), &mut |stmt| match stmt {
             Stmt::Let(variable, _) | Stmt::Assign(variable, _) => self.steering.get(variable.0) == Some(&true),
-            other => matches!(other, Stmt::Barrier(_) | Stmt::Warp(..)),
+            other => other.effects().intersects(Effects::COLLECTIVE),
         })
     }
 
@@ -90,7 +90,7 @@ impl Converge<'_> {
             if !self.is_collective(stmt) {
                 continue;
             }
-            if !self.uniformity.diverges(stmt) && !matches!(stmt, Stmt::Warp(..)) {
+            if !self.uniformity.diverges(stmt) && !stmt.effects().contains(Effects::WARP) {
                 let mut steer = |variable: VarId| found |= !std::mem::replace(&mut self.steering[variable.0], true);
                 stmt.exprs().into_iter().for_each(|expr| expr.each_variable(&mut steer));
             }
@@ -131,7 +131,7 @@ impl Converge<'_> {
             let voters = if stmt.holds_barrier() { Voters::Block } else { Voters::Warp };
             match stmt {
                 Stmt::Hardened(Hardened::Poll(work)) => {
-                    out.extend(self.poll_together(work, mask, polling.unwrap_or(voters)))
+                    out.extend(self.poll_together(work, mask, polling.expect("only a shared poll gets here")))
                 }
                 Stmt::Warp(result, Warp::Ballot(wish)) => {
                     out.push(Stmt::Warp(result, Warp::Ballot(self.active(mask).and(wish))))
@@ -170,7 +170,7 @@ impl Converge<'_> {
         let mut action = vec![Stmt::Hardened(Hardened::Guarded { condition: self.active(mask), body })];
         let anyone = self.vote(mask, voters, &mut action);
         action.push(Stmt::when(anyone.negated(), vec![Stmt::Hardened(Hardened::Break)]));
-        now_and_then(
+        periodically(
             self.kernel,
             self.rounds[voters as usize],
             Expr::op(Op::Add, [work, Expr::integer(I32, BARRIER_WORK)]),

@@ -59,7 +59,7 @@ impl Emulation<'_> {
         let known = buffers[self.first_own..].iter().position(|own| own.name == name && own.layout == layout);
         let number = known.map_or(buffers.len(), |own| self.first_own + own);
         if known.is_none() {
-            buffers.push(Buffer { name: name.into(), layout, space: Space::Shared(length), is_written: true });
+            buffers.push(Buffer { is_written: true, ..Buffer::new(name, layout, Space::Shared(length)) });
         }
         Place { buffer: BufferId(number), index, field: 0 }
     }

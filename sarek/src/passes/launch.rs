@@ -1,22 +1,15 @@
-//! Proves, from one launch's sizes and arguments, what could not be proved of every launch.
+//! Finds which of a launch's sizes and arguments could prove what could not be proved of every launch.
 
 use std::collections::BTreeSet;
 
 use super::loops::polls_together;
-use super::{prove_ranges, prune};
-use crate::ir::{Expr, ExprKind, Kernel, ParamId, Stmt, each_statement};
+use crate::ir::{Effects, Expr, ExprKind, Kernel, ParamId, Stmt, each_statement};
 
 /// What the host knows of a launch, as far as it may matter.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct KnownLaunch {
     pub grid: [u32; 3],
-    pub values: Vec<(ParamId, i64)>,
-}
-
-/// The values do not enter the code: it only loses checks and polls, and gains proofs.
-pub fn prove_for_launch(kernel: &mut Kernel, launch: &KnownLaunch) {
-    prove_ranges(kernel, &launch.values, Some(launch.grid));
-    prune::remove_dead(kernel);
+    pub values: Vec<(ParamId, i128)>,
 }
 
 /// The integers that indices, guards and bounds come from; `None` if there is nothing to gain from knowing them.
@@ -32,7 +25,7 @@ pub fn deciding_params(kernel: &Kernel) -> Option<Vec<ParamId>> {
             Stmt::Let(variable, value) | Stmt::Assign(variable, value) if slice.variables[variable.0] => {
                 slice.add(value)
             }
-            Stmt::Check { .. } | Stmt::If { .. } | Stmt::While { .. } | Stmt::For(_) => {
+            _ if stmt.effects().intersects(Effects::MAY_FAIL | Effects::BRANCHES | Effects::LOOPS) => {
                 stmt.exprs().into_iter().for_each(|expr| slice.add(expr));
             }
             _ => {}

@@ -9,6 +9,18 @@ use crate::scalar::Op;
 /// Loop trips, inner ones included, that a thread may run between two polls.
 pub const WORK_BETWEEN_POLLS: u32 = 4096;
 
+/// With no more trips than this in a thread, even the largest grid ends soon by itself.
+const FEW_TRIPS: u32 = 32;
+
+/// Gives whether the kernel is slow enough that its later blocks must be able to see an interrupt.
+pub fn add_polls(kernel: &mut Kernel) -> bool {
+    let (may_run_long, mut body) = (may_run_long(kernel), std::mem::take(&mut kernel.body));
+    let cooperates = body.iter().any(Stmt::holds_collective);
+    let work = poll_loops(kernel, &mut body, cooperates);
+    kernel.body = body;
+    may_run_long || work > FEW_TRIPS
+}
+
 /// Whether the kernel has a loop that only the stop flag can end in good time.
 pub fn may_run_long(kernel: &Kernel) -> bool {
     fn work(block: &[Stmt]) -> Option<u32> {
@@ -30,10 +42,10 @@ fn short_work(stmt: &Stmt, body_work: u32) -> Option<u32> {
 }
 
 /// Gives the most work that one run of the block does with no poll. `cooperates`: the kernel has collectives.
-pub fn add_polls(kernel: &mut Kernel, block: &mut Block, cooperates: bool) -> u32 {
+fn poll_loops(kernel: &mut Kernel, block: &mut Block, cooperates: bool) -> u32 {
     let mut most = 1;
     for mut stmt in std::mem::take(block) {
-        let inner = stmt.blocks_mut().into_iter().map(|inner| add_polls(kernel, inner, cooperates)).max().unwrap_or(1);
+        let inner = stmt.blocks_mut().into_iter().map(|inner| poll_loops(kernel, inner, cooperates)).max().unwrap_or(1);
         let (short, holds_collective) = (short_work(&stmt, inner), stmt.is_loop() && stmt.holds_collective());
         most = most.max(short.unwrap_or(inner));
         let unit_counter = (short.is_none() && !holds_collective).then(|| counting_by_one(&stmt)).flatten();

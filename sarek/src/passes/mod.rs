@@ -1,4 +1,4 @@
-//! Analyses and rewrites of the IR.
+//! Analyses and rewrites of the IR. `pipeline.rs` names the rewrites, and runs them in order.
 
 mod converge;
 mod counted;
@@ -17,13 +17,13 @@ mod version;
 mod while_strips;
 
 pub(crate) use emulate::emulate_collectives;
-pub(crate) use harden::harden;
+pub(crate) use harden::{Entry, harden, harden_cooperating};
 pub use launch::KnownLaunch;
-pub(crate) use launch::{deciding_params, prove_for_launch};
+pub(crate) use launch::deciding_params;
+pub(crate) use loops::add_polls;
 pub use loops::may_run_long;
-pub use one_barrier::Barriers;
 pub(crate) use one_barrier::to_one_barrier;
-pub(crate) use prune::prune;
+pub(crate) use prune::{prune, remove_dead};
 pub(crate) use ranges::prove_ranges;
 pub use traffic::Traffic;
 pub(crate) use traffic::traffic;

@@ -4,19 +4,10 @@
 //! and 5.0 get that wrong for legal kernels with barriers in nested branches and loops: they hang,
 //! abort, or give wrong results in silence.
 
-use serde::{Deserialize, Serialize};
-
 use crate::Scalar;
 use crate::ScalarType::I32;
 use crate::ir::{Block, Expr, For, Hardened, Kernel, Position, SiteId, Stmt, VarId};
 use crate::scalar::Op;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Barriers {
-    AsWritten,
-    /// For OpenCL on a processor.
-    JustOne,
-}
 
 /// Votes and warp operations must have been emulated.
 pub fn to_one_barrier(kernel: &mut Kernel) {
@@ -92,7 +83,7 @@ impl Machine<'_> {
                 }
                 Stmt::Hardened(Hardened::Break) => {
                     let unreachable = self.name_state();
-                    self.jump(number(exit.unwrap_or(unreachable)), unreachable);
+                    self.jump(number(exit.expect("a `break` is inside a loop")), unreachable);
                 }
                 Stmt::If { condition, then, otherwise } => {
                     let [yes, no] = [self.name_state(), self.name_state()];

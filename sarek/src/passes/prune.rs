@@ -1,26 +1,33 @@
 //! Removes what nothing uses: variables, empty branches, parameters and buffers.
 
-use crate::ir::{Block, BufferId, ExprKind, Hardened, Kernel, ParamId, Stmt, each_statement_mut};
+use std::collections::BTreeSet;
+
+use crate::ir::{Block, BufferId, Effects, ExprKind, Hardened, Kernel, ParamId, Stmt, each_statement_mut};
 
 /// Gives the old number of each parameter and buffer that is left.
 pub fn prune(kernel: &mut Kernel) -> (Vec<ParamId>, Vec<BufferId>) {
     remove_dead(kernel);
 
-    let mut params = vec![None; kernel.params.len()];
-    let mut buffers = vec![None; kernel.buffers.len()];
+    let (mut used_params, mut used_buffers) = (BTreeSet::new(), BTreeSet::new());
     each_statement_mut(&mut kernel.body, &mut |stmt| {
         stmt.targets().into_iter().for_each(|place| kernel.buffers[place.buffer.0].is_written = true);
-        each_number(stmt, &mut |param| params[*param] = Some(0), &mut |buffer| buffers[*buffer] = Some(0));
+        each_handle(stmt, &mut |param| _ = used_params.insert(*param), &mut |buffer| _ = used_buffers.insert(*buffer));
     });
-    let (old_params, old_buffers) =
-        (compact(&mut kernel.params, &mut params), compact(&mut kernel.buffers, &mut buffers));
+    let (params, buffers) = (Vec::from_iter(used_params), Vec::from_iter(used_buffers));
+    kernel.params = params.iter().map(|old| kernel[*old].clone()).collect();
+    kernel.buffers = buffers.iter().map(|old| kernel[*old].clone()).collect();
     each_statement_mut(&mut kernel.body, &mut |stmt| {
-        each_number(stmt, &mut |old| *old = params[*old].unwrap_or(0), &mut |old| *old = buffers[*old].unwrap_or(0));
+        each_handle(stmt, &mut |own| own.0 = new_number(&params, own), &mut |own| own.0 = new_number(&buffers, own));
     });
-    (old_params.into_iter().map(ParamId).collect(), old_buffers.into_iter().map(BufferId).collect())
+    (params, buffers)
 }
 
-pub(super) fn remove_dead(kernel: &mut Kernel) {
+fn new_number<Handle: Ord>(kept: &[Handle], old: &Handle) -> usize {
+    kept.binary_search(old).expect("whatever the kernel mentions was kept")
+}
+
+/// Removes unused variables and empty branches, but leaves the parameters and buffers as they are.
+pub fn remove_dead(kernel: &mut Kernel) {
     keep_needed(&mut kernel.body, &mut vec![false; kernel.variables.len()]);
 }
 
@@ -35,7 +42,7 @@ fn keep_needed(block: &mut Block, needed: &mut [bool]) {
         }
         stmt.blocks_mut().into_iter().rev().for_each(|inner| keep_needed(inner, needed));
         match &stmt {
-            Stmt::Let(variable, _) | Stmt::Warp(variable, _) if !needed[variable.0] => continue,
+            _ if stmt.effects().only(Effects::WARP) && stmt.declared().is_some_and(|own| !needed[own.0]) => continue,
             Stmt::If { then, otherwise, .. } if then.is_empty() && otherwise.is_empty() => continue,
             Stmt::Hardened(Hardened::Guarded { body, .. }) if body.is_empty() => continue,
             Stmt::Assign(variable, _) => needed[variable.0] = true,
@@ -47,26 +54,14 @@ fn keep_needed(block: &mut Block, needed: &mut [bool]) {
     block.reverse();
 }
 
-fn each_number(stmt: &mut Stmt, param: &mut impl FnMut(&mut usize), buffer: &mut impl FnMut(&mut usize)) {
-    stmt.targets_mut().into_iter().for_each(|place| buffer(&mut place.buffer.0));
+fn each_handle(stmt: &mut Stmt, param: &mut impl FnMut(&mut ParamId), buffer: &mut impl FnMut(&mut BufferId)) {
+    stmt.targets_mut().into_iter().for_each(|place| buffer(&mut place.buffer));
     for expr in stmt.exprs_mut() {
         expr.each_mut(&mut |part| match &mut part.kind {
-            ExprKind::Param(id) => param(&mut id.0),
-            ExprKind::Load(place) => buffer(&mut place.buffer.0),
-            _ => {}
+            ExprKind::Param(id) => param(id),
+            ExprKind::Load(place) => buffer(&mut place.buffer),
+            ExprKind::Const(_) | ExprKind::Var(_) | ExprKind::Position(..) | ExprKind::Op { .. } => {}
+            ExprKind::Together | ExprKind::Skipped | ExprKind::Stopped => {}
         });
     }
-}
-
-/// Keeps the items whose entry in `numbers` is `Some`, writes their new numbers there, and gives their old ones.
-fn compact<T>(items: &mut Vec<T>, numbers: &mut [Option<usize>]) -> Vec<usize> {
-    let mut kept = vec![];
-    for (old, item) in std::mem::take(items).into_iter().enumerate() {
-        if let Some(number) = &mut numbers[old] {
-            *number = items.len();
-            items.push(item);
-            kept.push(old);
-        }
-    }
-    kept
 }

@@ -3,8 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::Scalar;
-use crate::ir::{BufferId, Expr, ExprKind, Kernel, ParamId, Place, Position, Space, Stmt, VarId};
+use crate::ir::{BufferId, Effects, Expr, ExprKind, Kernel, ParamId, Place, Position, Space, Stmt, VarId};
 use crate::scalar::Op;
+
+/// Statements with only these effects touch no memory but through their loads and targets, and let every thread go on.
+const COUNTABLE: Effects = Effects::ASSIGNS
+    .union(Effects::WRITES)
+    .union(Effects::FENCE)
+    .union(Effects::COLLECTIVE)
+    .union(Effects::MAY_FAIL)
+    .union(Effects::BRANCHES)
+    .union(Effects::LOOPS)
+    .union(Effects::WATCHED);
 
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
@@ -16,7 +26,7 @@ pub struct Traffic {
 impl Traffic {
     pub fn bytes(&self, threads: u64, params: &[Scalar]) -> u64 {
         let working =
-            self.bounds.iter().fold(threads, |least, bound| least.min(params[bound.0].to_i64().max(0) as u64));
+            self.bounds.iter().fold(threads, |least, bound| least.min(params[bound.0].to_i128().max(0) as u64));
         working * self.bytes_per_thread
     }
 }
@@ -39,9 +49,7 @@ struct Survey<'a> {
 
 fn unconverted(expr: &Expr) -> &ExprKind {
     match &expr.kind {
-        ExprKind::Op { op: Op::Convert(to), operands, .. } if to.is_integer() && *to > operands[0].ty => {
-            &operands[0].kind
-        }
+        ExprKind::Op { op: Op::Convert(to), operands, .. } if to.holds_all_of(operands[0].ty) => &operands[0].kind,
         other => other,
     }
 }
@@ -72,7 +80,7 @@ impl Survey<'_> {
             }
             is_known.then_some(())?;
             match stmt {
-                Stmt::Return | Stmt::Atomic { .. } | Stmt::Native(_) => return None,
+                _ if !stmt.effects().only(COUNTABLE) => return None,
                 Stmt::Let(variable, value) if !self.kernel[*variable].mutable && self.is_thread_id(value) => {
                     self.thread_ids.insert(*variable);
                 }

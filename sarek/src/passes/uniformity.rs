@@ -1,6 +1,6 @@
 //! Which variables have one value across a block.
 
-use crate::ir::{Expr, ExprKind, Kernel, Position, SiteId, Space, Stmt, VarId, any_statement};
+use crate::ir::{Effects, Expr, ExprKind, Kernel, Position, SiteId, Space, Stmt, VarId};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Among {
@@ -36,7 +36,8 @@ impl Uniformity {
             ExprKind::Var(variable) => self.varying[variable.0],
             ExprKind::Position(position, _) => matches!(position, Position::Thread | Position::Global),
             ExprKind::Load(place) => self.among == Among::AllThreads || self.is_private[place.buffer.0],
-            other => matches!(other, ExprKind::Skipped | ExprKind::Stopped),
+            ExprKind::Skipped | ExprKind::Stopped => true,
+            ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Op { .. } | ExprKind::Together => false,
         })
     }
 
@@ -53,14 +54,15 @@ impl Uniformity {
     fn block(&mut self, block: &[Stmt], depth: usize, parted_at: usize) {
         for stmt in block {
             let diverges = self.diverges(stmt);
+            let results_vary = diverges || stmt.effects().intersects(Effects::DIVERGENT);
             if let Some(variable) = stmt.declared() {
                 self.depths[variable.0] = depth;
-                if diverges || matches!(stmt, Stmt::Atomic { .. } | Stmt::Warp(..)) {
+                if results_vary {
                     self.taint(variable);
                 }
             }
             for variable in stmt.assigned() {
-                if diverges || parted_at > self.depths[variable.0] || matches!(stmt, Stmt::Native(_)) {
+                if results_vary || parted_at > self.depths[variable.0] {
                     self.taint(variable);
                 }
             }
@@ -103,7 +105,7 @@ pub fn divergent_barriers(kernel: &Kernel) -> Vec<SiteId> {
 /// A thread that fails a check is not counted as missing: the launch's results mean nothing by then.
 pub fn decide_together(kernel: &mut Kernel) {
     if kernel.body.iter().any(Stmt::holds_collective) {
-        let may_end_early = any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Return));
+        let may_end_early = Effects::of(&kernel.body).contains(Effects::RETURNS);
         Uniformity::new(kernel, Among::RunningThreads).decide_together(&mut kernel.body, !may_end_early);
     }
 }

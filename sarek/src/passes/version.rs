@@ -9,13 +9,21 @@ use std::collections::HashMap;
 use super::hoist::Hoister;
 use super::loops::WORK_BETWEEN_POLLS;
 use crate::ScalarType::{Bool, I32, I64};
-use crate::ir::{Block, Expr, ExprKind, For, Kernel, Stmt, Unroll, VarId, any_statement, assigned_in, declared_in};
+use crate::ir::{
+    Block, Effects, Expr, ExprKind, For, Kernel, Stmt, Unroll, VarId, assigned_in, declared_in, each_statement,
+};
 use crate::scalar::Op;
 
 /// The statements that one kernel may have twice.
 const MOST_COPIED: usize = 1000;
 /// A shorter loop may need unrolling, to keep a local array in registers.
 const LONG_TRIPS: u32 = 64;
+
+/// A loop whose body has only these effects can be run again, once its variables are restored.
+const REPEATABLE: Effects =
+    Effects::ASSIGNS.union(Effects::BRANCHES).union(Effects::MAY_FAIL).union(Effects::FENCE).union(Effects::WATCHED);
+/// A loop whose body has only these can have two versions, between which each thread chooses for itself.
+const COPYABLE: Effects = REPEATABLE.union(Effects::WRITES).union(Effects::ATOMIC).union(Effects::RETURNS);
 
 pub fn version_loops(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
@@ -49,11 +57,9 @@ impl Versioning<'_> {
     fn versions(&mut self, stmt: &Stmt) -> Option<Block> {
         let Stmt::For(original) = stmt else { return None };
         let mut length = 0;
-        let is_unsuitable = any_statement(&original.body, &mut |stmt| {
-            length += 1;
-            stmt.is_loop() || matches!(stmt, Stmt::Barrier(_) | Stmt::Warp(..) | Stmt::Native(_))
-        });
-        (!is_unsuitable && length <= self.room && original.first.ty == I32 && stmt.holds_check()).then_some(())?;
+        each_statement(&original.body, &mut |_| length += 1);
+        let is_copyable = Effects::of(&original.body).only(COPYABLE);
+        (is_copyable && length <= self.room && original.first.ty == I32 && stmt.holds_check()).then_some(())?;
 
         let (assigned, declared) = (assigned_in(stmt), declared_in(stmt));
         let (mut hoister, mut tests, mut fast) =
@@ -100,9 +106,8 @@ impl Versioning<'_> {
 
     /// Rids the loop of all its checks, or else leaves it alone.
     fn speculate(&mut self, the_loop: &mut For, hoister: &Hoister) -> Option<Speculation> {
-        let mut is_lasting = |stmt: &Stmt| matches!(stmt, Stmt::Return) || !stmt.targets().is_empty();
-        let has_effects = any_statement(&the_loop.body, &mut is_lasting);
-        (!has_effects && the_loop.body.iter().any(Stmt::holds_check)).then_some(())?;
+        let effects = Effects::of(&the_loop.body);
+        (effects.only(REPEATABLE) && effects.contains(Effects::MAY_FAIL)).then_some(())?;
         let (mut body, mut tests) = (the_loop.body.clone(), Speculation::default());
         self.confine_indices(&mut body, hoister, &mut tests)?;
         the_loop.body = body;

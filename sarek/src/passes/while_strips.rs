@@ -3,7 +3,7 @@
 use super::counted::{Counted, counted};
 use super::loops::{WORK_BETWEEN_POLLS, poll};
 use crate::ScalarType::{Bool, I32};
-use crate::ir::{Block, Expr, Hardened, Kernel, Stmt};
+use crate::ir::{Block, Effects, Expr, Hardened, Kernel, Stmt};
 use crate::scalar::Op;
 
 /// A tight loop tests its counter once in this many trips.
@@ -13,7 +13,7 @@ const MOST_UNROLLED_STATEMENTS: usize = 12;
 /// `while i < limit && … do …; i := i + 1; … done`, whose test may be made once more than it says.
 pub fn counting_by_one(the_loop: &Stmt) -> Option<Counted> {
     let Stmt::While { header, .. } = the_loop else { return None };
-    let only_computes = header.iter().all(|stmt| matches!(stmt, Stmt::Let(..)));
+    let only_computes = Effects::of(header).is_empty();
     counted(the_loop)
         .filter(|own| only_computes && (own.test, own.change) == (Op::Lt, Op::Add) && own.amount.is_integer(1))
 }
@@ -26,7 +26,7 @@ pub fn while_in_strips(
     body_work: u32,
     may_break: bool,
 ) -> Block {
-    let Stmt::While { header, condition, body, .. } = the_loop else { return vec![the_loop] };
+    let Stmt::While { header, condition, body, .. } = the_loop else { unreachable!("only a `while` is counted") };
     let Counted { variable, comparison, limit, .. } = counted;
     let (counter, number) = (kernel.read(variable), |value: i64| Expr::integer(limit.ty, value));
     let [start, end] = ["strip_start", "strip_end"].map(|name| kernel.declare(name, limit.ty, false));
@@ -49,7 +49,7 @@ pub fn while_in_strips(
     let length = (WORK_BETWEEN_POLLS / body_work).max(1).into();
     let choices = [is_over(length, &limit), Expr::op(Op::Add, [counter.clone(), number(length)]), limit.clone()];
     let mut strip = vec![Stmt::Let(start, counter.clone()), Stmt::Let(end, Expr::op(Op::Select, choices))];
-    let is_straight = body.iter().all(|stmt| matches!(stmt, Stmt::Let(..) | Stmt::Assign(..)));
+    let is_straight = Effects::of(&body).only(Effects::ASSIGNS);
     if may_break && header.is_empty() && is_straight && body.len() <= MOST_UNROLLED_STATEMENTS {
         let (near_end, spare) = (kernel.declare("unrolled_end", limit.ty, false), UNROLLED_TRIPS - 1);
         let choices =

@@ -1,7 +1,9 @@
 //! The words in which CUDA C and OpenCL C differ.
 
-use crate::ScalarType;
+#![deny(clippy::wildcard_enum_match_arm)]
+
 use crate::ir::{Kernel, Position, Space};
+use crate::scalar::{ScalarKind, ScalarType, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Dialect {
@@ -19,17 +21,25 @@ impl Dialect {
     }
 
     pub(super) fn pick<T>(self, cuda: T, opencl: T) -> T {
-        if self == Dialect::Cuda { cuda } else { opencl }
+        match self {
+            Dialect::Cuda => cuda,
+            Dialect::OpenCl => opencl,
+        }
     }
 
+    /// A narrow float is kept as its bits.
     pub(super) fn value_type(self, ty: ScalarType) -> &'static str {
-        match ty {
-            ScalarType::Bool => "bool",
-            ScalarType::U8 => self.pick("unsigned char", "uchar"),
-            ScalarType::I32 => "int",
-            ScalarType::I64 => self.pick("long long", "long"),
-            ScalarType::F32 => "float",
-            ScalarType::F64 => "double",
+        match (ty.kind(), ty.width()) {
+            (ScalarKind::Bool, _) => "bool",
+            (ScalarKind::Signed, Width::W8) => self.pick("signed char", "char"),
+            (ScalarKind::Signed, Width::W16) => "short",
+            (ScalarKind::Signed, Width::W32) => "int",
+            (ScalarKind::Signed, Width::W64) => self.pick("long long", "long"),
+            (ScalarKind::Unsigned | ScalarKind::Float, Width::W8) => self.pick("unsigned char", "uchar"),
+            (ScalarKind::Unsigned | ScalarKind::Float, Width::W16) => self.pick("unsigned short", "ushort"),
+            (ScalarKind::Unsigned, Width::W32 | Width::W64) => self.unsigned_type(ty),
+            (ScalarKind::Float, Width::W32) => "float",
+            (ScalarKind::Float, Width::W64) => "double",
         }
     }
 
@@ -38,9 +48,12 @@ impl Dialect {
         self.value_type(if ty == ScalarType::Bool { ScalarType::U8 } else { ty })
     }
 
-    /// Of the same width, or as wide as an `int`.
+    /// The unsigned type in which C computes with this width, which is never narrower than an `int`.
     pub(super) fn unsigned_type(self, ty: ScalarType) -> &'static str {
-        if ty.bits() == 64 { self.pick("unsigned long long", "ulong") } else { self.pick("unsigned", "uint") }
+        match ty.width() {
+            Width::W8 | Width::W16 | Width::W32 => self.pick("unsigned", "uint"),
+            Width::W64 => self.pick("unsigned long long", "ulong"),
+        }
     }
 
     pub(super) fn address_space(self, space: Space) -> &'static str {
@@ -79,23 +92,30 @@ impl Dialect {
         self.pick("__syncthreads();", "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
     }
 
-    pub(super) fn fence(self, whole_device: bool) -> &'static str {
-        let cuda = if whole_device { "__threadfence();" } else { "__threadfence_block();" };
-        self.pick(cuda, "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
+    pub(super) fn block_fence(self) -> &'static str {
+        self.pick("__threadfence_block();", "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);")
+    }
+
+    /// Chooses between words for `float32` and `float64`, which are the floats that C computes in.
+    fn by_precision<T>(ty: ScalarType, single: T, double: T) -> T {
+        assert!(ty.is_float() && !ty.is_narrow_float(), "C has no arithmetic on `{ty}`");
+        if ty == ScalarType::F32 { single } else { double }
     }
 
     /// A function of C's maths library, at one precision.
     pub(super) fn math(self, name: &str, ty: ScalarType) -> String {
-        format!("{name}{}", if self == Dialect::Cuda && ty == ScalarType::F32 { "f" } else { "" })
+        format!("{name}{}", Dialect::by_precision(ty, self.pick("f", ""), ""))
     }
 
-    /// The function that gives a value of type `to` with its operand's bits.
-    pub(super) fn reinterpret(self, to: ScalarType) -> &'static str {
-        match to {
-            ScalarType::F32 => self.pick("__int_as_float", "as_float"),
-            ScalarType::F64 => self.pick("__longlong_as_double", "as_double"),
-            ScalarType::I64 => self.pick("__double_as_longlong", "as_long"),
-            _ => self.pick("__float_as_int", "as_int"),
-        }
+    /// The function that gives the float that has an integer's bits.
+    pub(super) fn float_of_bits(self, float: ScalarType) -> &'static str {
+        let (single, double) = self.pick(("__int_as_float", "__longlong_as_double"), ("as_float", "as_double"));
+        Dialect::by_precision(float, single, double)
+    }
+
+    /// The function that gives a float's bits, as a signed integer.
+    pub(super) fn bits_of_float(self, float: ScalarType) -> &'static str {
+        let (single, double) = self.pick(("__float_as_int", "__double_as_longlong"), ("as_int", "as_long"));
+        Dialect::by_precision(float, single, double)
     }
 }

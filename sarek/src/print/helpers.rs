@@ -3,11 +3,11 @@
 use super::{Dialect, Printer};
 use crate::ScalarType;
 use crate::ir::status::{FIRST_RECORD, LOWEST_THREAD, MOST_RECORDS, RECORD_COUNT, RECORD_WORDS, STOP};
-use crate::ir::{Atomic, GridForm, Position, Space, Stmt};
+use crate::ir::{GridForm, Position, Space, Stmt};
 use crate::scalar::{Math, Op};
 
 impl Printer<'_> {
-    fn helper(&mut self, comment: &str, result: &str, name: &str, parameters: &str, body: &str) -> String {
+    pub(super) fn helper(&mut self, comment: &str, result: &str, name: &str, parameters: &str, body: &str) -> String {
         let qualifier = self.dialect.pick("static __device__ ", "");
         let comment = if comment.is_empty() { String::new() } else { format!("// {comment}\n") };
         let body: String = body.lines().map(|line| format!("    {line}\n")).collect();
@@ -31,6 +31,28 @@ impl Printer<'_> {
             format!("#ifdef __NV_CL_C_VERSION\n    {test}\n        __asm__ volatile(\"membar.gl;\");\n    #endif"),
         );
         self.helper("Lets the blocks that start later see an interrupt.", "void", "sarek_refresh", "void", &body)
+    }
+
+    /// OpenCL's `mem_fence` reaches only the block. The other kind needs OpenCL C 2.0 or later, which NVIDIA's lacks.
+    pub(super) fn device_fence(&mut self) -> String {
+        if self.dialect == Dialect::Cuda {
+            return "__threadfence".into();
+        }
+        let body = r#"#if defined(__NV_CL_C_VERSION)
+__asm__ volatile("membar.gl;" ::: "memory");
+#elif __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_order_seq_cst)
+atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device);
+#else
+atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
+#endif"#;
+        self.helper("Orders this thread's accesses for every block.", "void", "sarek_device_fence", "void", body)
+    }
+
+    /// PoCL 3.1's `exp` gives infinity a little before a `double` overflows.
+    pub(super) fn wide_exp(&mut self) -> String {
+        let body = "const bool is_near_overflow = x > 709.78;
+return exp(is_near_overflow ? x - 1.0 : x) * (is_near_overflow ? M_E : 1.0);";
+        self.helper("", "double", "sarek_exp", "double x", body)
     }
 
     /// From C, NVRTC makes six instructions of each bit, and not three. `match.any` takes a step for each distinct value.
@@ -99,11 +121,15 @@ details[3] = bound;"
 
     pub(super) fn saturating_conversion(&mut self, from: ScalarType, to: ScalarType) -> String {
         let (float, integer) = (self.dialect.value_type(from), self.dialect.value_type(to));
-        let conversion = match (self.dialect, to) {
-            (Dialect::OpenCl, _) => format!("convert_{integer}_sat(x)"),
-            (Dialect::Cuda, ScalarType::U8) => format!("min(__{float}2uint_rz(x), 255u)"),
-            (Dialect::Cuda, ScalarType::I32) => format!("__{float}2int_rz(x)"),
-            (Dialect::Cuda, _) => format!("__{float}2ll_rz(x)"),
+        let (least, greatest) = to.bounds();
+        let conversion = match (self.dialect, to.bits(), to.is_signed()) {
+            (Dialect::OpenCl, ..) => format!("convert_{integer}_sat(x)"),
+            (Dialect::Cuda, 64, true) => format!("__{float}2ll_rz(x)"),
+            (Dialect::Cuda, 64, false) => format!("__{float}2ull_rz(x)"),
+            (Dialect::Cuda, 32, true) => format!("__{float}2int_rz(x)"),
+            (Dialect::Cuda, 32, false) => format!("__{float}2uint_rz(x)"),
+            (Dialect::Cuda, _, true) => format!("max({least}, min(__{float}2int_rz(x), {greatest}))"),
+            (Dialect::Cuda, _, false) => format!("min(__{float}2uint_rz(x), {greatest}u)"),
         };
         let (name, body) = (format!("sarek_{to}_of_{from}"), format!("return isnan(x) ? 0 : {conversion};"));
         self.helper("Truncates and saturates; NaN gives 0.", integer, &name, &format!("{float} x"), &body)
@@ -121,26 +147,24 @@ details[3] = bound;"
         )
     }
 
-    /// For what C leaves undefined, or lacks.
+    /// Defines an operation on integers that C lacks, or leaves undefined for some operands.
     pub(super) fn integer_helper(&mut self, op: Op, ty: ScalarType) -> String {
         let (own, unsigned) = (self.dialect.value_type(ty), self.dialect.unsigned_type(ty));
-        let wide = if ty == ScalarType::I64 { "ll" } else { "" };
+        // CUDA counts bits in an `int` or a `long long`. Widening must add only zeros, which `clz` then takes off.
+        let (wide, bits) = (if ty.bits() == 64 { "ll" } else { "" }, self.dialect.value_type(ty.unsigned()));
+        let padding = if ty.bits() < 32 { format!(" - {}", 32 - ty.bits()) } else { String::new() };
         let minus_a = format!("({own})-({unsigned})a");
         let body = match op {
-            Op::Div if ty != ScalarType::U8 => format!("return b == 0 ? 0 : b == -1 ? {minus_a} : a / b;"),
-            Op::Rem if ty != ScalarType::U8 => "return b == 0 || b == -1 ? 0 : a % b;".into(),
-            Op::Div | Op::UnsignedDiv => format!("return b == 0 ? 0 : ({unsigned})a / ({unsigned})b;"),
-            Op::Rem | Op::UnsignedRem => format!("return b == 0 ? 0 : ({unsigned})a % ({unsigned})b;"),
+            Op::Div if ty.is_signed() => format!("return b == 0 ? 0 : b == -1 ? {minus_a} : a / b;"),
+            Op::Rem if ty.is_signed() => "return b == 0 || b == -1 ? 0 : a % b;".into(),
+            Op::Div | Op::UnsignedDiv => format!("return b == 0 ? 0 : ({bits})a / ({bits})b;"),
+            Op::Rem | Op::UnsignedRem => format!("return b == 0 ? 0 : ({bits})a % ({bits})b;"),
             Op::Abs => format!("return a > 0 ? a : {minus_a};"),
-            Op::Clz if ty == ScalarType::U8 => "return __clz(a) - 24;".into(),
-            Op::Clz => format!("return __clz{wide}(a);"),
-            Op::Popcount => format!("return __popc{wide}(a);"),
-            _ => {
-                let negative = if ty == ScalarType::U8 {
-                    ""
-                } else {
-                    "if (b < 0) return a == 1 || a == -1 ? (b & 1 ? a : 1) : 0;\n"
-                };
+            Op::Clz => format!("return __clz{wide}(({bits})a){padding};"),
+            Op::Popcount => format!("return __popc{wide}(({bits})a);"),
+            Op::Pow => {
+                let negative =
+                    if ty.is_signed() { "if (b < 0) return a == 1 || a == -1 ? (b & 1 ? a : 1) : 0;\n" } else { "" };
                 format!(
                     "{negative}{unsigned} power = 1;
 for ({unsigned} square = a; b != 0; b >>= 1, square *= square) {{
@@ -149,89 +173,9 @@ for ({unsigned} square = a; b != 0; b >>= 1, square *= square) {{
 return power;"
                 )
             }
+            _ => unreachable!("{op:?} needs no helper"),
         };
         let parameters = if op.arity() == 1 { format!("{own} a") } else { format!("{own} a, {own} b") };
         self.helper("", own, &format!("sarek_{op:?}_{ty}").to_lowercase(), &parameters, &body)
-    }
-
-    /// The device's own function where it has one, and otherwise a compare-and-swap loop.
-    pub(super) fn atomic(&mut self, operation: Atomic, ty: ScalarType, space: Space) -> String {
-        let dialect = self.dialect;
-        if let Atomic::Load | Atomic::Store = operation {
-            // OpenCL 1.2 promises nothing of a volatile access.
-            if dialect == Dialect::OpenCl {
-                return self.atomic(if operation == Atomic::Load { Atomic::Add } else { Atomic::Exchange }, ty, space);
-            }
-            let (own, name) = (dialect.value_type(ty), format!("sarek_atomic_{operation:?}_{ty}").to_lowercase());
-            let body = if operation == Atomic::Load { "return *place;" } else { "*place = x;\nreturn x;" };
-            return self.helper("", own, &name, &format!("volatile {own}* place, {own} x"), body);
-        }
-        if ty == ScalarType::I32 || dialect == Dialect::Cuda && ty.is_float() && operation == Atomic::Add {
-            return native_atomic(dialect, operation, ty);
-        }
-        let (own, pointer) = (dialect.value_type(ty), dialect.address_space(space));
-        let integer = if ty.bits() == 64 { ScalarType::I64 } else { ScalarType::I32 };
-        // CUDA's 64-bit atomics are unsigned, but for the two where the sign matters.
-        let bits = if ty.bits() == 64 && dialect == Dialect::Cuda {
-            dialect.unsigned_type(ty)
-        } else {
-            dialect.value_type(integer)
-        };
-        let native = |operation| native_atomic(dialect, operation, integer);
-        let is_base = matches!(operation, Atomic::Add | Atomic::Sub | Atomic::Exchange);
-        let body = match operation {
-            Atomic::CompareExchange => format!("return {}(({pointer}{bits}*)place, expected, x);", native(operation)),
-            Atomic::Sub if dialect == Dialect::Cuda && ty.is_float() => "return atomicAdd(place, -x);".into(),
-            Atomic::Sub if dialect == Dialect::Cuda => format!("return atomicAdd(({bits}*)place, -({bits})x);"),
-            Atomic::Min | Atomic::Max if dialect == Dialect::Cuda && ty.is_integer() => {
-                format!("return {}(place, x);", native(operation))
-            }
-            _ if ty.is_integer() && (dialect == Dialect::Cuda || is_base) => {
-                format!("return {}(({pointer}{bits}*)place, x);", native(operation))
-            }
-            _ => {
-                let convert = |to| if ty.is_float() { dialect.reinterpret(to) } else { "" };
-                let (value, encode, swap) = (convert(ty), convert(integer), native(Atomic::CompareExchange));
-                let updated = updated(dialect, operation, ty);
-                format!(
-                    "for ({bits} seen = *(volatile {pointer}{bits}*)place;;) {{
-    const {own} old = {value}(seen);
-    const {bits} found = {swap}(({pointer}{bits}*)place, seen, {encode}({updated}));
-    if (found == seen) return old;
-    seen = found;
-}}"
-                )
-            }
-        };
-        let expected = if operation == Atomic::CompareExchange { format!("{own} expected, ") } else { String::new() };
-        let place = if pointer.contains("local") { "_shared" } else { "" };
-        let name = format!("sarek_atomic_{operation:?}_{ty}{place}").to_lowercase();
-        self.helper("", own, &name, &format!("{pointer}{own}* place, {expected}{own} x"), &body)
-    }
-}
-
-fn native_atomic(dialect: Dialect, operation: Atomic, ty: ScalarType) -> String {
-    let own = format!("{operation:?}");
-    let (cuda, opencl) = match operation {
-        Atomic::Exchange => ("Exch", "xchg".into()),
-        Atomic::CompareExchange => ("CAS", "cmpxchg".into()),
-        _ => (own.as_str(), own.to_lowercase()),
-    };
-    dialect.pick(format!("atomic{cuda}"), format!("{}_{opencl}", if ty.bits() == 64 { "atom" } else { "atomic" }))
-}
-
-/// The new value, in terms of `old` and `x`.
-fn updated(dialect: Dialect, operation: Atomic, ty: ScalarType) -> String {
-    let extreme = |name: &str| if ty.is_float() { dialect.math(&format!("f{name}"), ty) } else { name.into() };
-    match operation {
-        Atomic::Add => "old + x".into(),
-        Atomic::Sub => "old - x".into(),
-        Atomic::And => "old & x".into(),
-        Atomic::Or => "old | x".into(),
-        Atomic::Xor => "old ^ x".into(),
-        Atomic::Min => extreme("min") + "(old, x)",
-        Atomic::Max => extreme("max") + "(old, x)",
-        Atomic::Load => "old".into(),
-        Atomic::Store | Atomic::Exchange | Atomic::CompareExchange => "x".into(),
     }
 }

@@ -1,24 +1,24 @@
 //! One C printer, with a dialect for CUDA and one for OpenCL.
 
+mod atomics;
 mod dialect;
 mod expression;
 mod helpers;
 mod names;
+mod narrow;
 mod ptxas;
 mod statement;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-pub use crate::passes::Barriers;
 pub use dialect::Dialect;
 use names::Namer;
 
-use crate::ir::{
-    Buffer, Expr, ExprKind, FloatMode, For, Kernel, Position, Space, Stmt, Unroll, any_statement, each_statement,
-};
-use crate::layout::Layout;
-use crate::{Diagnostic, ScalarType, passes};
+use crate::ScalarType;
+use crate::ir::status::{LAUNCH_BASE, Numbering};
+use crate::ir::{Buffer, Expr, ExprKind, FloatMode, Kernel, Position, Space, each_statement};
+use crate::layout::{Alignment, Layout};
 
 /// CUDA allows no more than this in static arrays.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -32,16 +32,8 @@ pub struct Source {
     pub dynamic_shared_bytes: u32,
 }
 
-pub fn print(kernel: &Kernel, dialect: Dialect, barriers: Barriers) -> Result<Source, Diagnostic> {
-    let mut hardened = passes::harden(kernel, dialect == Dialect::Cuda, barriers == Barriers::AsWritten);
-    if dialect == Dialect::OpenCl {
-        passes::emulate_collectives(&mut hardened);
-        if barriers == Barriers::JustOne {
-            passes::to_one_barrier(&mut hardened);
-        }
-    }
-    let kernel = &hardened;
-    crate::ir::validate(kernel)?;
+/// Prints a kernel that `Pipeline::compile` has made ready for this dialect.
+pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering) -> Source {
     let mut namer = Namer::default();
     let entry = namer.claim(&format!("{}_kernel", kernel.name));
     let mut printer = Printer {
@@ -56,6 +48,7 @@ pub fn print(kernel: &Kernel, dialect: Dialect, barriers: Barriers) -> Result<So
         positions: BTreeSet::new(),
         guard_label: None,
         needs_opaque_zero: false,
+        needs_wide_atomics: false,
         body: String::new(),
         depth: 1,
     };
@@ -64,9 +57,13 @@ pub fn print(kernel: &Kernel, dialect: Dialect, barriers: Barriers) -> Result<So
     let (signature, declarations) = (printer.signature(&entry), printer.declarations(is_dynamic));
     let mut text = printer.pragmas();
     printer.definitions.iter().for_each(|definition| text += &format!("{}\n\n", definition.trim_end()));
-    let _ = writeln!(text, "{signature}\n{{\n{declarations}{}}}", printer.body);
+    let rebase = match numbering {
+        Numbering::Argument => String::new(),
+        Numbering::FromBase => format!("    launch += status[{LAUNCH_BASE}];\n"),
+    };
+    let _ = writeln!(text, "{signature}\n{{\n{rebase}{declarations}{}}}", printer.body);
     let shared_bytes = kernel.shared_bytes();
-    Ok(Source { text, entry, shared_bytes, dynamic_shared_bytes: if is_dynamic { shared_bytes as u32 } else { 0 } })
+    Source { text, entry, shared_bytes, dynamic_shared_bytes: if is_dynamic { shared_bytes as u32 } else { 0 } }
 }
 
 /// Of the loads from vectors that the kernel also writes to.
@@ -98,6 +95,7 @@ struct Printer<'a> {
     guard_label: Option<String>,
 
     needs_opaque_zero: bool,
+    needs_wide_atomics: bool,
     body: String,
     depth: usize,
 }
@@ -110,10 +108,9 @@ impl Printer<'_> {
     }
 
     fn pragmas(&self) -> String {
-        let wide_atomics = self.definitions.iter().any(|text| text.contains("atom_")) || self.body.contains("atom_");
         let pragmas = [
             (self.kernel.uses_type(ScalarType::F64), "EXTENSION cl_khr_fp64 : enable"),
-            (wide_atomics, "EXTENSION cl_khr_int64_base_atomics : enable"),
+            (self.needs_wide_atomics, "EXTENSION cl_khr_int64_base_atomics : enable"),
             (self.kernel.floats == FloatMode::Strict, "FP_CONTRACT OFF"),
         ];
         let wanted = pragmas.into_iter().filter(|(wanted, _)| *wanted && self.dialect == Dialect::OpenCl);
@@ -163,21 +160,29 @@ impl Printer<'_> {
     fn declarations(&mut self, is_dynamic: bool) -> String {
         let mut lines = vec![];
         let mut offset = 0;
-        let mut unrolls = |stmt: &Stmt| matches!(stmt, Stmt::For(For { unroll: Some(Unroll::Fully), .. }));
-        let is_unrolled = self.dialect == Dialect::Cuda && any_statement(&self.kernel.body, &mut unrolls);
+        let is_unrolled = self.dialect == Dialect::Cuda && self.kernel.has_unrolled_loop();
         lines.extend(is_dynamic.then(|| "extern __shared__ __align__(16) char shared_memory[];".to_string()));
         for (number, buffer) in self.kernel.buffers.iter().enumerate() {
             let (element, name) = (self.element_type(&buffer.layout), &self.buffers[number]);
             lines.push(match buffer.space {
-                // NVRTC then merges accesses to neighbouring elements into ones of 16 bytes.
-                Space::Vector if is_unrolled => {
+                // NVRTC then merges accesses to neighbouring elements into ones as wide as the alignment.
+                Space::Vector if is_unrolled && buffer.alignment > Alignment::of_elements(&buffer.layout) => {
+                    let bytes = buffer.alignment.bytes();
                     let constant = if buffer.is_written { "" } else { "const " };
-                    format!("{name} = ({constant}{element}*)__builtin_assume_aligned({name}, 16);")
+                    format!("{name} = ({constant}{element}*)__builtin_assume_aligned({name}, {bytes});")
                 }
                 Space::Vector => continue,
                 Space::Local(length) => format!("{element} {name}[{length}];"),
                 Space::Shared(_) if is_dynamic => {
                     format!("{element}* {name} = ({element}*)(shared_memory + {offset});")
+                }
+                // An atomic on a narrow element changes the whole word that holds it.
+                Space::Shared(length) if matches!(buffer.layout, Layout::Scalar(ty) if ty.bits() < 32) => {
+                    let padded = length.next_multiple_of(4 / buffer.layout.size() as u32);
+                    format!(
+                        "{} {element} {name}[{padded}] __attribute__((aligned(4)));",
+                        self.dialect.shared_qualifier()
+                    )
                 }
                 Space::Shared(length) => format!("{} {element} {name}[{length}];", self.dialect.shared_qualifier()),
             });
@@ -185,6 +190,10 @@ impl Printer<'_> {
                 if matches!(buffer.space, Space::Shared(_)) { buffer.array_bytes().next_multiple_of(16) } else { 0 };
         }
 
+        for (param, name) in self.kernel.params.iter().zip(&self.params).filter(|_| is_unrolled) {
+            let known = param.multiple_of;
+            lines.extend((known > 1).then(|| format!("{name} &= -{known}; // shows that it is a multiple of {known}")));
+        }
         let zero =
             "const int opaque_zero = launch >> 31; // keeps ptxas from fusing min and max, which loses a negation";
         lines.extend(self.needs_opaque_zero.then(|| zero.to_string()));

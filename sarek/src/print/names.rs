@@ -13,7 +13,7 @@ const RESERVED: &str = "
     uniform union unsigned using vec_step virtual void volatile while write_only xor xor_eq
     errno i386 linux stderr stdin stdout unix
     blockDim blockIdx gridDim threadIdx warpSize
-    abs acos asin atan atan2 barrier ceil clz copysign cos cosh erf exp expm1 fabs floor fma fmax fmin fmod hypot
+    abs acos asin atan atan2 barrier ceil clz copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod hypot
     isnan log log10 log1p log2 max mem_fence min popcount pow round rsqrt sin sinh sqrt tan tanh
     launch opaque_zero report_fault shared_memory status";
 
@@ -21,7 +21,7 @@ const RESERVED: &str = "
 const TYPES: &str = "bool char dim double float half int long longlong quad short uchar uint ulong ulonglong ushort";
 
 /// Families of built-ins and macros, and the helpers of generated code.
-const PREFIXES: &str = "as_ atom block_idx_ cl_ clk_ cles_ cuda get_ global_idx_ grid_dim_ image sarek_ thread_idx_";
+const PREFIXES: &str = "as_ atom block_idx_ cl_ clk_ cles_ cuda get_ global_idx_ grid_dim_ image memory_order_ memory_scope_ sarek_ thread_idx_";
 
 #[derive(Default)]
 pub struct Namer {

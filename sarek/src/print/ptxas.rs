@@ -1,6 +1,5 @@
 //! Recognises code that NVIDIA's assembler gets wrong.
 
-use crate::ScalarType;
 use crate::ir::{Expr, ExprKind, Stmt, any_statement};
 use crate::scalar::Op;
 
@@ -11,8 +10,11 @@ const HEADROOM_BITS: u32 = 14;
 /// Such a result is combined with a zero that the compiler cannot see.
 pub fn may_be_misfused(expr: &Expr) -> bool {
     let ExprKind::Op { op, operands, .. } = &expr.kind else { return false };
-    let is_negative = |operand: &Expr| operand.constant().is_some_and(|value| value.to_i64() < 0);
-    expr.ty == ScalarType::I32
+    let is_negative =
+        |operand: &Expr| operand.constant().is_some_and(|value| value.convert(value.ty.bit_pattern()).to_i64() < 0);
+    // A narrower negation may become one of 32 bits, unless it has no sign and so must be masked.
+    let is_fusable = expr.ty.is_integer() && (expr.ty.bits() == 32 || expr.ty.bits() < 32 && expr.ty.is_signed());
+    is_fusable
         && match op {
             Op::Min | Op::Max | Op::Neg => true,
             Op::Sub => operands[0].is_integer(0),
@@ -40,6 +42,6 @@ fn may_take_a_large_step(stmt: &Stmt) -> bool {
 }
 
 fn is_large(step: &Expr) -> bool {
-    let magnitude = step.constant().filter(|_| matches!(step.ty, ScalarType::I32 | ScalarType::I64));
+    let magnitude = step.constant().filter(|_| step.ty.is_integer() && step.ty.bits() >= i32::BITS);
     magnitude.is_some_and(|value| value.to_i64().unsigned_abs() >> (step.ty.bits() - HEADROOM_BITS) > 0)
 }

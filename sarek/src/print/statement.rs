@@ -74,7 +74,8 @@ impl Printer<'_> {
                 "}".into()
             }
             Stmt::Barrier(_) => self.dialect.barrier().into(),
-            Stmt::Fence { whole_device } => self.dialect.fence(*whole_device).into(),
+            Stmt::Fence { whole_device: false } => self.dialect.block_fence().into(),
+            Stmt::Fence { whole_device: true } => format!("{}();", self.device_fence()),
             Stmt::Return => "return;".into(),
             Stmt::Mark { .. } => ";".into(),
             Stmt::Hardened(Hardened::Break) => "break;".into(),
@@ -109,14 +110,20 @@ impl Printer<'_> {
             Stmt::Hardened(Hardened::Leave) => {
                 format!("goto {};", self.guard_label.get_or_insert_with(|| self.namer.claim("ended")))
             }
-            Stmt::Check { .. } | Stmt::Hardened(Hardened::Poll(_)) => "#error this kernel was not hardened".into(),
+            Stmt::Check { .. } | Stmt::Hardened(Hardened::Poll(_)) => {
+                unreachable!("the printer takes only hardened IR")
+            }
         };
         self.line(&text);
     }
 
     fn piece(&mut self, piece: &Piece) -> String {
         match piece {
-            Piece::Text(text) => text.clone(),
+            Piece::Text(text) => {
+                // The user's own C may call OpenCL's 64-bit atomics, and only its text can tell.
+                self.needs_wide_atomics |= text.contains("atom_");
+                text.clone()
+            }
             Piece::Value(value) | Piece::Mutable(value) => self.text(value),
             Piece::Pointer(place) if place.index.is_integer(0) => self.buffers[place.buffer.0].clone(),
             Piece::Pointer(place) => {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ScalarType;
+use super::{Scalar, ScalarType};
 
 /// Every operation is total: a division by zero gives 0, and a check before it reports the error.
 /// Operands have one type, but for the condition of `Select`.
@@ -50,6 +50,7 @@ pub enum Math {
     Sqrt,
     Rsqrt,
     Exp,
+    Exp2,
     Expm1,
     Log,
     Log2,
@@ -87,7 +88,8 @@ impl Op {
             Select | Math(self::Math::Fma) => 3,
             Math(self::Math::Atan2 | self::Math::Hypot | self::Math::Copysign) => 2,
             Neg | Abs | Not | Clz | Popcount | Convert(_) | Reinterpret(_) | IsNan | Math(_) => 1,
-            _ => 2,
+            Add | Sub | Mul | Div | Rem | UnsignedDiv | UnsignedRem | Min | Max | Pow => 2,
+            Eq | Ne | Lt | Le | Gt | Ge | Below | And | Or | Xor | Shl | Lsr | Asr => 2,
         }
     }
 
@@ -108,6 +110,11 @@ impl Op {
         }
     }
 
+    /// Whether this operation on this type is done by widening its operands to `float32`, and rounding what it gives.
+    pub fn is_computed_widened(self, operand: ScalarType) -> bool {
+        operand.is_narrow_float() && !matches!(self, Op::Select | Op::Reinterpret(_) | Op::Convert(ScalarType::F32))
+    }
+
     /// Whether every device gives the same bits, so that the compiler may fold it.
     pub fn is_exactly_specified(self, operand: ScalarType) -> bool {
         match self {
@@ -117,6 +124,24 @@ impl Op {
             Op::Pow => !operand.is_float(),
             _ => true,
         }
+    }
+
+    /// Whether an operation on integers gave this result only by wrapping.
+    pub fn wraps(self, operands: &[Scalar], result: Scalar) -> bool {
+        if !result.ty.is_integer() || !operands[0].ty.is_integer() {
+            return false;
+        }
+        let value = |position: usize| operands[position].to_i128();
+        let exact = match self {
+            Op::Add => Some(value(0) + value(1)),
+            Op::Sub => Some(value(0) - value(1)),
+            Op::Mul => value(0).checked_mul(value(1)),
+            Op::Shl => value(0).checked_mul(1 << value(1).clamp(0, 64)),
+            Op::Pow if value(1) >= 0 && value(0).abs() > 1 => value(0).checked_pow(value(1).min(200) as u32),
+            Op::Convert(_) => Some(value(0)),
+            _ => return false,
+        };
+        exact != Some(result.to_i128())
     }
 
     pub fn needs_nonzero_divisor(self, operand: ScalarType) -> bool {

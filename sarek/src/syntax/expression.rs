@@ -6,6 +6,7 @@ use super::ast::{Argument, Binding, Expr, ExprKind, For, Function, Item, Labelle
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
 use super::spellings;
+use crate::limits::AXES;
 use crate::{Diagnostic, Name, Span};
 
 /// Binding power, and whether the operator groups to the right.
@@ -38,9 +39,12 @@ pub(super) fn apply(callee: Expr, values: impl IntoIterator<Item = Expr>) -> Exp
     ExprKind::Apply { callee: Box::new(callee), arguments }
 }
 
+/// The name of the value that `|>` passes on. No user can write it, and no message shows it.
+pub(crate) const PIPED: &str = "|>";
+
 /// `x |> f a` is `let piped = x in f a piped`, which keeps the order of evaluation.
 fn pipe(value: Expr, mut callee: Expr) -> ExprKind {
-    let name: Name = "|>".into();
+    let name: Name = PIPED.into();
     let piped = Expr { kind: ExprKind::Name(name.clone()), span: value.span };
     let pattern = Pattern { kind: PatternKind::Name(name), span: value.span };
     if let ExprKind::Apply { arguments, .. } = &mut callee.kind {
@@ -264,8 +268,10 @@ impl Parser<'_> {
             let index = self.sequence()?;
             self.close(closing, opening)?;
             let indices = match index.kind {
-                ExprKind::Tuple(parts) if parts.len() == 2 => parts,
-                ExprKind::Tuple(_) => return Err(Diagnostic::error(index.span, "an element has one index or two")),
+                ExprKind::Tuple(parts) if (2..=AXES).contains(&parts.len()) => parts,
+                ExprKind::Tuple(_) => {
+                    return Err(Diagnostic::error(index.span, format!("an element has from 1 to {AXES} indices")));
+                }
                 _ => vec![index],
             };
             target = self.since(target.span, ExprKind::Index { target: Box::new(target), indices });

@@ -101,6 +101,10 @@ impl<'a> Lexer<'a> {
 
     /// As `eat`, but not the start of a longer name.
     fn eat_token(&mut self, token: &str) -> bool {
+        // Most tokens that are tried fail on their first byte, which is far quicker to compare.
+        if self.text.as_bytes().get(self.at) != token.as_bytes().first() {
+            return false;
+        }
         let is_cut = |after: &str| token.ends_with(continues_name) && after.starts_with(continues_name);
         self.rest().strip_prefix(token).is_some_and(|after| !is_cut(after)) && self.eat(token)
     }

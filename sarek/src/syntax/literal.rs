@@ -65,8 +65,8 @@ impl Literal {
             Literal::Bool(value) => Ok(Scalar::bool(value)),
             Literal::Integer { value, is_pattern, .. } => {
                 let (least, greatest) = ty.bounds();
-                let limit = if is_pattern { (1 << ty.bits()) - 1 } else { i128::from(greatest) };
-                if (least.into()..=limit).contains(&value) {
+                let limit = if is_pattern { (1 << ty.bits()) - 1 } else { greatest };
+                if (least..=limit).contains(&value) {
                     return Ok(Scalar::integer(ty, value as i64));
                 }
                 let error = Diagnostic::error(span, format!("{value} does not fit in `{ty}`"))
@@ -74,11 +74,14 @@ impl Literal {
                 Err(if ty == ScalarType::I32 { error.note(format!("write `{value}L` for an `int64`")) } else { error })
             }
             Literal::Float { single, double, .. } => {
-                let value = if ty == ScalarType::F32 { single.into() } else { double };
-                if value.is_infinite() {
+                if !ty.is_float() {
+                    return Err(Diagnostic::bug(format!("a float literal has the type `{ty}`")));
+                }
+                let value = Scalar::float(ty, if ty == ScalarType::F32 { single.into() } else { double });
+                if value.to_f64().is_infinite() {
                     return Err(Diagnostic::error(span, format!("this number is too large for `{ty}`")));
                 }
-                Ok(Scalar::float(ty, value))
+                Ok(value)
             }
         }
     }

@@ -13,6 +13,7 @@ mod phrases;
 mod pragma;
 mod spellings;
 
+pub(crate) use expression::PIPED;
 pub use lexer::KEYWORDS;
 pub use literal::Literal;
 pub use parser::{parse, parse_type, parse_unfinished};

@@ -1,30 +1,58 @@
 //! The built-in constraints on type variables.
 
 use super::{Head, Type};
-use crate::ScalarType::{self, F32, F64, I32, I64, U8};
+use crate::ScalarType::{self, F32, F64, I8, I32, I64, U8, U32, U64};
+use crate::scalar::ScalarKind;
 
 /// The set of types that a variable may become. A tuple is in a class if all its parts are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
-    members: u16,
+    members: Members,
     /// Met a dotted operator, so it defaults to `float32`.
     prefers_float: bool,
     /// Met a Rust `f64`, so as a float it defaults to `float64`.
     prefers_double: bool,
+    /// A conversion to 64 bits takes it, so if nothing decides it, it settles on `float64` or on `int64`.
+    widens_floats: bool,
+    widens_integers: bool,
+    /// Its width matters to something else, so no conversion widens it.
+    keeps_width: bool,
+    /// The types that cannot hold a number that it has met. It defaults to one of them only if it admits no other.
+    too_small: Members,
 }
 
-const fn bit(scalar: ScalarType) -> u16 {
-    1 << scalar as u16
+/// A bit for each of the four sorts of type that are no scalar, and then one for each scalar type.
+type Members = u64;
+
+const TUPLE: Members = 1 << 0;
+const OTHER: Members = 1 << 1;
+const SPACE: Members = 1 << 2;
+const DECLARED: Members = 1 << 3;
+const FIRST_SCALAR: usize = 4;
+const _: () = assert!(FIRST_SCALAR + ScalarType::ALL.len() <= Members::BITS as usize);
+
+const fn bit(scalar: ScalarType) -> Members {
+    1 << (FIRST_SCALAR + scalar as usize)
 }
 
-const TUPLE: u16 = 1 << 6;
-const OTHER: u16 = 1 << 7;
-const SPACE: u16 = 1 << 8;
-const DECLARED: u16 = 1 << 9;
-const INDEX: u16 = bit(I32) | bit(I64);
-const REAL: u16 = bit(F32) | bit(F64);
-const NUMBER: u16 = INDEX | REAL | bit(U8);
-const DATA: u16 = NUMBER | bit(ScalarType::Bool) | TUPLE | DECLARED;
+const fn of_kind(kind: ScalarKind) -> Members {
+    let (mut members, mut rest) = (0, ScalarType::ALL.as_slice());
+    while let [scalar, others @ ..] = rest {
+        if scalar.kind() as u8 == kind as u8 {
+            members |= bit(*scalar);
+        }
+        rest = others;
+    }
+    members
+}
+
+// A new scalar type joins these classes by its kind.
+const INTEGER: Members = of_kind(ScalarKind::Signed) | of_kind(ScalarKind::Unsigned);
+const REAL: Members = of_kind(ScalarKind::Float);
+const NUMBER: Members = INTEGER | REAL;
+const DATA: Members = NUMBER | of_kind(ScalarKind::Bool) | TUPLE | DECLARED;
+
+const INDEX: Members = bit(I32) | bit(I64);
 
 /// Each class's name in signatures, and its description in errors.
 const NAMED: &[(&str, Class, &str)] = &[
@@ -34,23 +62,37 @@ const NAMED: &[(&str, Class, &str)] = &[
     ("real", Class::REAL, "a float"),
     ("index", Class::INDEX, "an `int32` or `int64`"),
     ("extent", Class::of(INDEX | TUPLE), "a size or a tuple of sizes"),
-    ("word", Class::of(INDEX | REAL), "a number of 32 or 64 bits"),
     ("data", Class::DATA, "a number, a `bool`, a record, a variant or a tuple of them"),
+    ("(u)int8", Class::EITHER_8, "an `int8` or `uint8`"),
+    ("(u)int32", Class::EITHER_32, "an `int32` or `uint32`"),
+    ("(u)int64", Class::EITHER_64, "an `int64` or `uint64`"),
 ];
 
 impl Class {
     pub const ANY: Class = Class::of(DATA | OTHER);
     pub const DATA: Class = Class::of(DATA);
     pub const NUMBER: Class = Class::of(NUMBER);
-    pub const INTEGER: Class = Class::of(INDEX | bit(U8));
+    pub const INTEGER: Class = Class::of(INTEGER);
     pub const INDEX: Class = Class::of(INDEX);
     pub const REAL: Class = Class::of(REAL);
     pub const DOUBLE_BY_DEFAULT: Class = Class { prefers_double: true, ..Class::REAL };
     pub const RECORD: Class = Class::of(DECLARED);
     pub const SPACE: Class = Class::of(SPACE);
+    // These are for the parameters of kernels in C that take an integer of either sign.
+    pub const EITHER_8: Class = Class::of(bit(I8) | bit(U8));
+    pub const EITHER_32: Class = Class::of(bit(I32) | bit(U32));
+    pub const EITHER_64: Class = Class::of(bit(I64) | bit(U64));
 
-    const fn of(members: u16) -> Class {
-        Class { members, prefers_float: false, prefers_double: false }
+    const fn of(members: Members) -> Class {
+        Class {
+            members,
+            prefers_float: false,
+            prefers_double: false,
+            widens_floats: false,
+            widens_integers: false,
+            keeps_width: false,
+            too_small: 0,
+        }
     }
 
     pub fn named(name: &str) -> Option<Class> {
@@ -58,7 +100,8 @@ impl Class {
     }
 
     pub fn name(self) -> Option<&'static str> {
-        NAMED.iter().find(|(_, class, _)| class.members == self.members).map(|(name, ..)| *name)
+        let only_type = || ScalarType::ALL.into_iter().find(|ty| bit(*ty) == self.members).map(ScalarType::name);
+        NAMED.iter().find(|(_, class, _)| class.members == self.members).map(|(name, ..)| *name).or_else(only_type)
     }
 
     pub fn description(self) -> Option<&'static str> {
@@ -69,11 +112,35 @@ impl Class {
         Class { prefers_float: true, ..self }
     }
 
+    pub fn widening_floats(self) -> Class {
+        Class { widens_floats: true, ..self }
+    }
+
+    pub fn widening_integers(self) -> Class {
+        Class { widens_integers: true, ..self }
+    }
+
+    pub fn keeping_width(self) -> Class {
+        Class { keeps_width: true, ..self }
+    }
+
+    /// Makes the default a type that holds `value`, if the class has one.
+    pub fn holding(self, value: i128) -> Class {
+        let too_small = ScalarType::ALL.into_iter().filter(|ty| !ty.holds(value));
+        Class { too_small: too_small.fold(self.too_small, |all, ty| all | bit(ty)), ..self }
+    }
+
     pub fn intersect(self, other: Class) -> Option<Class> {
         let members = self.members & other.members;
-        let (prefers_float, prefers_double) =
-            (self.prefers_float || other.prefers_float, self.prefers_double || other.prefers_double);
-        (members != 0).then_some(Class { members, prefers_float, prefers_double })
+        (members != 0).then_some(Class {
+            members,
+            prefers_float: self.prefers_float || other.prefers_float,
+            prefers_double: self.prefers_double || other.prefers_double,
+            widens_floats: self.widens_floats || other.widens_floats,
+            widens_integers: self.widens_integers || other.widens_integers,
+            keeps_width: self.keeps_width || other.keeps_width,
+            too_small: self.too_small | other.too_small,
+        })
     }
 
     pub fn admits_scalar(self, scalar: ScalarType) -> bool {
@@ -101,10 +168,22 @@ impl Class {
         self.members == Class::ANY.members
     }
 
+    /// What a variable becomes if it is still open at the end of its phrase.
+    pub fn settled_type(self) -> Type {
+        match self.default_type() {
+            Type::Scalar(F32) if self.widens_floats && !self.keeps_width => Type::Scalar(F64),
+            Type::Scalar(I32) if self.widens_integers && !self.keeps_width && self.admits_scalar(I64) => {
+                Type::Scalar(I64)
+            }
+            default => default,
+        }
+    }
+
     pub fn default_type(self) -> Type {
         let float = if self.prefers_double { F64 } else { F32 };
-        let order = if self.prefers_float { [float, I32] } else { [I32, float] };
-        let scalar = order.into_iter().find(|scalar| self.admits_scalar(*scalar));
+        let usual = if self.prefers_float { [float, I32, I64, U8] } else { [I32, float, I64, U8] };
+        let admitted = || usual.into_iter().chain(ScalarType::ALL).filter(|scalar| self.admits_scalar(*scalar));
+        let scalar = admitted().find(|scalar| self.too_small & bit(*scalar) == 0).or_else(|| admitted().next());
         scalar.map_or_else(|| Type::compound(Head::VectorSpace, []), Type::Scalar)
     }
 }

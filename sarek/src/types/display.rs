@@ -70,7 +70,8 @@ impl TypeNamer {
         match (class, earlier) {
             ("", 0..26) => format!("'{}", char::from(b'a' + earlier as u8)),
             ("", _) => format!("'t{earlier}"),
-            (_, 0) => class.into(),
+            // A number after `(u)int32` would read as a part of its width.
+            _ if earlier == 0 || class.ends_with(|c: char| c.is_ascii_digit()) => class.into(),
             _ => format!("{class}{}", earlier + 1),
         }
     }

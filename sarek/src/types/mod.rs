@@ -88,6 +88,11 @@ impl Type {
         }
     }
 
+    /// Whether it is made of scalars alone, and so has a layout.
+    pub fn is_data(&self) -> bool {
+        self.scalar().is_some() || self.components().is_some_and(|parts| parts.iter().all(Type::is_data))
+    }
+
     pub fn is_unit(&self) -> bool {
         self.parts(Head::Tuple).is_some_and(<[Type]>::is_empty)
     }
@@ -162,6 +167,19 @@ impl Instantiation {
             (Type::Compound(_, generics), Type::Compound(_, instances)) => {
                 generics.iter().zip(&**instances).for_each(|(generic, instance)| self.learn(generic, instance));
             }
+            _ => {}
+        }
+    }
+
+    /// As `learn` from `scope.apply(instance)`. It builds only the parts of that which it needs, since host code does this
+    /// at every call.
+    pub fn learn_within(&mut self, generic: &Type, instance: &Type, scope: &Instantiation) {
+        match (generic, instance) {
+            (Type::Compound(_, generics), Type::Compound(_, instances)) => {
+                generics.iter().zip(&**instances).for_each(|(own, instance)| self.learn_within(own, instance, scope));
+            }
+            (Type::Generic(id, _), _) if self.get(*id).is_some() => {}
+            _ if generic.is_generic() => self.learn(generic, &scope.apply(instance)),
             _ => {}
         }
     }

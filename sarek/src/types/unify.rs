@@ -94,6 +94,27 @@ impl Unifier {
         self.attempt(|this| this.unify_parts(a, b))
     }
 
+    /// Adds a class's preferences to a type, if that is still unknown.
+    pub fn constrain(&mut self, ty: &Type, class: Class) {
+        let constraint = self.fresh(class);
+        self.unify(ty, &constraint);
+    }
+
+    /// Lets no conversion widen the unknowns in a type.
+    pub fn keep_widths(&mut self, ty: &Type) {
+        for id in self.unknowns_in(ty) {
+            if let Slot::Open { class, .. } = &mut self.slots[id as usize] {
+                *class = class.keeping_width();
+            }
+        }
+    }
+
+    /// Whether it is an unknown that nothing at the present level can see.
+    pub fn is_of_a_deeper_level(&self, ty: &Type) -> bool {
+        let Type::Unknown(id) = self.head(ty) else { return false };
+        matches!(self.slots[id as usize], Slot::Open { level, .. } if level > self.level)
+    }
+
     pub(super) fn unify_parts(&mut self, a: &Type, b: &Type) -> bool {
         match (self.visit(a), self.visit(b)) {
             (Type::Unknown(a), Type::Unknown(b)) if a == b => true,
@@ -197,7 +218,10 @@ impl Unifier {
 
     /// For the end of a phrase: unknowns take their defaults.
     pub fn finish(&self, ty: &Type) -> Type {
-        self.resolve(ty, &mut |_, _, generic| generic.default_instance())
+        self.resolve(ty, &mut |_, _, generic| match generic {
+            Type::Generic(_, class) => class.settled_type(),
+            record => record.default_instance(),
+        })
     }
 
     pub(super) fn unknowns_in(&self, ty: &Type) -> HashSet<u32> {

@@ -94,7 +94,7 @@ impl Machine<'_> {
         let forms = bounds.map(|bound| self.registers[bound].form);
         let is_uniform = forms.iter().all(|form| matches!(form, Form::Uniform(_)));
         if !is_uniform {
-            bounds.into_iter().for_each(|bound| self.spell_out(bound));
+            bounds.into_iter().for_each(|bound| self.materialise(bound));
         }
         let lanes = if is_uniform { 0..1 } else { 0..self.width };
         // Each lane's first value, signed step and number of trips.
@@ -159,7 +159,7 @@ impl Machine<'_> {
                 return;
             }
             let lane = this.mask().span.start;
-            details.iter().for_each(|detail| this.spell_out(*detail));
+            details.iter().for_each(|detail| this.materialise(*detail));
             let details =
                 [0, 1].map(|at| details.get(at).map_or(0, |detail| this.registers[*detail].get(lane).to_i64()));
             let thread = this.block.0 * this.threads_per_block() as u64 + lane as u64;

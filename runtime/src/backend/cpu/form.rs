@@ -46,7 +46,7 @@ impl Linear {
         let low = self.first.checked_add(across.min(0) + down.min(0))?;
         let high = self.first.checked_add(across.max(0) + down.max(0))?;
         let (least, greatest) = ty.bounds();
-        (least <= low && high <= greatest).then_some((low, high))
+        (least <= low.into() && i128::from(high) <= greatest).then_some((low, high))
     }
 
     fn terms(self) -> [i64; 3] {
@@ -102,7 +102,9 @@ pub fn linear_result(compute: &Compute, ty: ScalarType, [left, right]: [Form; 2]
         (Op::Mul, _, Form::Uniform(_)) => scaled(a, b.first),
         (Op::Mul, Form::Uniform(_), _) => scaled(b, a.first),
         (Op::Shl, _, Form::Uniform(_)) => scaled(a, shift()),
-        (Op::Convert(to), ..) if to < ty || a.extent(ty, shape).is_some() => Form::from_terms(to, a.terms()),
+        (Op::Convert(to), ..) if to.bits() < ty.bits() || a.extent(ty, shape).is_some() => {
+            Form::from_terms(to, a.terms())
+        }
         (Op::Rem | Op::UnsignedRem, _, Form::Uniform(_)) => remainder(b.first),
         (Op::And, _, Form::Uniform(_)) if b.first & b.first.wrapping_add(1) == 0 => remainder(b.first.wrapping_add(1)),
         (Op::Div | Op::UnsignedDiv, _, Form::Uniform(_)) => {

@@ -14,7 +14,7 @@ use super::program::{Compute, Program, Reg, Step};
 use super::register::{CacheLine, Mask, Register, by_width};
 use super::watch::Watcher;
 use crate::protocol::QueuedLaunch;
-use crate::worker::Stop;
+use crate::stop::Stop;
 
 /// What the cores share during a launch.
 pub struct Grid<'a> {
@@ -217,8 +217,8 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    pub fn spell_out(&mut self, register: Reg) {
-        self.registers[register].spell_out(self.shape);
+    pub fn materialise(&mut self, register: Reg) {
+        self.registers[register].materialise(self.shape);
     }
 
     fn copy(&mut self, to: Reg, from: Reg, is_spent: bool) {
@@ -233,8 +233,8 @@ impl<'a> Machine<'a> {
         if to.form != Form::Scattered && to.form == from.form {
             return;
         }
-        to.spell_out(self.shape);
-        from.spell_out(self.shape);
+        to.materialise(self.shape);
+        from.materialise(self.shape);
         by_width!(to.ty, L => lanes::blend::<L>(view_mut(&mut to.lines, span), &from.lanes()[span.clone()], &mask[span.clone()]));
         to.set(from.ty, Form::Scattered);
     }
@@ -263,9 +263,9 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        self.spell_out(a);
-        self.spell_out(b);
-        self.spell_out(c);
+        self.materialise(a);
+        self.materialise(b);
+        self.materialise(c);
         // Whole SIMD vectors are faster than the odd lanes, and every operation is total.
         let span = &self.mask().span;
         let span = span.start / 16 * 16..span.end.next_multiple_of(16).min(self.width);

@@ -3,12 +3,12 @@
 //! Cores share vectors as a GPU's multiprocessors do: a kernel with a race gets unspecified values.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Zeroable;
 use sarek::Scalar;
 use sarek::ir::Atomic;
-use sarek::scalar::Lane;
+use sarek::scalar::{Lane, Width};
 
 use super::form::{Form, Linear, Shape};
 use super::lanes::{self, Routine, view_mut};
@@ -142,7 +142,7 @@ impl Machine<'_> {
         {
             lanes::read_rows(view_mut(&mut lines, &lanes), field.values, first, steps, columns);
         } else {
-            self.spell_out(access.index);
+            self.materialise(access.index);
             let (index, source) = (&self.registers[access.index], &field.values[span.start * field.between_lanes..]);
             let (values, steps) = (view_mut(&mut lines, &span), [field.apart, field.between_lanes]);
             by_width!(index.ty, I => lanes::gather::<L, I>(values, source, &index.lanes()[span], field.last, steps));
@@ -153,7 +153,7 @@ impl Machine<'_> {
     #[inline(never)]
     pub(super) fn store<L: Lane>(&mut self, access: &Access, value: Reg) {
         let Some(mut field) = self.regions[access.buffer].field::<L>(access) else { return };
-        self.spell_out(value);
+        self.materialise(value);
         let patch = field.patch(&self.registers[access.index], &self.mask().span, self.shape);
         match patch.filter(|patch| patch.steps[0] == 1 && patch.lanes.len() == self.mask().count) {
             Some(Patch { lanes, columns, first, steps: [_, down] }) => {
@@ -162,7 +162,7 @@ impl Machine<'_> {
                 }
             }
             None => {
-                self.spell_out(access.index);
+                self.materialise(access.index);
                 let (values, index) = (self.registers[value].lanes::<L>(), &self.registers[access.index]);
                 by_width!(index.ty, I => {
                     let indices = index.lanes::<I>();
@@ -189,7 +189,7 @@ impl Machine<'_> {
         let Some(mut field) = region.field::<L>(access) else {
             return self.registers[out].set(access.ty, Form::Uniform(0));
         };
-        [access.index, operands[0], operands[1]].into_iter().for_each(|operand| self.spell_out(operand));
+        [access.index, operands[0], operands[1]].into_iter().for_each(|operand| self.materialise(operand));
         let mut lines = self.registers[out].lend(self.width);
         let (olds, index) = (view_mut::<L>(&mut lines, &(0..self.width)), &self.registers[access.index]);
         let [firsts, lasts] = operands.map(|operand| self.registers[operand].lanes::<L>());
@@ -200,7 +200,9 @@ impl Machine<'_> {
                 Atomic::Exchange | Atomic::Store => last,
                 Atomic::CompareExchange if old == first => last,
                 Atomic::CompareExchange | Atomic::Load => old,
-                _ => (combine.once)(old, last, last),
+                Atomic::Add | Atomic::Sub | Atomic::Min | Atomic::Max | Atomic::And | Atomic::Or | Atomic::Xor => {
+                    (combine.once)(old, last, last)
+                }
             };
             olds[lane] = match region.is_vector {
                 true => L::from_raw(update_atomically(place, updated)),
@@ -216,10 +218,17 @@ fn update_atomically<L: Lane>(place: &mut L, updated: impl Fn(u64) -> u64) -> u6
     let place = std::ptr::from_mut(place);
     // SAFETY: the place is valid, and aligned to its size, which is the atomic's.
     unsafe {
-        match size_of::<L>() {
-            1 => AtomicU8::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u8).into(),
-            4 => AtomicU32::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u32).into(),
-            _ => AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, updated),
+        match L::WIDTH {
+            Width::W8 => {
+                AtomicU8::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u8).into()
+            }
+            Width::W16 => {
+                AtomicU16::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u16).into()
+            }
+            Width::W32 => {
+                AtomicU32::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u32).into()
+            }
+            Width::W64 => AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, updated),
         }
     }
 }

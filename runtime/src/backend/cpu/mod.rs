@@ -25,7 +25,7 @@ use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::info::CodeFormat;
 use crate::platform::{self, SharedMemory};
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
-use crate::worker::Stop;
+use crate::stop::Stop;
 use crate::{DeviceInfo, Goal, Kind, Limits, Property, StorageId};
 
 /// Its limits are those of a recent NVIDIA GPU, so that what runs here runs there.
@@ -38,6 +38,7 @@ pub fn describe() -> DeviceInfo {
         memory_bytes,
         largest_allocation_bytes: memory_bytes,
         shared_bytes: 227 << 10,
+        local_bytes: u64::MAX,
         argument_bytes: 4096,
         view_alignment: 1,
         threads_per_block: 1024,
@@ -45,6 +46,12 @@ pub fn describe() -> DeviceInfo {
         grid: [i32::MAX as u32, 65_535, 65_535],
         float64: true,
         strict_floats: true,
+        wide_atomics: true,
+        device_fence: true,
+        has_watchdog: false,
+        slab_granularity: None,
+        has_result_slots: false,
+        shares_host_memory: false,
         uses_host_memory: true,
         always_checked: true,
         has_warps: true,
@@ -102,11 +109,6 @@ impl Backend for Cpu {
     fn adopt(&mut self, storage: StorageId, memory: SharedMemory) -> Option<SharedMemory> {
         self.vectors.insert(storage, memory);
         None
-    }
-
-    fn allocate(&mut self, storage: StorageId, bytes: usize, _zeroed: bool) -> Outcome<()> {
-        self.vectors.insert(storage, SharedMemory::new(bytes as u64)?);
-        Ok(())
     }
 
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {

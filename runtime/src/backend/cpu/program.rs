@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use sarek::ir::{Atomic, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, Warp, any_statement};
+use sarek::ir::{
+    Atomic, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, Warp, any_statement,
+};
 use sarek::scalar::{Op, with_meaning};
 use sarek::{Scalar, ScalarType};
 
@@ -126,6 +128,9 @@ impl Program {
     pub fn new(kernel: &Kernel) -> Outcome<Program> {
         let types =
             kernel.variables.iter().map(|variable| variable.ty).chain(kernel.params.iter().map(|param| param.ty));
+        let effects = Effects::of(&kernel.body);
+        let on_memory = Effects::WRITES | Effects::ATOMIC | Effects::FENCE | Effects::BARRIER;
+        let mergeable = on_memory | Effects::ASSIGNS | Effects::BRANCHES | Effects::MAY_FAIL | Effects::RETURNS;
         let program = Program {
             block: kernel.block,
             blocks_may_wait: any_statement(&kernel.body, &mut |stmt| {
@@ -133,15 +138,12 @@ impl Program {
             }),
             blocks_can_merge: kernel.block[1..] == [1, 1]
                 && kernel.buffers.iter().all(|buffer| buffer.space == Space::Vector)
-                && !any_statement(&kernel.body, &mut |stmt| {
-                    matches!(stmt, Stmt::While { .. } | Stmt::For(_) | Stmt::Warp(..) | Stmt::Mark { .. })
-                }),
+                && effects.only(mergeable),
             buffers: kernel.buffers.iter().map(|buffer| (buffer.space, buffer.layout.size())).collect(),
             scalars: kernel.buffers.iter().map(|buffer| buffer.layout.fields().len()).collect(),
-            has_fence: any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Fence { .. })),
+            has_fence: effects.contains(Effects::FENCE),
             has_atomics_in_loops: any_statement(&kernel.body, &mut |stmt| {
-                matches!(stmt, Stmt::While { .. })
-                    && any_statement(std::slice::from_ref(stmt), &mut |own| matches!(own, Stmt::Atomic { .. }))
+                matches!(stmt, Stmt::While { .. }) && stmt.holds(Effects::ATOMIC)
             }),
             registers: types.map(Scalar::zero).collect(),
             first_param: kernel.variables.len(),
@@ -237,7 +239,9 @@ impl Builder<'_> {
                     Atomic::And => Op::And,
                     Atomic::Or => Op::Or,
                     Atomic::Xor => Op::Xor,
-                    _ => Op::Add,
+                    Atomic::Add => Op::Add,
+                    // These combine nothing, so their routine is never run.
+                    Atomic::Exchange | Atomic::CompareExchange | Atomic::Load | Atomic::Store => Op::Add,
                 };
                 let (access, operands) = (self.access(place, steps)?, self.operands(operands, steps)?);
                 let how = if *operation == Atomic::Load { Use::AtomicRead } else { Use::AtomicWrite };
@@ -343,7 +347,7 @@ impl Builder<'_> {
                 if let Some(cheaper) = without_division(*op, operands) {
                     return self.expr(&cheaper, Some(out), steps);
                 }
-                let routine = routine(*op, operands.last().map_or(expr.ty, |last| last.ty))?;
+                let routine = routine(*op, operands.last().expect("every operation has an operand").ty)?;
                 Step::Compute(Compute { op: *op, ty: expr.ty, routine, out, operands: self.operands(operands, steps)? })
             }
             _ => return Err(Failure::Rejected("the built-in CPU was sent hardened IR".into())),

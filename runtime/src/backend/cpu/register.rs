@@ -15,16 +15,20 @@ pub struct CacheLine([u8; 64]);
 /// Runs code with `$lane` as an integer type of the same width as `$ty`.
 macro_rules! by_width {
     ($ty:expr, $lane:ident => $code:expr) => {
-        match $ty.bytes() {
-            1 => {
+        match $ty.width() {
+            sarek::scalar::Width::W8 => {
                 type $lane = u8;
                 $code
             }
-            4 => {
+            sarek::scalar::Width::W16 => {
+                type $lane = u16;
+                $code
+            }
+            sarek::scalar::Width::W32 => {
                 type $lane = i32;
                 $code
             }
-            _ => {
+            sarek::scalar::Width::W64 => {
                 type $lane = i64;
                 $code
             }
@@ -38,7 +42,7 @@ pub struct Register {
     pub ty: ScalarType,
     pub form: Form,
     /// Whether `lines` holds the value, as it always does for `Scattered`.
-    is_spelled_out: bool,
+    is_materialised: bool,
     pub lines: Vec<CacheLine>,
     /// For a mutable: how many lanes were active when it was declared.
     pub declared_for: usize,
@@ -49,7 +53,7 @@ impl Register {
         Register {
             ty: value.ty,
             form: Form::Uniform(value.bits),
-            is_spelled_out: false,
+            is_materialised: false,
             lines: vec![],
             declared_for: 0,
         }
@@ -57,11 +61,11 @@ impl Register {
 
     #[inline(always)]
     pub fn set(&mut self, ty: ScalarType, form: Form) {
-        self.is_spelled_out = form == Form::Scattered || self.is_spelled_out && (self.ty, self.form) == (ty, form);
+        self.is_materialised = form == Form::Scattered || self.is_materialised && (self.ty, self.form) == (ty, form);
         (self.ty, self.form) = (ty, form);
     }
 
-    /// A linear value must have been spelled out.
+    /// A linear value must have been materialised.
     pub fn get(&self, lane: usize) -> Scalar {
         match self.form {
             Form::Uniform(bits) => Scalar { ty: self.ty, bits },
@@ -84,20 +88,22 @@ impl Register {
 
     #[cold]
     fn make_room(&mut self, width: usize) {
-        self.lines = vec![CacheLine([0; 64]); width.div_ceil(16) * 2];
+        // Every scalar fits the `u64` in which `Scalar` keeps its bits.
+        let bytes = width.next_multiple_of(16) * size_of::<u64>();
+        self.lines = vec![CacheLine([0; 64]); bytes / size_of::<CacheLine>()];
     }
 
     #[inline(always)]
     pub fn scatter(&mut self, ty: ScalarType, lines: Vec<CacheLine>) {
         // What `lend` left owns no memory.
         std::mem::forget(std::mem::replace(&mut self.lines, lines));
-        (self.ty, self.form, self.is_spelled_out) = (ty, Form::Scattered, true);
+        (self.ty, self.form, self.is_materialised) = (ty, Form::Scattered, true);
     }
 
-    /// Makes `lanes` valid.
+    /// Writes a uniform or linear value out for each lane, which makes `lanes` valid.
     #[inline]
-    pub fn spell_out(&mut self, shape: Shape) {
-        if !self.is_spelled_out {
+    pub fn materialise(&mut self, shape: Shape) {
+        if !self.is_materialised {
             self.fill_lanes(shape);
         }
     }
@@ -112,7 +118,7 @@ impl Register {
               Form::Scattered => {}
           }
         });
-        self.is_spelled_out = true;
+        self.is_materialised = true;
     }
 
     /// Takes another's value, and its memory too if that one `is_spent`.

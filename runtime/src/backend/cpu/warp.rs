@@ -9,7 +9,7 @@ use super::program::Reg;
 
 impl Machine<'_> {
     pub(super) fn ballot(&mut self, out: Reg, wish: Reg) {
-        self.spell_out(wish);
+        self.materialise(wish);
         let mut lines = self.registers[out].lend(self.width);
         let mut ballots = [0; 32];
         for lane in self.mask().active() {
@@ -21,7 +21,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn match_byte(&mut self, out: Reg, value: Reg) {
-        self.spell_out(value);
+        self.materialise(value);
         let (mut lines, mut lanes_with) = (self.registers[out].lend(self.width), [0; 256]);
         let warps = view_mut::<i32>(&mut lines, &(0..self.width)).chunks_mut(32);
         for (peers, values) in warps.zip(self.registers[value].lanes::<i32>()[..self.width].chunks(32)) {
@@ -36,7 +36,7 @@ impl Machine<'_> {
     pub(super) fn shuffle<L: Lane>(&mut self, out: Reg, value: Reg, source: Reg) {
         let (ty, width, span) = (self.registers[value].ty, self.width, &self.mask().span);
         let warps = span.start / 32 * 32..span.end.next_multiple_of(32).min(width);
-        [value, source].into_iter().for_each(|operand| self.spell_out(operand));
+        [value, source].into_iter().for_each(|operand| self.materialise(operand));
         let mut lines = self.registers[out].lend(width);
         let (values, sources) = (self.registers[value].lanes::<L>(), self.registers[source].lanes::<i32>());
         lanes::shuffle(view_mut(&mut lines, &warps), &values[warps.clone()], &sources[warps.clone()]);

@@ -33,28 +33,37 @@ pub fn check(result: CUresult) -> Outcome<()> {
             let is_known = unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) } == CUresult::CUDA_SUCCESS;
             Err(Failure::OutOfMemory { free: is_known.then_some(free as u64) })
         }
+        CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => Err(Failure::Fatal(format!(
+            "the driver's watchdog ended a kernel that ran too long for a GPU with a display ({result:?})"
+        ))),
         _ => {
             let error = cudarc::driver::DriverError(result);
             let text = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
-            Err(Failure::Fatal(format!("{text} ({result:?})")))
+            let failure = Failure::Fatal(format!("{text} ({result:?})"));
+            // The call was turned down before it began. Most other errors last until the process ends.
+            let is_refusal =
+                matches!(result, CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES | CUresult::CUDA_ERROR_INVALID_VALUE);
+            Err(if is_refusal { failure.survivable() } else { failure })
         }
     }
 }
 
+pub const NOT_INSTALLED: &str =
+    "NVIDIA's driver (libcuda) was not found. With an NVIDIA GPU, install its driver; no toolkit is needed";
+
+pub fn is_installed() -> bool {
+    // SAFETY: this runs the initialisers of NVIDIA's library, in a worker that exists for that.
+    unsafe { sys::is_culib_present() }
+}
+
 /// Loads the driver. `cudarc` would panic if there were none.
 pub fn start() -> Outcome<()> {
-    // SAFETY: this runs the initialisers of NVIDIA's library, in a worker that exists for that.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Failure::Refused(
-            "NVIDIA's driver (libcuda) was not found. With an NVIDIA GPU, install its driver; no toolkit is needed"
-                .into(),
-        ));
+    if !is_installed() {
+        return Err(Failure::Refused(NOT_INSTALLED.into()));
     }
-    cu!(cuInit(0)).map_err(|failure| match failure {
-        Failure::Fatal(why) => {
-            Failure::Refused(format!("NVIDIA's driver did not start: {why}. See what `nvidia-smi` says"))
-        }
-        other => other,
+    cu!(cuInit(0)).map_err(|failure| {
+        let why = crate::runtime::refusal(failure);
+        Failure::Refused(format!("NVIDIA's driver did not start: {why}. See what `nvidia-smi` says"))
     })
 }
 

@@ -3,9 +3,16 @@
 const INTEGERS: &str = "#pragma once
 typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;
 typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
-typedef unsigned long uint64_t; typedef unsigned long uintptr_t; typedef unsigned uint;
+typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
+typedef unsigned short ushort; typedef unsigned uint;
 namespace std { using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::size_t;
-using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; }
+using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::intptr_t; using ::uintptr_t; }
+#define INT8_MAX 127
+#define INT8_MIN (-128)
+#define UINT8_MAX 255
+#define INT16_MAX 32767
+#define INT16_MIN (-32768)
+#define UINT16_MAX 65535
 #define INT32_MAX 2147483647
 #define INT32_MIN (-INT32_MAX - 1)
 #define UINT32_MAX 4294967295u
@@ -16,11 +23,18 @@ using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; }
 
 const LIMITS: &str = "#pragma once
 #define CHAR_BIT 8
+#define SCHAR_MAX 127
+#define SCHAR_MIN (-128)
+#define UCHAR_MAX 255
+#define SHRT_MAX 32767
+#define SHRT_MIN (-32768)
+#define USHRT_MAX 65535
 #define INT_MAX 2147483647
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 4294967295u
 #define LLONG_MAX 9223372036854775807ll
 #define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX 18446744073709551615ull
 ";
 
 const FLOATS: &str = "#pragma once
@@ -43,7 +57,10 @@ using ::sin; using ::cos; using ::tan; using ::tanh; using ::atan2; using ::floo
 using ::fmod; using ::fmin; using ::fmax; using ::isnan; using ::isinf; }
 ";
 
-const BASICS: &str = "#pragma once\ntypedef unsigned uint;\nnamespace std { using ::size_t; using ::ptrdiff_t; }\n";
+const BASICS: &str = "#pragma once
+typedef unsigned short ushort; typedef unsigned uint;
+namespace std { using ::size_t; using ::ptrdiff_t; }
+";
 
 /// Each one's name and text.
 pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -1,18 +1,23 @@
 //! CUDA, through the driver's API, which is loaded at run time.
 
+mod arguments;
 mod cache;
 mod driver;
 mod headers;
 mod nvrtc;
+mod nvrtc_choice;
 mod pinned;
 mod properties;
 mod queues;
 mod results;
+mod slabs;
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
+use std::os::fd::OwnedFd;
 use std::ptr::null_mut;
 
+use arguments::Arguments;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
 use cudarc::driver::sys::CUfunction_attribute::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
@@ -26,14 +31,13 @@ pub use properties::list;
 use queues::{Queues, new_stream};
 use results::Results;
 use sarek::ir::status::{self, Fault};
+use slabs::Slabs;
 
-use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
+use super::{Backend, Outcome, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
+use crate::slabs::{Extent, SlabId};
 use crate::{ForeignArgument, ForeignLaunch, Occupancy, StorageId};
-
-/// Freed memory that the pool keeps for the next allocation; the rest goes back to other programs.
-const POOL_KEEPS_BYTES: u64 = 4 << 30;
 
 /// Small reads go through pinned memory, since the driver would block on any other.
 const STAGING_BYTES: usize = 1 << 16;
@@ -44,20 +48,35 @@ struct Function {
     dynamic_shared_bytes: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Buffer {
+    pointer: CUdeviceptr,
+    home: Home,
+}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Slab(SlabId),
+    ResultSlot,
+    /// An allocation of its own, which ends with this process.
+    Allocation,
+}
+
 pub struct Cuda {
     context: sys::CUcontext,
     queues: Queues,
     /// Carries the stop flag past the kernels that are running.
     stop_stream: CUstream,
-    pool: Option<sys::CUmemoryPool>,
     status: CUdeviceptr,
     /// Pinned room for the status buffer's header, for the stopper alone.
     stop_words: *mut c_void,
     staging: *mut c_void,
     functions: HashMap<ProgramId, Function>,
-    buffers: HashMap<StorageId, CUdeviceptr>,
+    buffers: HashMap<StorageId, Buffer>,
+    slabs: Slabs,
     pinned: Pinned,
     results: Results,
+    arguments: Arguments,
 }
 
 impl Cuda {
@@ -67,29 +86,19 @@ impl Cuda {
         let context = fetch!(cuDevicePrimaryCtxRetain(_, device))?;
         cu!(cuCtxSetCurrent(context))?;
 
-        let has_pools = driver::attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?;
-        let pool = (has_pools != 0).then(|| fetch!(cuDeviceGetDefaultMemPool(_, device))).transpose()?;
-        if let Some(pool) = pool {
-            let (name, mut kept) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_KEEPS_BYTES);
-            cu!(cuMemPoolSetAttribute(pool, name, (&raw mut kept).cast()))?;
-            // Memory that one queue is still using must not make another wait.
-            let (name, mut allowed) =
-                (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 0_i32);
-            cu!(cuMemPoolSetAttribute(pool, name, (&raw mut allowed).cast()))?;
-        }
-
         let cuda = Cuda {
             context,
             queues: Queues::new()?,
             stop_stream: new_stream()?,
-            pool,
             status: fetch!(cuMemAlloc_v2(_, status::WORDS * 4))?,
             stop_words: fetch!(cuMemHostAlloc(_, size_of_val(&status::CLEAR_HEADER), 0))?,
             staging: fetch!(cuMemHostAlloc(_, STAGING_BYTES, 0))?,
             functions: HashMap::new(),
             buffers: HashMap::new(),
+            slabs: Slabs::new(device),
             pinned: Pinned::new(),
             results: Results::new()?,
+            arguments: Arguments::default(),
         };
         cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.queues.current))?;
         cuda.copy_in(cuda.status, bytemuck::cast_slice(&status::CLEAR_HEADER))?;
@@ -115,13 +124,78 @@ impl Cuda {
         Ok(())
     }
 
-    fn reserve(&mut self, bytes: usize) -> Outcome<CUdeviceptr> {
-        let Some(pool) = self.pool else { return fetch!(cuMemAlloc_v2(_, bytes)) };
-        fetch!(cuMemAllocAsync(_, bytes, self.queues.current)).or_else(|_| {
-            self.queues.finish_all()?;
-            cu!(cuMemPoolTrimTo(pool, 0))?;
-            fetch!(cuMemAllocAsync(_, bytes, self.queues.current))
-        })
+    /// The address of a vector that the current queue is about to use.
+    fn address(&mut self, storage: StorageId, is_written: bool) -> Outcome<CUdeviceptr> {
+        let Buffer { pointer, home } = *held(&mut self.buffers, storage)?;
+        if let (Home::Slab(slab), true) = (home, is_written) {
+            self.slabs.open(slab, &mut self.queues)?;
+        }
+        Ok(pointer)
+    }
+
+    /// Fills `self.arguments` in the order of the kernel's parameters.
+    fn gather_arguments(&mut self, launch: &QueuedLaunch) -> Outcome<()> {
+        self.arguments.clear();
+        let mut vectors = launch.vectors.iter();
+        let Some(foreign) = &launch.foreign else {
+            vectors.try_for_each(|vector| self.push_vector(*vector, 0))?;
+            for scalar in &launch.scalars {
+                self.arguments.push(&scalar.bits.to_le_bytes()[..scalar.ty.bytes()]);
+            }
+            self.arguments.push(&self.status.to_le_bytes());
+            self.arguments.push(&launch.number.to_le_bytes());
+            return Ok(());
+        };
+        for argument in &foreign.arguments {
+            match argument {
+                ForeignArgument::Bytes(bytes) => self.arguments.push(bytes),
+                ForeignArgument::Vector { start, .. } => {
+                    self.push_vector(*vectors.next().ok_or_else(too_few_vectors)?, *start)?;
+                }
+                ForeignArgument::Local(_) => return foreign_code(),
+            }
+        }
+        Ok(())
+    }
+
+    fn push_vector(&mut self, (storage, is_written): (StorageId, bool), start: u64) -> Outcome<()> {
+        let address = self.address(storage, is_written)? + start;
+        self.arguments.push(&address.to_le_bytes());
+        Ok(())
+    }
+
+    fn slab_of(&self, storage: StorageId) -> Option<SlabId> {
+        if let Home::Slab(slab) = self.buffers.get(&storage)?.home { Some(slab) } else { None }
+    }
+}
+
+impl SlabBackend for Cuda {
+    fn create_slab(&mut self, slab: SlabId, bytes: usize) -> Outcome<OwnedFd> {
+        self.pause()?;
+        self.slabs.create(slab, bytes)
+    }
+
+    fn import_slab(&mut self, slab: SlabId, bytes: usize, descriptor: OwnedFd) -> Outcome<()> {
+        self.slabs.import(slab, bytes, &descriptor)
+    }
+
+    fn release_slab(&mut self, slab: SlabId) -> Outcome<()> {
+        self.slabs.release(slab)
+    }
+
+    fn place(&mut self, storage: StorageId, extent: Extent) -> Outcome<()> {
+        self.slab_of(storage).into_iter().try_for_each(|old| self.slabs.move_out(old))?;
+        self.buffers.insert(storage, Buffer { pointer: self.slabs.move_in(extent)?, home: Home::Slab(extent.slab) });
+        Ok(())
+    }
+
+    fn relocate(&mut self, storage: StorageId, to: Extent) -> Outcome<()> {
+        self.pause()?;
+        self.slabs.open(to.slab, &mut self.queues)?;
+        let (from, onto) = (self.address(storage, false)?, self.slabs.address(to)?);
+        cu!(cuMemcpyDtoDAsync_v2(onto, from, to.bytes as usize, self.queues.current))?;
+        self.queues.finish_current()?;
+        self.place(storage, to)
     }
 }
 
@@ -166,27 +240,32 @@ impl Backend for Cuda {
         Ok(())
     }
 
-    fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()> {
+    fn allocate(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         self.pause()?;
-        let pointer = self.reserve(bytes)?;
-        self.buffers.insert(storage, pointer);
-        if zeroed { self.clear(storage, bytes) } else { Ok(()) }
+        self.buffers.insert(storage, Buffer { pointer: fetch!(cuMemAlloc_v2(_, bytes))?, home: Home::Allocation });
+        Ok(())
     }
 
-    fn place_result(&mut self, storage: StorageId, bytes: usize) -> bool {
-        self.results.claim(storage, bytes).map(|pointer| self.buffers.insert(storage, pointer)).is_some()
+    fn place_result(&mut self, storage: StorageId) -> Outcome<()> {
+        let pointer = self.results.claim(storage).ok_or_else(|| Failure::Fatal("no result slot is free".into()))?;
+        self.buffers.insert(storage, Buffer { pointer, home: Home::ResultSlot });
+        Ok(())
+    }
+
+    fn slabs(&mut self) -> Outcome<&mut dyn SlabBackend> {
+        Ok(self)
     }
 
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         self.pause()?;
-        let pointer = *held(&mut self.buffers, storage)?;
+        let pointer = self.address(storage, true)?;
         cu!(cuMemsetD8Async(pointer, 0, bytes, self.queues.current))
     }
 
     fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
         self.pause()?;
-        let [from, to] = both_held(&mut self.buffers, [from, to])?;
-        cu!(cuMemcpyDtoDAsync_v2(*to, *from, bytes, self.queues.current))
+        let (from, to) = (self.address(from, false)?, self.address(to, true)?);
+        cu!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.queues.current))
     }
 
     fn occupancy(&mut self, program: ProgramId) -> Outcome<Option<Occupancy>> {
@@ -208,56 +287,48 @@ impl Backend for Cuda {
 
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
         self.pinned.remove(storage)?;
-        let is_result = self.results.release(storage);
-        match (self.buffers.remove(&storage).filter(|_| !is_result), self.pool) {
-            (Some(pointer), Some(_)) => cu!(cuMemFreeAsync(pointer, self.queues.current)),
-            (Some(pointer), None) => {
-                cu!(cuStreamSynchronize(self.queues.current)).and_then(|()| cu!(cuMemFree_v2(pointer)))
+        let Some(Buffer { pointer, home }) = self.buffers.remove(&storage) else { return Ok(()) };
+        match home {
+            Home::Slab(slab) => self.slabs.move_out(slab),
+            Home::ResultSlot => {
+                self.results.release(storage);
+                Ok(())
             }
-            (None, _) => Ok(()),
+            Home::Allocation => self.queues.finish_current().and_then(|()| cu!(cuMemFree_v2(pointer))),
         }
     }
 
     fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()> {
-        let pointer = *held(&mut self.buffers, storage)?;
+        let pointer = self.address(storage, true)?;
         self.copy_in(pointer, bytes)
     }
 
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
-        if self.results.has(storage) {
+        let Buffer { pointer, home } = *held(&mut self.buffers, storage)?;
+        if let Home::ResultSlot = home {
             self.queues.finish_current()?;
-            bytes.copy_from_slice(&self.results.bytes(storage)[offset..][..bytes.len()]);
+        }
+        if let Some(result) = self.results.bytes(storage) {
+            bytes.copy_from_slice(&result[offset..][..bytes.len()]);
             return Ok(());
         }
         self.pause()?;
-        let pointer = *held(&mut self.buffers, storage)?;
         self.copy_out(pointer + offset as u64, bytes)
     }
 
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()> {
-        // The driver reads as many bytes of each word as the parameter has: the low ones.
-        let mut words =
-            launch.vectors.iter().map(|(id, _)| held(&mut self.buffers, *id).copied()).collect::<Outcome<Vec<_>>>()?;
-        let mut arguments: Vec<*mut c_void> = vec![];
+        if launch.may_stray {
+            let given: Vec<_> = launch.vectors.iter().filter_map(|(storage, _)| self.slab_of(*storage)).collect();
+            self.slabs.close_all_but(&given, &mut self.queues)?;
+        }
+        self.gather_arguments(launch)?;
         if let Some(foreign) = &launch.foreign {
             held(&mut self.functions, launch.program)?.fit(foreign)?;
-            let mut pointers = words.iter_mut();
-            arguments.extend(foreign.arguments.iter().filter_map(|argument| match argument {
-                ForeignArgument::Bytes(bytes) => Some(bytes.as_ptr().cast_mut().cast::<c_void>()),
-                ForeignArgument::Vector { start, .. } => pointers.next().map(|pointer| {
-                    *pointer += start;
-                    std::ptr::from_mut(pointer).cast()
-                }),
-                ForeignArgument::Local(_) => None,
-            }));
-        } else {
-            words.extend(launch.scalars.iter().map(|scalar| scalar.bits).chain([self.status, launch.number.into()]));
-            arguments.extend(words.iter_mut().map(|word| std::ptr::from_mut(word).cast()));
         }
         self.queues.start_timing(launch.is_timed.then_some(launch.program))?;
         let Function { handle, block: [bx, by, bz], dynamic_shared_bytes } =
             *held(&mut self.functions, launch.program)?;
-        let ([gx, gy, gz], arguments) = (launch.grid, arguments.as_mut_ptr());
+        let ([gx, gy, gz], arguments) = (launch.grid, self.arguments.pointers().as_mut_ptr());
         cu!(cuLaunchKernel(
             handle,
             gx,
@@ -271,6 +342,10 @@ impl Backend for Cuda {
             arguments,
             null_mut()
         ))
+    }
+
+    fn set_launch_base(&mut self, base: u32) -> Outcome<()> {
+        cu!(cuMemsetD32Async(self.status + 4 * status::LAUNCH_BASE as u64, base, 1, self.queues.current))
     }
 
     fn switch(&mut self, queue: Queue) -> Outcome<()> {
@@ -295,7 +370,9 @@ impl Backend for Cuda {
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        self.queues.drain(report)
+        self.queues.drain(report)?;
+        self.slabs.forget_writers();
+        Ok(())
     }
 
     fn most_threads_in_flight(&self) -> u64 {
@@ -321,6 +398,10 @@ impl Backend for Cuda {
                 cu!(cuStreamSynchronize(stream)).map(|()| unsafe { words.read() })
             });
         })
+    }
+
+    fn end_phrase(&mut self) {
+        self.slabs.end_phrase();
     }
 
     fn take_fault(&mut self) -> Outcome<Option<Fault>> {

@@ -1,14 +1,15 @@
 //! NVRTC, found and loaded at run time. It needs no GPU and no driver.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use libloading::Library;
 use sarek::ir::FloatMode;
 
-use super::cache::Entry;
-use crate::backend::Outcome;
+use super::cache::{self, Entry, Trimmer};
+use super::nvrtc_choice::{candidates, header_folders, objection, wheel_for};
+use crate::backend::{Outcome, lost_minus};
 use crate::info::CudaTarget;
 use crate::protocol::{Compiled, Failure, NvrtcJob};
 
@@ -47,76 +48,68 @@ impl Strings {
 }
 
 #[derive(Default)]
-pub struct Nvrtc(Option<Loaded>);
+pub struct Nvrtc {
+    loaded: Option<Loaded>,
+    trimmer: Trimmer,
+}
 
 impl Nvrtc {
     pub fn warm_up(&mut self, target: CudaTarget) {
         let source = "extern \"C\" __global__ void warm(float* x) { *x = 1; }".into();
         let job = NvrtcJob::generated(source, target, FloatMode::Standard);
         // The first real job reports what is wrong.
-        let _ = self.loaded(target).and_then(|loaded| loaded.compile(&job, &loaded.options(&job)));
+        let _ = self.loaded(target).and_then(|loaded| loaded.compile(&job, &loaded.options(&job, &[])));
     }
 
     pub fn compile(&mut self, job: &NvrtcJob) -> Outcome<Compiled> {
         let loaded = self.loaded(job.target)?;
-        let options = loaded.options(job);
+        let options = loaded.options(job, &loaded.includes);
         let entry = Entry::for_content(&format!("{:?} {options:?} {job:?}", loaded.version));
         let (cached, damage) = entry.read().map_or_else(|damage| (None, Some(damage)), |cached| (cached, None));
-        // A header of the user's may have changed.
-        let cached = cached.filter(|_| !job.source.contains("#include \""));
         if let Some(compiled) = cached.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
             return Ok(compiled);
         }
-        let compiled = loaded.compile(job, &options)?;
+        let mut compiled = match loaded.compile(job, &options) {
+            // Unpacking the headers takes time and room, so it waits until some code needs one.
+            Err(Failure::Rejected(log)) if log.contains("open source file") && loaded.has_bundled_headers() => {
+                loaded.compile(job, &loaded.options(job, &loaded.unpack_headers()?))?
+            }
+            other => other?,
+        };
         let unwritten = postcard::to_stdvec(&compiled).ok().and_then(|bytes| entry.write(&bytes).err());
-        Ok(Compiled { cache_trouble: unwritten.or(damage), ..compiled })
+        self.trimmer.count(compiled.image.len());
+        compiled.warnings.extend(unwritten.or(damage));
+        Ok(compiled)
     }
 
     fn loaded(&mut self, target: CudaTarget) -> Outcome<&Loaded> {
-        let kept = self.0.take().filter(|loaded| loaded.objection(target).is_none());
-        Ok(self.0.insert(kept.map_or_else(|| search(target), Ok)?))
+        let kept = self.loaded.take().filter(|loaded| loaded.objection(target).is_none());
+        Ok(self.loaded.insert(kept.map_or_else(|| search(target), Ok)?))
     }
 }
 
-/// `SPOC_NVRTC` alone if it is set; else the toolkit, the system's libraries, and NVIDIA's wheels
-/// in the Python environments that spoc runs from.
-fn candidates() -> Vec<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    if let Some(chosen) = variable("SPOC_NVRTC") {
-        return vec![chosen];
-    }
-    let within = |root: PathBuf, pattern: &str| {
-        let pattern = format!("{}/{pattern}/libnvrtc.so.1[2-9]", glob::Pattern::escape(&root.to_string_lossy()));
-        glob::glob(&pattern).into_iter().flatten().flatten()
-    };
-    let toolkits =
-        [variable("CUDA_HOME"), variable("CUDA_PATH"), variable("CONDA_PREFIX"), Some("/usr/local/cuda".into())];
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let own = std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_path_buf()));
-    let prefixes =
-        own.into_iter().chain(std::env::split_paths(&path)).filter_map(|bin| Some(bin.parent()?.to_path_buf()));
-    let wheels = variable("VIRTUAL_ENV").into_iter().chain(prefixes);
-    (toolkits.into_iter().flatten().flat_map(|root| within(root, "lib*")))
-        .chain(["libnvrtc.so.13", "libnvrtc.so.12"].map(PathBuf::from))
-        .chain(wheels.flat_map(|root| within(root, "lib/python3*/*-packages/nvidia/*/lib")))
-        .collect()
-}
-
+/// The first that suits, unless that would miscompile for this GPU and a later one would not.
 fn search(target: CudaTarget) -> Outcome<Loaded> {
     crate::platform::keep_freed_memory();
-    let mut objection = None;
-    for loaded in candidates().iter().filter_map(|path| Loaded::open(path)) {
+    let (mut objection, mut faulty) = (None, None::<Loaded>);
+    for mut loaded in candidates().iter().filter_map(|path| Loaded::open(path)) {
         match loaded.objection(target) {
-            None => return Ok(loaded),
+            None if lost_minus::has_fault(loaded.version, target.architecture) => faulty = faulty.or(Some(loaded)),
+            None => {
+                // A wheel of NVRTC alone has none of the toolkit's headers.
+                loaded.includes.extend(faulty.into_iter().flat_map(|passed_over| passed_over.includes));
+                return Ok(loaded);
+            }
             found => objection = objection.or(found),
         }
     }
-    let wheel =
-        if target.driver.is_some_and(|(major, _)| major < 13) { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
-    let why = objection.unwrap_or("NVRTC, which compiles CUDA kernels, was not found".into());
-    Err(Failure::Refused(format!(
-        "{why}. Run `pip install {wheel}` in Jupyter's environment, or set SPOC_NVRTC to the library"
-    )))
+    let (why, wheel) =
+        (objection.unwrap_or("NVRTC, which compiles CUDA kernels, was not found".into()), wheel_for(target));
+    faulty.ok_or_else(|| {
+        Failure::Refused(format!(
+            "{why}. Run `pip install {wheel}` in Jupyter's environment, or set SPOC_NVRTC to the library"
+        ))
+    })
 }
 
 impl Loaded {
@@ -132,8 +125,7 @@ impl Loaded {
         nvrtc!(library, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int).ok()?;
         let mut architectures = vec![0; count as usize];
         nvrtc!(library, "nvrtcGetSupportedArchs", architectures.as_mut_ptr() => *mut c_int).ok()?;
-        let includes = ["../include", "../include/cccl"].map(|folder| path.with_file_name(folder));
-        let includes = includes.into_iter().filter(|folder| path.is_absolute() && folder.is_dir()).collect();
+        let includes = header_folders(path);
         Some(Loaded { library, _builtins, version: (major as u32, minor as u32), architectures, includes })
     }
 
@@ -141,13 +133,32 @@ impl Loaded {
         objection(self.version, &self.architectures, target)
     }
 
-    fn options(&self, job: &NvrtcJob) -> Vec<String> {
+    fn has_bundled_headers(&self) -> bool {
+        self.version >= (13, 3)
+    }
+
+    /// Writes out the toolkit's headers that NVRTC carries, unless that has been done. Gives the folders to search.
+    fn unpack_headers(&self) -> Outcome<[PathBuf; 2]> {
+        let refusal = |why: String| {
+            Failure::Refused(format!("CUDA's headers cannot be unpacked: {why}. Set SPOC_CACHE_DIR to another folder"))
+        };
+        let root = cache::root().ok_or_else(|| refusal("there is no folder for caches".into()))?;
+        let folder = root.join(format!("cuda-headers-{}.{}", self.version.0, self.version.1));
+        let path = Strings::new(&[folder.to_string_lossy()])?;
+        let status = nvrtc!(self.library, "nvrtcInstallBundledHeaders",
+            path.pointers[0] => *const c_char, 0 => c_uint, null_mut() => *mut *const c_char)?;
+        if status != 0 {
+            return Err(refusal(format!("NVRTC could not write to {}", folder.display())));
+        }
+        Ok([folder.clone(), folder.join("cccl")])
+    }
+
+    fn options(&self, job: &NvrtcJob, includes: &[PathBuf]) -> Vec<String> {
         let mut options = vec![format!("--gpu-architecture=sm_{}", job.target.architecture)];
-        match &job.folder {
+        match job.headers.as_ref().map(|headers| &headers.folder) {
             None => options.extend((self.version >= (12, 4)).then(|| "--minimal".into())),
-            Some(own) => options.extend(
-                [own].into_iter().chain(&self.includes).map(|folder| format!("--include-path={}", folder.display())),
-            ),
+            Some(own) => options
+                .extend([own].into_iter().chain(includes).map(|folder| format!("--include-path={}", folder.display()))),
         }
         // spoc has its own cache, and NVRTC's starts the driver.
         options.extend((self.version >= (12, 9)).then(|| "--no-cache".into()));
@@ -160,17 +171,21 @@ impl Loaded {
     }
 
     fn compile(&self, job: &NvrtcJob, options: &[String]) -> Outcome<Compiled> {
+        let unoptimised = || self.compile_once(job, &[options, &["--ptxas-options=-O0".into()]].concat());
         match self.compile_once(job, options) {
             // With many conditions alive across warp operations, ptxas's optimiser runs out of predicate registers.
-            Err(Failure::Rejected(log)) if log.contains("(C7600)") => {
-                self.compile_once(job, &[options, &["--ptxas-options=-O0".into()]].concat())
+            Err(Failure::Rejected(log)) if log.contains("(C7600)") => unoptimised().map(|(compiled, _)| compiled),
+            Ok((_, true)) => {
+                let warning = format!("{}. NVRTC 13.4 or later has no such fault", lost_minus::WARNING);
+                unoptimised().map(|(compiled, _)| Compiled { warnings: vec![warning], ..compiled })
             }
-            other => other,
+            other => other.map(|(compiled, _)| compiled),
         }
     }
 
-    fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<Compiled> {
-        let (names, texts): (Vec<_>, Vec<_>) = super::headers::all().filter(|_| job.folder.is_some()).unzip();
+    /// With whether the assembler may have lost a minus.
+    fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<(Compiled, bool)> {
+        let (names, texts): (Vec<_>, Vec<_>) = super::headers::all().filter(|_| job.headers.is_some()).unzip();
         let (source, options, entries) =
             (Strings::new(&[&job.source])?, Strings::new(options)?, Strings::new(&job.entries)?);
         let (names, texts) = (Strings::new(&names)?, Strings::new(&texts)?);
@@ -185,11 +200,11 @@ impl Loaded {
             options.pointers.len() as c_int => c_int, options.pointers.as_ptr() => *const *const c_char)?;
         let compiled = if status == 0 {
             let symbols = entries.pointers.iter().map(|entry| self.symbol(program, *entry)).collect::<Outcome<_>>()?;
-            Ok(Compiled {
-                image: self.output(program, if job.wants_ptx { "PTX" } else { "CUBIN" })?,
-                symbols,
-                cache_trouble: None,
-            })
+            let image = self.output(program, if job.wants_ptx { "PTX" } else { "CUBIN" })?;
+            let is_at_risk = !job.wants_ptx
+                && lost_minus::has_fault(self.version, job.target.architecture)
+                && lost_minus::is_at_risk(&String::from_utf8_lossy(&self.output(program, "PTX")?));
+            Ok((Compiled { image, symbols, warnings: vec![] }, is_at_risk))
         } else {
             Err(Failure::Rejected(String::from_utf8_lossy(&self.output(program, "ProgramLog")?).replace('\0', "")))
         };
@@ -211,38 +226,5 @@ impl Loaded {
         let mut bytes = vec![0; size];
         nvrtc!(self.library, format!("nvrtcGet{what}"), program => Program, bytes.as_mut_ptr() => *mut u8)?;
         Ok(bytes)
-    }
-}
-
-/// A cubin runs on any driver of its NVRTC's major version, or a later one.
-fn objection((major, minor): (u32, u32), architectures: &[c_int], target: CudaTarget) -> Option<String> {
-    let driver =
-        target.driver.map_or(String::new(), |(major, minor)| format!(" (the driver has CUDA {major}.{minor})"));
-    if target.driver.is_some_and(|(driver_major, _)| driver_major < major) {
-        Some(format!("NVRTC {major}.{minor} is too new{driver}"))
-    } else if !architectures.contains(&(target.architecture as c_int)) {
-        Some(format!("NVRTC {major}.{minor} cannot compile for this GPU, sm_{}{driver}", target.architecture))
-    } else {
-        None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_mismatch_names_both_versions() {
-        let on = |architecture, driver| CudaTarget { architecture, driver: Some(driver) };
-        assert_eq!(objection((13, 5), &[80, 90], on(90, (13, 0))), None);
-        assert_eq!(objection((12, 1), &[80, 90], on(90, (13, 0))), None);
-        assert_eq!(
-            objection((13, 0), &[90], on(90, (12, 4))).unwrap(),
-            "NVRTC 13.0 is too new (the driver has CUDA 12.4)"
-        );
-        assert_eq!(
-            objection((12, 1), &[80, 90], on(120, (13, 0))).unwrap(),
-            "NVRTC 12.1 cannot compile for this GPU, sm_120 (the driver has CUDA 13.0)"
-        );
     }
 }

@@ -25,6 +25,7 @@ impl Pinned {
         let (start, bytes) = (memory.pointer(), memory.len());
         // If the driver refuses, copies are only slower.
         if (LEAST_BYTES..=self.room).contains(&bytes)
+            && memory.has_its_own_pages()
             && !self.ranges.contains_key(&storage)
             && cu!(cuMemHostRegister_v2(start.cast(), bytes, 0)).is_ok()
         {

@@ -5,9 +5,10 @@ use std::ffi::CStr;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 
 use super::driver::{self, cu, fetch};
+use super::slabs;
 use crate::backend::Outcome;
 use crate::info::{CodeFormat, CudaTarget};
-use crate::protocol::Failure;
+use crate::protocol::{Answer, Failure, Reply};
 use crate::{DeviceInfo, Kind, Limits, Property};
 
 enum Unit {
@@ -55,11 +56,14 @@ const ATTRIBUTES: &[(&str, CUdevice_attribute, Unit)] = &[
     ("PCI device id", CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, Unit::Count),
 ];
 
-pub fn list() -> Outcome<Vec<DeviceInfo>> {
+pub fn list() -> Reply {
+    if !driver::is_installed() {
+        return Ok(Answer::NoDevices(driver::NOT_INSTALLED.into()));
+    }
     driver::start()?;
     match fetch!(cuDeviceGetCount(_))? {
         0 => Err(Failure::Refused("NVIDIA's driver sees no GPU. See what `nvidia-smi` says".into())),
-        count => (0..count).map(describe).collect(),
+        count => (0..count).map(describe).collect::<Outcome<_>>().map(Answer::Devices),
     }
 }
 
@@ -79,6 +83,8 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
         memory_bytes,
         largest_allocation_bytes: memory_bytes,
         shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.into(),
+        // The limit is for each thread, and the compiler or the driver gives it.
+        local_bytes: u64::MAX,
         argument_bytes: 4096,
         threads_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         block: triple([
@@ -93,6 +99,12 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
         ])?,
         float64: true,
         strict_floats: true,
+        wide_atomics: true,
+        device_fence: true,
+        has_watchdog: get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0,
+        slab_granularity: slabs::granularity(device),
+        has_result_slots: true,
+        shares_host_memory: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
         uses_host_memory: false,
         always_checked: false,
         has_warps: true,

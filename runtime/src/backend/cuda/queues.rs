@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cudarc::driver::sys::{CUevent, CUstream, CUstream_flags};
+use cudarc::driver::sys::{self, CUevent, CUresult, CUstream, CUstream_flags};
 
 use super::driver::{cu, fetch};
 use crate::backend::Outcome;
@@ -10,6 +10,8 @@ use crate::protocol::{ProgramId, Queue, Report};
 
 pub struct Queues {
     pub current: CUstream,
+    /// Of the current one.
+    pub number: Queue,
     streams: HashMap<Queue, CUstream>,
     /// Each event starts a run of one program's launches, or a gap. Queues change only in a gap.
     timeline: Vec<(CUevent, Option<ProgramId>)>,
@@ -24,7 +26,14 @@ pub fn new_stream() -> Outcome<CUstream> {
 impl Queues {
     pub fn new() -> Outcome<Queues> {
         let current = new_stream()?;
-        Ok(Queues { current, streams: [(0, current)].into(), timeline: vec![], marks: vec![], spare_events: vec![] })
+        Ok(Queues {
+            current,
+            number: 0,
+            streams: [(0, current)].into(),
+            timeline: vec![],
+            marks: vec![],
+            spare_events: vec![],
+        })
     }
 
     fn record(&mut self) -> Outcome<CUevent> {
@@ -42,12 +51,21 @@ impl Queues {
     }
 
     pub fn switch(&mut self, queue: Queue) -> Outcome<()> {
+        let next = self.streams.get(&queue).copied().map_or_else(new_stream, Ok)?;
+        self.streams.insert(queue, next);
         self.start_timing(None)?;
         let mark = self.record()?;
         self.marks.push(mark);
-        self.current = self.streams.get(&queue).copied().map_or_else(new_stream, Ok)?;
-        self.streams.insert(queue, self.current);
+        (self.current, self.number) = (next, queue);
         Ok(())
+    }
+
+    /// Whether one of these queues, other than the current one, has work left. There is a bit for each.
+    pub fn is_another_busy(&self, queues: u32) -> bool {
+        let mut others =
+            self.streams.iter().filter(|(number, _)| **number != self.number && queues >> **number & 1 != 0);
+        // SAFETY: the stream is never destroyed.
+        others.any(|(_, stream)| unsafe { sys::cuStreamQuery(*stream) } != CUresult::CUDA_SUCCESS)
     }
 
     pub fn wait_for(&mut self, mark: usize) -> Outcome<()> {
@@ -60,13 +78,9 @@ impl Queues {
         cu!(cuStreamSynchronize(self.current))
     }
 
-    pub fn finish_all(&mut self) -> Outcome<()> {
-        self.start_timing(None)?;
-        self.streams.values().try_for_each(|stream| cu!(cuStreamSynchronize(*stream)))
-    }
-
     pub fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        self.finish_all()?;
+        self.start_timing(None)?;
+        self.streams.values().try_for_each(|stream| cu!(cuStreamSynchronize(*stream)))?;
         for pair in self.timeline.windows(2) {
             if let [(start, Some(program)), (end, _)] = *pair {
                 report.add_kernel_time(program, fetch!(cuEventElapsedTime(_, start, end))?.into());

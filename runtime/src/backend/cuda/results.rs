@@ -5,9 +5,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUdeviceptr};
 use super::driver::fetch;
 use crate::StorageId;
 use crate::backend::Outcome;
-
-const SLOTS: usize = 32;
-const SLOT_BYTES: usize = 128;
+use crate::protocol::{RESULT_BYTES as SLOT_BYTES, RESULT_SLOTS as SLOTS};
 
 pub struct Results {
     on_the_host: *const u8,
@@ -26,25 +24,20 @@ impl Results {
         self.owners.iter().position(|own| *own == owner)
     }
 
-    pub fn claim(&mut self, storage: StorageId, bytes: usize) -> Option<CUdeviceptr> {
-        let slot = self.slot_of(None).filter(|_| bytes <= SLOT_BYTES)?;
+    pub fn claim(&mut self, storage: StorageId) -> Option<CUdeviceptr> {
+        let slot = self.slot_of(None)?;
         self.owners[slot] = Some(storage);
         Some(self.on_the_device + (slot * SLOT_BYTES) as u64)
     }
 
-    /// Whether it was here.
-    pub fn release(&mut self, storage: StorageId) -> bool {
-        self.slot_of(Some(storage)).map(|slot| self.owners[slot] = None).is_some()
+    pub fn release(&mut self, storage: StorageId) {
+        self.owners.iter_mut().filter(|owner| **owner == Some(storage)).for_each(|owner| *owner = None);
     }
 
-    pub fn has(&self, storage: StorageId) -> bool {
-        self.slot_of(Some(storage)).is_some()
-    }
-
-    /// Once the kernel that writes it has ended.
-    pub fn bytes(&self, storage: StorageId) -> &[u8] {
-        let start = self.slot_of(Some(storage)).unwrap_or(0) * SLOT_BYTES;
+    /// `None` if it is not here. The bytes are the result once the kernel that writes it has ended.
+    pub fn bytes(&self, storage: StorageId) -> Option<&[u8]> {
+        let start = self.slot_of(Some(storage))? * SLOT_BYTES;
         // SAFETY: the slot is within memory that is never freed.
-        unsafe { std::slice::from_raw_parts(self.on_the_host.add(start), SLOT_BYTES) }
+        Some(unsafe { std::slice::from_raw_parts(self.on_the_host.add(start), SLOT_BYTES) })
     }
 }

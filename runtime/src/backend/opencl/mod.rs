@@ -1,24 +1,24 @@
 //! OpenCL 1.2, whose loader is found at run time.
 
+mod abilities;
+mod build;
 mod launch;
+mod memory;
 mod properties;
 mod rehearsal;
 mod status;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::ptr::null_mut;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
+use memory::DeviceBuffer;
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
-use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
+use opencl3::device::{CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError};
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
-use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 pub use properties::list;
 use sarek::ir::FloatMode;
@@ -27,12 +27,22 @@ use status::Status;
 
 use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::StorageId;
-use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
-use crate::worker::Stop;
+use crate::protocol::{Code, Failure, OpenClSource, ProgramId, Queue, QueuedLaunch, Report};
+use crate::stop::Stop;
 
 impl From<ClError> for Failure {
     fn from(error: ClError) -> Failure {
         Failure::Fatal(format!("OpenCL reported {error}"))
+    }
+}
+
+/// For a command that the driver would not queue. That leaves the device as it was.
+fn not_queued(error: ClError) -> Failure {
+    match error.0 {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES => {
+            Failure::OutOfMemory { free: None }
+        }
+        _ => Failure::from(error).survivable(),
     }
 }
 
@@ -53,8 +63,8 @@ struct Queued {
 pub struct OpenCl {
     device: Device,
     is_gpu: bool,
-    /// The working directory that the worker started in.
-    home: PathBuf,
+    /// A simulator is neither.
+    is_processor: bool,
     context: Arc<Context>,
     queue: CommandQueue,
     /// The current one's number, and the others that have been used.
@@ -64,26 +74,30 @@ pub struct OpenCl {
     status: Status,
     stop: Stop,
     kernels: HashMap<ProgramId, Loaded>,
-    buffers: HashMap<StorageId, Buffer<u8>>,
+    buffers: HashMap<StorageId, DeviceBuffer>,
+    /// Freed since the device was last idle.
+    retired: Vec<DeviceBuffer>,
+    retired_bytes: usize,
     queued: Vec<Queued>,
     /// Since the last drain.
     rehearsing: Duration,
-    is_clogged: bool,
+    warnings: Vec<String>,
+    /// A build or a rehearsal was abandoned, and may still be running inside the driver.
+    has_abandoned_work: bool,
 }
 
 impl OpenCl {
     pub fn open(index: usize, stop: &Stop) -> Outcome<OpenCl> {
-        let device = properties::devices()?.into_iter().nth(index);
+        let device = properties::devices().map_err(Failure::Refused)?.into_iter().nth(index);
         let device = device.ok_or_else(|| Failure::Refused("this OpenCL device is gone".into()))?;
         let (context, is_gpu) = (Arc::new(Context::from_device(&device)?), properties::is_gpu(&device)?);
         let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)?;
         let status = Status::new(&context, is_gpu)?;
         let (kernels, buffers) = Default::default();
-        let home = std::env::current_dir().unwrap_or_default();
         Ok(OpenCl {
+            is_processor: device.dev_type()? & CL_DEVICE_TYPE_GPU == 0,
             device,
             is_gpu,
-            home,
             context,
             queue,
             queue_number: 0,
@@ -93,94 +107,55 @@ impl OpenCl {
             stop: stop.clone(),
             kernels,
             buffers,
+            retired: vec![],
+            retired_bytes: 0,
             queued: vec![],
             rehearsing: Duration::ZERO,
-            is_clogged: false,
+            warnings: vec![],
+            has_abandoned_work: false,
         })
-    }
-
-    /// OpenCL cannot cancel a build, so after a stop it is left to finish on its thread.
-    fn build(&mut self, source: String, entry: &str, floats: FloatMode, folder: Option<PathBuf>) -> Outcome<Kernel> {
-        let can_round = self.device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
-        let options = match floats {
-            FloatMode::Fast => "-w -cl-unsafe-math-optimizations",
-            _ if can_round => "-w -cl-fp32-correctly-rounded-divide-sqrt",
-            _ => "-w",
-        };
-        // Drivers split their options at spaces, so the folder cannot be named in them.
-        if let Some(folder) = &folder {
-            std::env::set_current_dir(self.home.join(folder)).map_err(|error| Failure::Refused(error.to_string()))?;
-        }
-        let options = format!("{options}{}", if folder.is_some() { " -I ." } else { "" });
-        let (context, (sender, built)) = (self.context.clone(), mpsc::channel());
-        let compile = move || sender.send(Program::create_and_build_from_source(&context, &source, &options));
-        std::thread::Builder::new().stack_size(256 << 20).spawn(compile)?;
-        while !self.stop.is_raised() {
-            match built.recv_timeout(Duration::from_millis(10)) {
-                Ok(program) => {
-                    let absent = |error| Failure::Rejected(format!("it has no kernel `{entry}` ({error})"));
-                    return Kernel::create(&program.map_err(Failure::Rejected)?, entry).map_err(absent);
-                }
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-                Err(error) => return Err(Failure::Fatal(error.to_string())),
-            }
-        }
-        self.is_clogged = true;
-        Err(Failure::Abandoned)
-    }
-
-    fn reserve(&self, bytes: usize, zeroed: bool) -> Result<Buffer<u8>, ClError> {
-        // SAFETY: no host memory is involved, and the fill stays within the new buffer.
-        unsafe {
-            let mut buffer = Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, null_mut())?;
-            // Drivers allocate on first use; this makes them say now if they cannot.
-            self.queue.enqueue_fill_buffer(&mut buffer, &[0], 0, if zeroed { bytes } else { 1 }, &[])?;
-            Ok(buffer)
-        }
     }
 }
 
 impl Backend for OpenCl {
     fn load(&mut self, program: ProgramId, code: Code) -> Outcome<()> {
-        let Code::OpenCl { source, entry, block, floats, folder } = code else { return foreign_code() };
-        let kernel = self.build(source, &entry, floats, folder)?;
+        let Code::OpenCl { source, block } = code else { return foreign_code() };
+        let kernel = self.build(source)?;
         self.kernels.insert(program, Loaded { kernel, block, has_run: false, is_rehearsed: [false; 2] });
         Ok(())
     }
 
-    fn allocate(&mut self, storage: StorageId, bytes: usize, zeroed: bool) -> Outcome<()> {
-        let buffer = self.reserve(bytes, zeroed).map_err(|error| match error.0 {
-            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES => {
-                Failure::OutOfMemory { free: None }
-            }
-            _ => error.into(),
-        })?;
+    fn allocate(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+        let buffer = self.reserve(bytes, false).map_err(not_queued)?;
         self.buffers.insert(storage, buffer);
         Ok(())
     }
 
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         // SAFETY: no host memory is involved, and the driver checks the range.
-        unsafe { self.queue.enqueue_fill_buffer(held(&mut self.buffers, storage)?, &[0], 0, bytes, &[]) }?;
+        unsafe { self.queue.enqueue_fill_buffer(&mut held(&mut self.buffers, storage)?.buffer, &[0], 0, bytes, &[]) }
+            .map_err(not_queued)?;
         Ok(())
     }
 
     fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
         let [from, to] = both_held(&mut self.buffers, [from, to])?;
         // SAFETY: as in `clear`.
-        unsafe { self.queue.enqueue_copy_buffer(from, to, 0, 0, bytes, &[]) }?;
+        unsafe { self.queue.enqueue_copy_buffer(&from.buffer, &mut to.buffer, 0, 0, bytes, &[]) }
+            .map_err(not_queued)?;
         Ok(())
     }
 
-    /// The driver keeps the buffer for the launches that still use it.
     fn free(&mut self, storage: StorageId) -> Outcome<()> {
-        self.buffers.remove(&storage);
-        Ok(())
+        self.buffers.remove(&storage).map_or(Ok(()), |buffer| self.retire(buffer))
     }
 
     fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()> {
         // SAFETY: the call blocks, so `bytes` outlives it; the driver checks the range.
-        unsafe { self.queue.enqueue_write_buffer(held(&mut self.buffers, storage)?, CL_BLOCKING, 0, bytes, &[]) }?;
+        unsafe {
+            self.queue.enqueue_write_buffer(&mut held(&mut self.buffers, storage)?.buffer, CL_BLOCKING, 0, bytes, &[])
+        }
+        .map_err(not_queued)?;
         Ok(self.queue.finish()?)
     }
 
@@ -188,7 +163,10 @@ impl Backend for OpenCl {
         // A stop could not pass a read that blocked behind a kernel.
         self.queue.finish()?;
         // SAFETY: as in `write`.
-        unsafe { self.queue.enqueue_read_buffer(held(&mut self.buffers, storage)?, CL_BLOCKING, offset, bytes, &[]) }?;
+        unsafe {
+            self.queue.enqueue_read_buffer(&held(&mut self.buffers, storage)?.buffer, CL_BLOCKING, offset, bytes, &[])
+        }
+        .map_err(not_queued)?;
         Ok(())
     }
 
@@ -205,12 +183,17 @@ impl Backend for OpenCl {
         Ok(())
     }
 
+    fn set_launch_base(&mut self, base: u32) -> Outcome<()> {
+        self.status.set_launch_base(&self.queue, base)
+    }
+
     fn switch(&mut self, queue: Queue) -> Outcome<()> {
         // SAFETY: a marker touches no memory.
-        self.marks.push(unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }?);
+        let mark = unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }.map_err(not_queued)?;
         self.queue.flush()?;
-        let fresh = || CommandQueue::create_default(&self.context, CL_QUEUE_PROFILING_ENABLE);
+        let fresh = || CommandQueue::create_default(&self.context, CL_QUEUE_PROFILING_ENABLE).map_err(not_queued);
         let next = self.other_queues.remove(&queue).map_or_else(fresh, Ok)?;
+        self.marks.push(mark);
         self.other_queues
             .insert(std::mem::replace(&mut self.queue_number, queue), std::mem::replace(&mut self.queue, next));
         Ok(())
@@ -218,7 +201,7 @@ impl Backend for OpenCl {
 
     fn wait_for(&mut self, mark: usize) -> Outcome<()> {
         // SAFETY: the event is alive, and of this context.
-        unsafe { self.queue.enqueue_barrier_with_wait_list(&[self.marks[mark].get()]) }?;
+        unsafe { self.queue.enqueue_barrier_with_wait_list(&[self.marks[mark].get()]) }.map_err(not_queued)?;
         Ok(())
     }
 
@@ -235,11 +218,12 @@ impl Backend for OpenCl {
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        self.other_queues.values().chain([&self.queue]).try_for_each(CommandQueue::finish)?;
+        self.finish_all()?;
         self.marks.clear();
         let milliseconds = |from: u64, to: u64| to.saturating_sub(from) as f64 / 1e6;
         report.compile += std::mem::take(&mut self.rehearsing).as_secs_f64() * 1e3;
-        report.is_clogged = self.is_clogged;
+        report.has_abandoned_work = self.has_abandoned_work;
+        report.warnings.append(&mut self.warnings);
         let mut idle_since = 0;
         for Queued { event, program, is_first_run } in self.queued.drain(..) {
             let (start, end) = (event.profiling_command_start()?, event.profiling_command_end()?);
@@ -262,7 +246,8 @@ impl Backend for OpenCl {
     }
 
     fn can_stop(&mut self) -> Outcome<bool> {
-        let probe = self.build(status::PROBE.into(), "probe", FloatMode::Standard, None)?;
+        let (text, entry, floats) = (status::PROBE.into(), "probe".into(), FloatMode::Standard);
+        let probe = self.build(OpenClSource { text, entry, floats, has_device_fence: false, headers: None })?;
         self.status.is_seen_by_running_kernels(&probe, &self.queue)
     }
 

@@ -4,11 +4,12 @@ use Unit::*;
 use opencl3::device::*;
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
-use sarek::print::Barriers;
+use sarek::pipeline::Barriers;
 
+use super::abilities;
 use crate::backend::Outcome;
 use crate::info::CodeFormat;
-use crate::protocol::Failure;
+use crate::protocol::{Answer, Reply};
 use crate::{DeviceInfo, Kind, Limits, Property};
 
 enum Unit {
@@ -114,9 +115,11 @@ const QUERIES: &[(&str, u32, Unit)] = &[
 
 const HOW_TO_GET_IT: &str = "Install your GPU's OpenCL driver, or PoCL to run on the processor (Debian and Ubuntu: `apt install pocl-opencl-icd`)";
 
-/// Of every platform, in one order.
-pub fn devices() -> Outcome<Vec<Device>> {
-    let absent = |why: &str| Failure::Refused(format!("{why}. {HOW_TO_GET_IT}"));
+/// Of every platform, in one order; or why there are none.
+pub fn devices() -> Result<Vec<Device>, String> {
+    // A driver starts its threads when it is first asked anything.
+    crate::platform::give_new_threads_stacks_of(abilities::stack_bytes());
+    let absent = |why: &str| format!("{why}. {HOW_TO_GET_IT}");
     let platforms = get_platforms().map_err(|error| match error.0 {
         DLOPEN_RUNTIME_LOAD_FAILED => absent("the OpenCL loader (libOpenCL) was not found"),
         _ => absent("the OpenCL loader found no driver"),
@@ -126,8 +129,13 @@ pub fn devices() -> Outcome<Vec<Device>> {
     if devices.is_empty() { Err(absent("no OpenCL driver has a device")) } else { Ok(devices) }
 }
 
-pub fn list() -> Outcome<Vec<DeviceInfo>> {
-    devices()?.iter().enumerate().map(|(index, device)| describe(index, device)).collect()
+pub fn list() -> Reply {
+    match devices() {
+        Ok(all) => {
+            (0..all.len()).map(|index| describe(index, &all[index])).collect::<Outcome<_>>().map(Answer::Devices)
+        }
+        Err(why) => Ok(Answer::NoDevices(why)),
+    }
 }
 
 pub fn is_gpu(device: &Device) -> Outcome<bool> {
@@ -136,20 +144,27 @@ pub fn is_gpu(device: &Device) -> Outcome<bool> {
 }
 
 fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
-    let sizes = device.max_work_item_sizes()?;
+    let (sizes, is_gpu) = (device.max_work_item_sizes()?, is_gpu(device)?);
     let exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     let limits = Limits {
         memory_bytes: device.global_mem_size()?,
         largest_allocation_bytes: device.max_mem_alloc_size()?,
         // Generated code keeps a word of its own there.
         shared_bytes: device.local_mem_size()?.saturating_sub(16),
+        local_bytes: if is_gpu { u64::MAX } else { abilities::MOST_LOCAL_BYTES },
         argument_bytes: device.max_parameter_size()? as u64,
-        threads_per_block: device.max_work_group_size()? as u32,
+        threads_per_block: abilities::threads_per_block(device)?,
         block: [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as u32)),
         // OpenCL states no limit, but GPUs have this one.
         grid: [i32::MAX as u32, 65_535, 65_535],
         float64: device.double_fp_config().is_ok_and(|config| config != 0),
         strict_floats: device.single_fp_config()? & exact == exact,
+        wide_atomics: abilities::has_extension(device, "cl_khr_int64_base_atomics"),
+        device_fence: abilities::option_for_device_fence(device).is_some(),
+        has_watchdog: is_gpu && abilities::has_watchdog(device),
+        slab_granularity: None,
+        has_result_slots: false,
+        shares_host_memory: !is_gpu || device.host_unified_memory().unwrap_or(false),
         uses_host_memory: false,
         always_checked: false,
         has_warps: false,
@@ -174,7 +189,7 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
         kind: Kind::OpenCl,
         index,
         name: format!("{} (OpenCL)", device.name()?.trim()),
-        is_gpu: is_gpu(device)?,
+        is_gpu,
         compute_units: device.max_compute_units()?,
         limits,
         code: CodeFormat::OpenClSource(if device.dev_type()? & CL_DEVICE_TYPE_GPU != 0 {
@@ -187,7 +202,7 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
 }
 
 fn property(name: &str, bytes: &[u8], unit: &Unit) -> Property {
-    let numbers = bytes.chunks(8).map(|word| word.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)));
+    let numbers = bytes.chunks(8).map(abilities::little_endian);
     let number = numbers.clone().next().unwrap_or(0);
     let listed = |items: Vec<&str>| if items.is_empty() { "none".into() } else { items.join(", ") };
     let value = match unit {

@@ -8,8 +8,8 @@ use opencl3::event::CL_COMPLETE;
 use opencl3::memory::ClMem;
 use sarek::ir::status;
 
-use super::OpenCl;
-use super::launch::Stage;
+use super::launch::Rehearsal;
+use super::{OpenCl, not_queued};
 use crate::backend::{Outcome, held};
 use crate::protocol::QueuedLaunch;
 
@@ -26,21 +26,21 @@ impl OpenCl {
             return Ok(());
         }
         // Zero is `INTERRUPTED`.
-        let stopped = self.reserve(status::WORDS * 4, true)?;
+        let stopped = self.reserve(status::WORDS * 4, true).map_err(not_queued)?;
         self.queue.finish()?;
         if self.stop.is_raised() {
             return Ok(());
         }
-        let (queue, began) = (CommandQueue::create_default(&self.context, 0)?, Instant::now());
+        let (queue, began) = (CommandQueue::create_default(&self.context, 0).map_err(not_queued)?, Instant::now());
         let grid = [0, 1, 2].map(|axis| if wide_axis == Some(axis) { enough[axis] } else { 1 });
-        let event = self.enqueue(launch, Some(Stage { queue: &queue, memory: stopped.get(), grid }))?;
+        let event = self.enqueue(launch, Some(Rehearsal { queue: &queue, memory: stopped.buffer.get(), grid }))?;
         queue.flush()?;
         while event.command_execution_status()?.0 > CL_COMPLETE {
             if self.stop.is_raised() {
-                self.is_clogged = true;
+                self.has_abandoned_work = true;
                 // Releasing a queue may wait for it.
                 std::mem::forget((queue, stopped));
-                break;
+                return Ok(());
             }
             std::thread::sleep(Duration::from_micros(200));
         }

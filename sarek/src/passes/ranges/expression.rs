@@ -60,7 +60,7 @@ impl Analysis {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> Value {
         let ty = expr.ty;
         let value = match &mut expr.kind {
-            ExprKind::Const(value) if ty.is_integer() => return Value::Integer(Linear::constant(value.to_i64())),
+            ExprKind::Const(value) if ty.is_integer() => return Value::Integer(Linear::constant(value.to_i128())),
             ExprKind::Const(value) if ty == ScalarType::Bool => return Value::Bool(Truth::constant(value.is_true())),
             ExprKind::Param(param) => self.params[param.0].clone(),
             ExprKind::Var(variable) => self.variables[variable.0].clone(),
@@ -111,6 +111,7 @@ impl Analysis {
                 let either = self.range_given(yes, &if_true).union(self.range_given(no, &if_false));
                 self.bounded(None, ty, either)
             }
+            (Op::Convert(_), ..) if operand == ScalarType::Bool => self.within(ty, Interval::new(0, 1)),
             _ if ty != ScalarType::Bool || operand != ScalarType::Bool => self.within(ty, Interval::of(ty)),
             (Op::Not, _, [a]) => Value::Bool(a.truth().negated()),
             (Op::And, _, [a, b]) => Value::Bool(a.truth().select(&b.truth(), &Truth::constant(false))),
@@ -159,6 +160,7 @@ impl Analysis {
         let shift = b.as_constant().map(|count| count as u32 & (ty.bits() - 1));
         let exact = match *op {
             Op::Add => Some(a.plus(b)),
+            Op::Or if self.fills_low_bits(a, b) => Some(a.plus(b)),
             Op::Sub => Some(a.minus(b)),
             Op::Neg => a.scaled(-1),
             Op::Mul => b.as_constant().and_then(|by| a.scaled(by)).or_else(|| b.scaled(a.as_constant()?)),
@@ -167,7 +169,7 @@ impl Analysis {
             _ => None,
         };
         if let Some(sum) = exact.filter(|sum| sum.is_small() && self.known.range(sum).fits(ty)) {
-            return (Value::Integer(sum), !matches!(op, Op::Shl | Op::Convert(_)));
+            return (Value::Integer(sum), !matches!(op, Op::Or | Op::Shl | Op::Convert(_)));
         }
 
         let all = Interval::of(ty);
@@ -201,9 +203,7 @@ impl Analysis {
                 Interval::new(0, (x.high.max(y.high).max(0) as u128 + 1).next_power_of_two() as i128 - 1)
             }
             Op::Lsr | Op::Asr if is_natural && shift.is_none() => Interval { low: 0, ..x },
-            Op::Lsr | Op::Asr
-                if let Some(count) = shift.filter(|_| is_natural || *op == Op::Asr && ty != ScalarType::U8) =>
-            {
+            Op::Lsr | Op::Asr if let Some(count) = shift.filter(|_| is_natural || *op == Op::Asr && ty.is_signed()) => {
                 Interval::new(x.low >> count, x.high >> count)
             }
             Op::Lsr if let Some(count @ 1..) = shift => Interval::new(0, ((1_i128 << ty.bits()) - 1) >> count),
@@ -225,6 +225,12 @@ impl Analysis {
             _ => {}
         }
         (value, safe)
+    }
+
+    /// Whether `low` has bits only where `high` is sure to have zeros, so that their `lor` is their sum.
+    fn fills_low_bits(&self, high: &Linear, low: &Linear) -> bool {
+        let range = self.known.range(low);
+        range.low >= 0 && range.high >> high.trailing_zeros().min(64) == 0
     }
 
     /// An atom that lies in `range` for the rest of this scope. A range that may wrap is the whole type.

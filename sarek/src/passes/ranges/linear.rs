@@ -65,6 +65,11 @@ impl Linear {
         self.terms.is_empty().then_some(self.constant)
     }
 
+    /// How many of its lowest bits are zero, whatever its atoms are.
+    pub fn trailing_zeros(&self) -> u32 {
+        self.terms.iter().fold(self.constant, |bits, (_, multiple)| bits | multiple).trailing_zeros()
+    }
+
     /// `self + factor * other`, for a factor of 1 or -1.
     fn combine(&self, factor: i128, other: &Linear) -> Linear {
         let mut terms = self.terms.clone();

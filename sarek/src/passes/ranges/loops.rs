@@ -61,7 +61,7 @@ impl Analysis {
     pub(super) fn while_loop(&mut self, the_loop: &mut Stmt, assigned: &[VarId]) {
         let induction = counted(the_loop).and_then(|own| Some((own.variable, self.induction(own)?)));
         self.widen(assigned, the_loop);
-        let Stmt::While { header, condition, most_trips, body } = the_loop else { return };
+        let Stmt::While { header, condition, most_trips, body } = the_loop else { unreachable!("this is a `while`") };
         if let Some((variable, (value, trips))) = induction {
             self.variables[variable.0] = Value::Integer(value);
             self.note_trips(most_trips, trips);
@@ -114,5 +114,5 @@ fn shrinks(variable: VarId, value: &Expr) -> bool {
     let ExprKind::Op { op: Op::Div | Op::UnsignedDiv | Op::Lsr | Op::Asr, operands, .. } = &value.kind else {
         return false;
     };
-    operands[0].kind == ExprKind::Var(variable) && operands[1].constant().is_some_and(|by| by.to_i64() > 0)
+    operands[0].kind == ExprKind::Var(variable) && operands[1].constant().is_some_and(|by| by.to_i128() > 0)
 }

@@ -51,7 +51,7 @@ struct Analysis {
 }
 
 /// The parameters with `values` are integers. With a `grid`, what is proved holds for that one launch.
-pub fn prove_ranges(kernel: &mut Kernel, values: &[(ParamId, i64)], grid: Option<[u32; 3]>) {
+pub fn prove_ranges(kernel: &mut Kernel, values: &[(ParamId, i128)], grid: Option<[u32; 3]>) {
     let mut analysis = Analysis {
         purpose: if grid.is_some() { Purpose::OneLaunch } else { Purpose::AnyLaunch },
         known: Knowledge::default(),
@@ -123,7 +123,14 @@ impl Analysis {
                 Stmt::While { .. } => self.while_loop(&mut stmt, &assigned),
                 Stmt::For(the_loop) => self.for_loop(the_loop, &assigned),
                 Stmt::Native(_) => self.widen(&assigned, &stmt),
-                _ => {
+                Stmt::Hardened(_) => unreachable!("ranges are proved before hardening"),
+                Stmt::Store(..)
+                | Stmt::Atomic { .. }
+                | Stmt::Warp(..)
+                | Stmt::Barrier(_)
+                | Stmt::Fence { .. }
+                | Stmt::Return
+                | Stmt::Mark { .. } => {
                     stmt.exprs_mut().into_iter().for_each(|expr| drop(self.expr(expr)));
                     if let Some(old) = stmt.declared() {
                         self.variables[old.0] = self.within(self.types[old.0], Interval::of(self.types[old.0]));

@@ -98,12 +98,12 @@ impl Machine<'_> {
         match (event, &mut watcher.judge) {
             (Event::Reach { .. }, Judge::Counting(counting)) if counting.has_too_much() => self.end_active_threads(),
             (Event::Reach { condition }, Judge::Counting(counting)) => {
-                condition.iter().for_each(|flags| self.spell_out(*flags));
+                condition.iter().for_each(|flags| self.materialise(*flags));
                 counting.reach(mark, self.mask(), condition.map(|flags| self.registers[flags].lanes()))
             }
             (Event::Barrier, Judge::Races(races)) => self.meet(mark, races),
             (Event::Access { access, how, overwrites, stored }, judge) => {
-                [access.index].iter().chain(stored).for_each(|register| self.spell_out(*register));
+                [access.index].iter().chain(stored).for_each(|register| self.materialise(*register));
                 let (index, buffer) = (&self.registers[access.index], self.program.buffers[access.buffer]);
                 let touches = self.mask().active().map(|lane| {
                     let thread = self.block.0 * self.width as u64 + lane as u64;

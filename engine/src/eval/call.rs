@@ -1,0 +1,134 @@
+//! Calls of built-ins in host code.
+
+use sarek::builtins::{Action, HostAction};
+use sarek::element::{Element, build, scalars_of};
+use sarek::lower::Failure;
+use sarek::scalar::{Op, evaluate};
+use sarek::tree::{Call, Node};
+use sarek::value::Value;
+use sarek::{Diagnostic, Scalar, Span};
+
+use super::evaluator::Evaluator;
+use super::frame::Frame;
+use super::placement::queue_number;
+use super::vectors::{dim, measure};
+use super::views;
+use crate::error::Result;
+use crate::plan::Trigger;
+use crate::value::{Argument, Arguments, checked_sizes, scalar};
+
+impl Evaluator<'_, '_> {
+    pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Result<Value> {
+        if let (Action::Op(op), [left, right]) = (call.builtin.action, &call.arguments[..]) {
+            let operands = [self.node(left, frame)?, self.node(right, frame)?];
+            return self.operation(op, &operands, node.span);
+        }
+        let (span, values) = (node.span, self.nodes(&call.arguments, frame)?);
+        let ty = || frame.scalar_type_of(node);
+        match call.builtin.action {
+            Action::Op(op) => self.operation(op, &values, span),
+            Action::Convert => self.operation(Op::Convert(ty()?), &values, span),
+            Action::Reinterpret => self.operation(Op::Reinterpret(ty()?), &values, span),
+            Action::Equal(wanted) => {
+                let mut pairs = scalars_of(&values[0]).into_iter().zip(scalars_of(&values[1]));
+                let are_equal = pairs.all(|(a, b)| evaluate(Op::Eq, &[a, b]).is_some_and(Scalar::is_true));
+                Ok(Value::Scalar(Scalar::bool(are_equal == wanted)))
+            }
+            Action::Constant(constant) => Ok(Value::Scalar(constant.at(ty()?))),
+            Action::Measure(along) => {
+                measure(Argument { value: &values[0], node: &call.arguments[0] }, along, ty()?, span)
+            }
+            Action::Dim => dim(&Arguments::of(call, &values, span)),
+            Action::Assert if scalar(&values[0])?.is_true() => Ok(Value::Unit),
+            Action::Assert => self.fail(Diagnostic::error(span, Failure::Assertion.describe([0; 2]))),
+            Action::Printf => {
+                self.store_due(Trigger::Output).and_then(|()| self.printf(values, span)).map(|()| Value::Unit)
+            }
+            Action::Blank => Ok(build(&frame.type_of(node), &mut Scalar::zero)),
+            Action::Fact(fact) => Ok(Value::Scalar(fact.about(&frame.type_of(&call.arguments[0])))),
+            Action::Specialise => Ok(values[0].clone()),
+            Action::Skeleton => self.call_skeleton(call, Arguments::of(call, &values, span), frame),
+            Action::SkeletonStep(step) => {
+                self.skeleton_step(step, &Arguments::of(call, &values, span), &frame.type_of(node))
+            }
+            Action::Device(_) | Action::Library => {
+                let error =
+                    Diagnostic::error(span, format!("`{}` only has a meaning inside a kernel", call.builtin.name));
+                self.fail(error.note("this is host code; write `kern … -> …` and launch it with `run`"))
+            }
+            Action::Host(action) => {
+                match action {
+                    HostAction::Zeros | HostAction::Load => {}
+                    HostAction::Sub | HostAction::Reshape | HostAction::View | HostAction::Part => {}
+                    HostAction::Run | HostAction::Swap => self.store_due(Trigger::Write)?,
+                    _ => self.store_due(Trigger::Output)?,
+                }
+                values.iter().try_for_each(|value| self.store(value))?;
+                self.host_call(action, &Arguments::of(call, &values, span), node, frame)
+            }
+        }
+    }
+
+    /// Calls `run` with these values in place of the call's own arguments.
+    pub fn run_with(&mut self, call: &Call, values: &[Value], span: Span) -> Result<()> {
+        self.step(span)?;
+        self.run(&Arguments::of(call, values, span)).map_err(|error| self.add_call_chain(error))
+    }
+
+    fn host_call(&mut self, action: HostAction, arguments: &Arguments, node: &Node, frame: &Frame) -> Result<Value> {
+        let front_end = self.launcher.front_end;
+        match action {
+            HostAction::Zeros => {
+                let sizes = match arguments.positional[..] {
+                    [rows, cols] => checked_sizes(&[rows.size()?, cols.size()?], arguments.span)?,
+                    _ => arguments.positional[0].extent()?,
+                };
+                return self.new_vector(Element::of_vector(&frame.type_of(node)), sizes, true, arguments.span);
+            }
+            HostAction::Sub => return views::sub(arguments),
+            HostAction::Reshape => return views::reshape(arguments),
+            HostAction::View => return views::view(arguments),
+            HostAction::Part => return views::part(arguments),
+            HostAction::Load => return front_end.load(self, arguments, &frame.type_of(node)),
+
+            HostAction::Run => self.run(arguments),
+            HostAction::Flush => match arguments.label("queue").map(queue_number).transpose()? {
+                Some(queue) => self.runtime(arguments.span, |runtime| runtime.flush(queue)),
+                None => self.runtime(arguments.span, |runtime| runtime.sync()),
+            },
+            HostAction::Swap => self.swap(arguments),
+            HostAction::AssertClose => self.assert_close(arguments),
+            HostAction::Print => {
+                self.print(&arguments[0], &frame.type_of(arguments.positional[0].node), arguments.span)
+            }
+
+            HostAction::Plot(kind) => front_end.plot(self, kind, arguments),
+            HostAction::Save => front_end.save(self, arguments),
+        }
+        .map(|()| Value::Unit)
+    }
+
+    fn operation(&self, op: Op, values: &[Value], span: Span) -> Result<Value> {
+        let mut room = [scalar(&values[0])?; 3];
+        let operands = &mut room[..values.len()];
+        for (operand, value) in operands.iter_mut().zip(values).skip(1) {
+            *operand = scalar(value)?;
+        }
+        let ty = operands[0].ty;
+        if op.is_shift() {
+            operands[1] = Scalar::integer(ty, operands[1].to_i64());
+        } else if op.needs_nonzero_divisor(ty) && operands[1].bits == 0 {
+            return self.fail(Diagnostic::error(span, Failure::DivisionByZero.describe([0; 2])));
+        }
+        let result = evaluate(op, operands).ok_or_else(|| Diagnostic::bug(format!("{op:?} on {ty}")))?;
+        // An integer that has overflowed is marked, so that it is not used as a size. These three operations bring
+        // a wrapped value back into a range that the user chose.
+        if !result.ty.is_integer() || !ty.is_integer() || matches!(op, Op::And | Op::Rem | Op::Lsr) {
+            return Ok(Value::Scalar(result));
+        }
+        let inherited =
+            values.iter().find_map(|value| if let Value::Wrapped(_, at) = value { Some(*at) } else { None });
+        let wrapped_at = inherited.or(op.wraps(operands, result).then_some(span));
+        Ok(wrapped_at.map_or(Value::Scalar(result), |at| Value::Wrapped(result, at)))
+    }
+}

@@ -1,0 +1,72 @@
+//! Adding operations to the plan, and running those that it says are due.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use sarek::types::Type;
+use sarek::value::Value;
+use sarek::{Diagnostic, Sizes, Span};
+
+use super::evaluator::{Evaluator, Recipe, Running, innermost};
+use crate::error::Result;
+use crate::plan::Trigger;
+use crate::value::{Delayed, DelayedId};
+
+impl Evaluator<'_, '_> {
+    /// Puts off the running skeleton, and returns its delayed vector. `element` and `store` become its `Recipe`.
+    pub(super) fn delay(&mut self, element_type: Type, sizes: Sizes, [element, store]: [Value; 2]) -> Result<Value> {
+        let (operation, stored) = (innermost(&mut self.running)?.operation.clone(), Rc::new(OnceCell::new()));
+        let id = self.plan.add(operation, Recipe { element, store, stored: stored.clone() });
+        Ok(Value::Vector(Rc::new(Delayed { id, element: element_type, sizes, stored, dropped: self.dropped.clone() })))
+    }
+
+    pub(super) fn can_fuse(&mut self, vector: &Value, span: Span) -> Result<bool> {
+        let Some(id) = Delayed::pending_id(vector) else { return Ok(false) };
+        let device = self.placement(span)?.device;
+        Ok(self.plan.can_fuse(id, &innermost(&mut self.running)?.operation, &device))
+    }
+
+    /// Gives the function that computes an element of a delayed vector, and leaves the plan as it is.
+    pub(super) fn peek_recipe(&self, vector: &Value) -> Result<Value> {
+        let recipe = Delayed::pending_id(vector).and_then(|id| self.plan.recipe(id));
+        Ok(recipe.ok_or_else(|| Diagnostic::bug("the recipe of a vector that is not delayed"))?.element.clone())
+    }
+
+    /// Fuses a delayed vector into the running skeleton, and gives the function that computes an element.
+    pub(super) fn fuse(&mut self, vector: &Value) -> Result<Value> {
+        let consumer = &mut innermost(&mut self.running)?.operation;
+        let recipe = Delayed::pending_id(vector).and_then(|id| self.plan.fuse(id, consumer));
+        Ok(recipe.ok_or_else(|| Diagnostic::bug("fusion with a vector that is not delayed"))?.element.clone())
+    }
+
+    /// Computes the delayed vectors in a value, but not those that a function has captured.
+    pub(super) fn store(&mut self, value: &Value) -> Result<()> {
+        match value {
+            Value::Tuple(parts) => parts.iter().try_for_each(|part| self.store(part)),
+            other => Delayed::pending_id(other).map_or(Ok(()), |id| self.run_operation(id)),
+        }
+    }
+
+    /// Computes the delayed vectors that cannot wait any longer.
+    pub(super) fn store_due(&mut self, trigger: Trigger) -> Result<()> {
+        if self.plan.is_empty() {
+            return Ok(());
+        }
+        // Releasing an operation drops its recipe, which may drop other delayed vectors in turn.
+        while let Some(id) = self.next_dropped() {
+            self.plan.release(id);
+        }
+        self.plan.due(trigger).into_iter().try_for_each(|id| self.run_operation(id))
+    }
+
+    fn next_dropped(&self) -> Option<DelayedId> {
+        self.dropped.borrow_mut().pop()
+    }
+
+    fn run_operation(&mut self, id: DelayedId) -> Result<()> {
+        let Some((operation, Recipe { store, stored, .. })) = self.plan.take(id) else { return Ok(()) };
+        let vector = self.run_skeleton(Running::new(Rc::unwrap_or_clone(operation)), store, vec![Value::Unit])?;
+        stored.get_or_init(|| vector);
+        Ok(())
+    }
+}

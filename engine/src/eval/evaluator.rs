@@ -1,0 +1,125 @@
+//! The state of the interpreter while it runs one phrase.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use sarek::tree::Lambda;
+use sarek::value::Value;
+use sarek::{Diagnostic, Name, Span};
+use spoc_runtime::Runtime;
+
+use crate::error::{Error, Result};
+use crate::launch::Launcher;
+use crate::plan::{Operation, Plan};
+use crate::value::Dropped;
+
+/// After this many steps of host code, the commands that are waiting to be batched are sent to the devices.
+const STEPS_BETWEEN_SUBMITS: u32 = 1024;
+
+pub(crate) struct Evaluator<'e, 'a> {
+    pub(super) launcher: &'e mut Launcher<'a>,
+    /// The calls in progress, the outermost first.
+    pub(super) calls: Vec<(Span, Rc<Lambda>)>,
+    /// The skeletons in progress, the outermost first.
+    pub(super) running: Vec<Running>,
+    pub(super) plan: Plan<Recipe>,
+    pub(super) dropped: Dropped,
+    /// The first assignment to each top-level mutable, which is kept so that a fault can undo it.
+    pub assignments: Vec<Assignment>,
+    steps: u32,
+}
+
+/// A call of a skeleton that the library is carrying out.
+pub(super) struct Running {
+    pub operation: Operation,
+    /// The name of the current stage, which tells the skeleton's extra launches from its main one.
+    pub stage: Option<Name>,
+    /// The arguments that are variables, with their names, so that errors can mention them.
+    pub named_arguments: Vec<(Value, Name)>,
+}
+
+/// The library's two ways to run an operation of the plan.
+pub(super) struct Recipe {
+    /// A function from an index to an element, which a skeleton that fuses the operation inlines.
+    pub element: Value,
+    /// A function that takes `()`, and computes and stores the whole vector.
+    pub store: Value,
+    /// The cell through which the delayed vector receives the result of `store`.
+    pub stored: Rc<OnceCell<Value>>,
+}
+
+pub(crate) struct Assignment {
+    pub name: Name,
+    pub mutable: Rc<RefCell<Value>>,
+    pub earlier_value: Value,
+}
+
+impl Running {
+    pub fn new(operation: Operation) -> Running {
+        Running { operation, stage: None, named_arguments: vec![] }
+    }
+
+    pub fn kernel_name(&self) -> Name {
+        let name = self.operation.name();
+        self.stage.as_ref().map_or(name.clone(), |stage| format!("{name} ({stage})").into())
+    }
+}
+
+impl<'e, 'a> Evaluator<'e, 'a> {
+    pub fn new(launcher: &'e mut Launcher<'a>) -> Evaluator<'e, 'a> {
+        Evaluator {
+            launcher,
+            calls: vec![],
+            running: vec![],
+            plan: Plan::default(),
+            dropped: Dropped::default(),
+            assignments: vec![],
+            steps: 0,
+        }
+    }
+
+    /// Fails with an error that also shows the calls in progress.
+    pub(super) fn fail<T>(&self, error: Diagnostic) -> Result<T> {
+        Err(self.with_calls(error).into())
+    }
+
+    pub(super) fn with_calls(&self, error: Diagnostic) -> Diagnostic {
+        error.called_from(&self.calls.iter().map(|(span, _)| *span).collect::<Vec<_>>())
+    }
+
+    /// Completes the error of a built-in, which knew nothing of the calls that led to it.
+    pub(super) fn add_call_chain(&self, error: Error) -> Error {
+        match error {
+            Error::BadCall(error) => self.with_calls(*error).into(),
+            Error::Runtime(error, span) => Error::Runtime(error, self.user_span(span)),
+            complete @ (Error::Source(_) | Error::WrongDevice(_)) => complete,
+        }
+    }
+
+    /// Returns `span` if it is in the user's code, or else the user's call that led into the library.
+    pub(super) fn user_span(&self, span: Span) -> Span {
+        let calls = self.calls.iter().rev().map(|(call, _)| *call);
+        [span].into_iter().chain(calls).find(|span| !span.is_library()).unwrap_or(span)
+    }
+
+    pub(super) fn runtime<T>(
+        &mut self,
+        span: Span,
+        ask: impl FnOnce(&mut Runtime) -> Result<T, spoc_runtime::Error>,
+    ) -> Result<T> {
+        self.launcher.state.ask(span, ask).map_err(|error| self.add_call_chain(error))
+    }
+
+    /// Checks for an interrupt, and now and then sends waiting commands to the devices. Every call and every trip of a
+    /// loop does this, so that all host code can be interrupted.
+    pub(super) fn step(&mut self, span: Span) -> Result<()> {
+        self.steps = (self.steps + 1) % STEPS_BETWEEN_SUBMITS;
+        self.launcher.state.unless_interrupted(span).map_err(|error| self.add_call_chain(error))?;
+        if self.steps == 0 { self.runtime(span, |runtime| runtime.submit()) } else { Ok(()) }
+    }
+}
+
+/// The innermost skeleton in progress.
+pub(super) fn innermost(running: &mut [Running]) -> Result<&mut Running> {
+    Ok(running.last_mut().ok_or_else(|| Diagnostic::bug("a skeleton's step outside any skeleton"))?)
+}

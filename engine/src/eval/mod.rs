@@ -1,0 +1,25 @@
+//! The interpreter of host code. It runs the typed tree as it stands, adds skeletons to the plan, and makes launches.
+//!
+//! `evaluator` has its state. Each other file adds the methods for one part of the language.
+
+mod axes;
+mod call;
+mod compare;
+mod delay;
+mod evaluator;
+mod frame;
+mod measure;
+mod node;
+mod placement;
+mod print;
+mod profile;
+mod run;
+mod services;
+mod shape;
+mod skeleton;
+mod total;
+mod vectors;
+mod views;
+
+pub(crate) use evaluator::{Assignment, Evaluator};
+pub use measure::Measured;

@@ -1,0 +1,201 @@
+//! Expressions, calls of functions, loops and assignments.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use sarek::element::build;
+use sarek::globals::Meaning;
+use sarek::lower::Failure;
+use sarek::tree::{For, Node, NodeKind, Pattern};
+use sarek::types::Instantiation;
+use sarek::value::{Closure, Value};
+use sarek::{Diagnostic, Name, Scalar, Span, limits};
+
+use super::evaluator::{Assignment, Evaluator};
+use super::frame::Frame;
+use crate::error::Result;
+use crate::plan::Trigger;
+use crate::value::scalar;
+
+/// Returns a copy of `whole` in which the part at `path` is replaced by `new`.
+fn replaced(whole: &Value, path: &[usize], new: Value) -> Value {
+    let Some((number, rest)) = path.split_first() else { return new };
+    let mut parts = whole.parts().to_vec();
+    parts[*number] = replaced(&parts[*number], rest, new);
+    Value::tuple(parts)
+}
+
+impl Evaluator<'_, '_> {
+    /// Runs a phrase, and leaves nothing in the plan. Returns its value, and the slots of a frame in which `pattern` is
+    /// bound to that value.
+    pub fn phrase(&mut self, node: &Node, pattern: &Pattern, frame_size: usize) -> Result<(Value, Vec<Value>)> {
+        let mut frame = Frame { slots: vec![Value::Unit; frame_size], types: &Instantiation::default() };
+        let value = self.node(node, &mut frame)?;
+        frame.slots.fill(Value::Unit);
+        self.store_due(Trigger::Write)?;
+        frame.bind(pattern, value.clone());
+        Ok((value, frame.slots))
+    }
+
+    pub(super) fn nodes(&mut self, nodes: &[Node], frame: &mut Frame) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            values.push(self.node(node, frame)?);
+        }
+        Ok(values)
+    }
+
+    fn holds(&mut self, condition: &Node, frame: &mut Frame) -> Result<bool> {
+        Ok(scalar(&self.node(condition, frame)?)?.is_true())
+    }
+
+    pub(super) fn node(&mut self, node: &Node, frame: &mut Frame) -> Result<Value> {
+        Ok(match &node.kind {
+            NodeKind::Literal(literal) => Value::Scalar(literal.at(frame.scalar_type_of(node)?, node.span)?),
+            NodeKind::Text(text) => Value::Text(text.clone()),
+            NodeKind::Local { slot, is_generic, .. } => match &frame.slots[*slot] {
+                Value::Function(f) if *is_generic => {
+                    Value::Function(Rc::new((**f).clone().at_within(&node.ty, frame.types)))
+                }
+                other => other.current(),
+            },
+            NodeKind::Global(definition) => match &definition.meaning {
+                Meaning::Function(lambda) => {
+                    Value::Function(Rc::new(Closure::generic(lambda).at_within(&node.ty, frame.types)))
+                }
+                Meaning::Literal(literal) => Value::Scalar(literal.at(frame.scalar_type_of(node)?, node.span)?),
+                Meaning::Value(value) => value.current(),
+            },
+            NodeKind::Tuple(parts) => Value::tuple(self.nodes(parts, frame)?),
+            NodeKind::Part(whole, selector) => {
+                self.node(whole, frame)?.parts()[selector.number(whole, frame.types)].clone()
+            }
+            NodeKind::Native(_) => {
+                return self.fail(Diagnostic::error(node.span, "native code only has a meaning inside a kernel"));
+            }
+            NodeKind::Zero => build(&frame.type_of(node), &mut Scalar::zero),
+            NodeKind::Vector(elements) => {
+                let elements = self.nodes(elements, frame)?;
+                self.vector_literal(&elements, &frame.type_of(node), node.span)?
+            }
+            NodeKind::Lambda(lambda) => Value::Function(Rc::new(Closure::new(lambda, frame.types, &frame.slots))),
+            NodeKind::Apply(callee, arguments) => {
+                let (callee, arguments) = (self.node(callee, frame)?, self.nodes(arguments, frame)?);
+                self.apply(callee, arguments, node.span)?
+            }
+            NodeKind::Call(call) => self.call(call, node, frame).map_err(|error| self.add_call_chain(error))?,
+            NodeKind::Block(statements, last) => {
+                for statement in statements {
+                    let value = self.node(&statement.value, frame)?;
+                    frame.bind(&statement.pattern, value);
+                }
+                let value = self.node(last, frame)?;
+                // Free the block's vectors now. Otherwise they would live until a loop's next trip had made new ones.
+                statements
+                    .iter()
+                    .for_each(|statement| statement.pattern.for_each_slot(&mut |slot| frame.slots[slot] = Value::Unit));
+                value
+            }
+            NodeKind::If(parts) => {
+                let branch = if self.holds(&parts[0], frame)? { 1 } else { 2 };
+                self.node(&parts[branch], frame)?
+            }
+            NodeKind::While(parts) => {
+                while self.holds(&parts[0], frame)? {
+                    self.step(node.span)?;
+                    self.trip(&parts[1], frame)?;
+                }
+                Value::Unit
+            }
+            NodeKind::For(the_loop) => self.for_loop(the_loop, node.span, frame)?,
+            NodeKind::Element(parts) => {
+                let element = self.element(parts, node.span, frame)?;
+                element.element.decode(&self.runtime(node.span, |runtime| runtime.peek(&element.data))?)
+            }
+            NodeKind::Assign(parts) => self.assign(&parts[0], &parts[1], frame)?,
+        })
+    }
+
+    pub(super) fn apply(&mut self, callee: Value, mut all: Vec<Value>, span: Span) -> Result<Value> {
+        let Value::Function(function) = callee else { return Err(Diagnostic::bug("a call of no function").into()) };
+        let lambda = &function.lambda;
+        all.splice(..0, function.applied.iter().cloned());
+        if all.len() < lambda.parameters.len() {
+            return Ok(Value::Function(Rc::new(Closure { applied: all, ..(*function).clone() })));
+        } else if let Some(failure) = Failure::of_recursion(lambda, self.calls.iter().map(|(_, caller)| caller)) {
+            return self.fail(Diagnostic::error(span, failure.describe([0; 2])));
+        } else if self.calls.len() >= limits::CALL_DEPTH {
+            let message = format!("calls are nested more than {} deep, which is the limit", limits::CALL_DEPTH);
+            return self.fail(Diagnostic::error(span, message));
+        }
+        self.step(span)?;
+        let surplus = all.split_off(lambda.parameters.len());
+        let mut frame = Frame { slots: function.frame(Value::Unit, Value::Function), types: &function.types };
+        lambda.parameters.iter().zip(all).for_each(|((pattern, _), argument)| frame.bind(pattern, argument));
+        self.calls.push((span, lambda.clone()));
+        let result = self.node(&lambda.body, &mut frame);
+        self.calls.pop();
+        if surplus.is_empty() { result } else { self.apply(result?, surplus, span) }
+    }
+
+    fn trip(&mut self, body: &Node, frame: &mut Frame) -> Result<()> {
+        self.node(body, frame)?;
+        if body.span.is_library() { Ok(()) } else { self.store_due(Trigger::EndOfTrip) }
+    }
+
+    fn for_loop(&mut self, the_loop: &For, span: Span, frame: &mut Frame) -> Result<Value> {
+        let bounds = self.nodes(&the_loop.bounds, frame)?;
+        let (first, last, step) = (scalar(&bounds[0])?, scalar(&bounds[1])?.to_i64(), scalar(&bounds[2])?.to_i64());
+        let (ty, first) = (first.ty, first.to_i64());
+        if step < 1 {
+            return self.fail(Diagnostic::error(the_loop.bounds[2].span, Failure::Step.describe([step, 0])));
+        }
+        let (range, step) = if the_loop.downward { (last..=first, -step) } else { (first..=last, step) };
+        for counter in
+            std::iter::successors(Some(first), |counter| counter.checked_add(step)).take_while(|c| range.contains(c))
+        {
+            self.step(span)?;
+            frame.bind(&the_loop.counter, Value::Scalar(Scalar::integer(ty, counter)));
+            self.trip(&the_loop.body, frame)?;
+        }
+        Ok(Value::Unit)
+    }
+
+    fn assign(&mut self, place: &Node, value: &Node, frame: &mut Frame) -> Result<Value> {
+        let no_mutable = || Diagnostic::bug("an assignment to no mutable");
+        let (place, path) = place.root_and_path(frame.types);
+        let target = match &place.kind {
+            NodeKind::Element(parts) => {
+                let (element, value) = (self.element(parts, place.span, frame)?, self.node(value, frame)?);
+                self.store_due(Trigger::Write)?;
+                let store = |bytes: &mut [u8]| {
+                    element.element.encode(&replaced(&element.element.decode(bytes), &path, value), bytes)
+                };
+                return self.runtime(place.span, |runtime| runtime.write(&element.data, store)).map(|()| Value::Unit);
+            }
+            NodeKind::Local { slot, .. } => frame.slots[*slot].clone(),
+            NodeKind::Global(definition) if let Meaning::Value(Value::Mutable(mutable)) = &definition.meaning => {
+                self.note_assignment(&definition.name, mutable);
+                Value::Mutable(mutable.clone())
+            }
+            _ => return Err(no_mutable().into()),
+        };
+        let Value::Mutable(cell) = target else { return Err(no_mutable().into()) };
+        let value = self.node(value, frame)?;
+        // Delayed vectors may read this mutable, so they are computed first. No recipe reads the library's own
+        // mutables.
+        if !place.span.is_library() {
+            self.store_due(Trigger::Write)?;
+        }
+        cell.replace_with(|whole| replaced(whole, &path, value));
+        Ok(Value::Unit)
+    }
+
+    /// Remembers what a top-level mutable held, so that a fault cannot leave it with a vector whose launch was skipped.
+    fn note_assignment(&mut self, name: &Name, mutable: &Rc<RefCell<Value>>) {
+        if !self.assignments.iter().any(|known| Rc::ptr_eq(&known.mutable, mutable)) {
+            let earlier_value = mutable.borrow().clone();
+            self.assignments.push(Assignment { name: name.clone(), mutable: mutable.clone(), earlier_value });
+        }
+    }
+}

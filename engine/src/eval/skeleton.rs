@@ -1,0 +1,185 @@
+//! Calls of skeletons. They are written in Sarek, and ask the engine for the steps that Sarek cannot express.
+
+use std::rc::Rc;
+
+use sarek::builtins::SkeletonStep;
+use sarek::element::{Element, build};
+use sarek::tree::Call;
+use sarek::types::{Head, Type};
+use sarek::value::Value;
+use sarek::{Diagnostic, Name, Scalar, ScalarType, Span};
+use spoc_runtime::DeviceInfo;
+
+use super::axes::axes_step;
+use super::evaluator::{Evaluator, Running, innermost};
+use super::frame::Frame;
+use crate::error::Result;
+use crate::launch::Origin;
+use crate::options::Tuning;
+use crate::plan::{Operation, Target, Trigger};
+use crate::value::{Argument, Arguments, Bins, TypedVector, common_sizes, scalar, sizes_in, sizes_value};
+
+/// Returns the facts that the library tunes its kernels by: whether the device is a GPU, whether it has warps, and
+/// whether one block may wait for another.
+fn traits_of(device: &DeviceInfo, tuning: Option<Tuning>) -> [bool; 3] {
+    match tuning {
+        Some(Tuning::CudaGpu) => [true, true, device.limits.blocks_can_wait],
+        Some(Tuning::OpenClGpu) => [true, false, false],
+        None => [device.is_gpu, device.limits.has_warps, device.limits.blocks_can_wait],
+    }
+}
+
+fn truth(value: bool) -> Value {
+    Value::Scalar(Scalar::bool(value))
+}
+
+/// Returns the user's name for one of a skeleton's vectors, for use in an error.
+fn name_of(running: &Running, vector: &Value) -> Name {
+    let is_same = |other: &Value| matches!((vector, other), (Value::Vector(a), Value::Vector(b)) if Rc::ptr_eq(a, b));
+    running.named_arguments.iter().find(|(own, _)| is_same(own)).map_or("the vector".into(), |(_, name)| name.clone())
+}
+
+impl Evaluator<'_, '_> {
+    /// Calls the library's definition of a skeleton, which the checker has added as the last argument. The definition
+    /// takes a pair for each label: whether the label was given, and its value.
+    pub(super) fn call_skeleton(&mut self, call: &Call, mut arguments: Arguments, frame: &Frame) -> Result<Value> {
+        let definition = arguments.positional.pop().ok_or_else(|| Diagnostic::bug("a skeleton with no definition"))?;
+        let (mut ty, mut values) = (frame.type_of(definition.node), vec![]);
+        for (label, _) in call.builtin.labels {
+            let Some([pair, rest]) = ty.parts(Head::Function) else { break };
+            let given = arguments.label(label).map(|given| Value::tuple(vec![truth(true), given.value.clone()]));
+            values.push(given.unwrap_or_else(|| build(pair, &mut Scalar::zero)));
+            ty = rest.clone();
+        }
+        values.extend(arguments.positional.iter().map(|argument| argument.value.clone()));
+        let named = |own: Argument| Some((own.value.clone(), own.node.name()?.clone()));
+        let running = Running {
+            operation: Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span),
+            stage: None,
+            named_arguments: arguments
+                .positional
+                .iter()
+                .copied()
+                .chain(arguments.label("into"))
+                .filter_map(named)
+                .collect(),
+        };
+        self.run_skeleton(running, definition.value.clone(), values)
+    }
+
+    pub(super) fn run_skeleton(&mut self, running: Running, function: Value, arguments: Vec<Value>) -> Result<Value> {
+        let span = running.operation.span;
+        self.running.push(running);
+        let result = self.apply(function, arguments, span);
+        self.running.pop();
+        result
+    }
+
+    /// Calls a function of the library that has no built-in of its own.
+    pub(super) fn library_call(
+        &mut self,
+        name: &str,
+        arguments: Vec<(Type, Value)>,
+        device: Rc<DeviceInfo>,
+        span: Span,
+    ) -> Result<Value> {
+        let (types, values) = arguments.into_iter().unzip();
+        let function = self.launcher.state.globals.library_function(name, types);
+        let function = function.ok_or_else(|| Diagnostic::bug(format!("the library lacks `{name}`")))?;
+        let operation = Operation::new(name, Target { device: Some(device), queue: 0 }, span);
+        self.run_skeleton(Running::new(operation), function, values)
+    }
+
+    /// Carries out one step that a skeleton asks of the engine. `ty` is the type of the step's result.
+    pub(super) fn skeleton_step(&mut self, step: SkeletonStep, arguments: &Arguments, ty: &Type) -> Result<Value> {
+        let (span, given) = (arguments.span, &arguments.positional);
+        Ok(match step {
+            SkeletonStep::VectorSizes => sizes_value(given[0].extent()?),
+            SkeletonStep::SizesOf => sizes_value(given[0].sizes()?),
+            SkeletonStep::CommonSizes => {
+                sizes_value(common_sizes([sizes_in(&arguments[0])?, sizes_in(&arguments[1])?], span)?)
+            }
+            SkeletonStep::Axes(step) => axes_step(step, arguments)?,
+            SkeletonStep::WithSizes => given[1].vector()?.shaped(sizes_in(&arguments[0])?.axes(), span)?,
+            SkeletonStep::Allocate => self.new_vector(Element::of_vector(ty), sizes_in(&arguments[0])?, false, span)?,
+            SkeletonStep::AllocateResult => {
+                let (element, placement) = (Element::of_vector(ty), self.placement(span)?);
+                let data = self.runtime(span, |runtime| runtime.result_on_device(&placement, element.size))?;
+                TypedVector { data, element }.into_value()
+            }
+            SkeletonStep::Truncate => {
+                let vector = given[0].vector()?;
+                vector.viewed_as(vector.data.truncated(given[1].scalar()?.bits))
+            }
+            SkeletonStep::Overlaps => {
+                truth(given[0].vector()?.data.region().overlaps(&given[1].vector()?.data.region()))
+            }
+            SkeletonStep::NameOf => Value::Text(name_of(innermost(&mut self.running)?, &arguments[0])),
+
+            SkeletonStep::Delay => {
+                let element = ty.element().ok_or_else(|| Diagnostic::bug("a delayed value that is no vector"))?;
+                self.delay(element.clone(), sizes_in(&arguments[0])?, [1, 2].map(|at| arguments[at].clone()))?
+            }
+            SkeletonStep::IsFusable => truth(self.can_fuse(&arguments[0], span)?),
+            SkeletonStep::PeekRecipe => self.peek_recipe(&arguments[0])?,
+            SkeletonStep::TakeRecipe => self.fuse(&arguments[0])?,
+            SkeletonStep::Compute => self.store(&arguments[0]).map(|()| Value::Unit)?,
+            SkeletonStep::ComputeAll => self.store_due(Trigger::Write).map(|()| Value::Unit)?,
+
+            SkeletonStep::IsImpure => truth(self.probe(arguments)?.user_effects.side_effect.is_some()),
+            SkeletonStep::CanFail => truth(self.probe(arguments)?.can_fail()),
+            SkeletonStep::Launch { streams, races_by_design } => self
+                .launch_for_skeleton(arguments, Origin::Skeleton { streams, races_by_design })
+                .map(|()| Value::Unit)?,
+            SkeletonStep::InStage => {
+                let outer = innermost(&mut self.running)?.stage.replace(given[0].text()?);
+                let result = self.apply(arguments[1].clone(), vec![Value::Unit], span)?;
+                innermost(&mut self.running)?.stage = outer;
+                result
+            }
+            SkeletonStep::DeviceTraits => {
+                let device = self.placement(span)?.device;
+                Value::tuple(traits_of(&device, self.launcher.state.config.tuning).map(truth).into())
+            }
+            SkeletonStep::NextSeed => {
+                self.launcher.state.unseeded_draws += 1;
+                Value::Scalar(Scalar::integer(ScalarType::I64, self.launcher.state.unseeded_draws as i64))
+            }
+
+            SkeletonStep::Require if given[0].scalar()?.is_true() => Value::Unit,
+            SkeletonStep::Require => return Err(arguments.error(&*given[1].text()?)),
+            SkeletonStep::RequireAtMost => {
+                let (highest, greatest, length) = (given[0].scalar()?, given[1].scalar()?, given[2].scalar()?);
+                if highest.to_i128() > greatest.to_i128() {
+                    let message = format!("{length} elements are too many to number with `{}`", greatest.ty);
+                    return self.fail(Diagnostic::error(span, message).note(&*given[3].text()?));
+                }
+                Value::Unit
+            }
+            SkeletonStep::ExactTotal => {
+                let ty = ty.scalar().ok_or_else(|| Diagnostic::bug("a total that is no number"))?;
+                self.exact_total(arguments, ty)?
+            }
+            SkeletonStep::BinEdges => self.bin_edges(arguments, ty)?,
+        })
+    }
+
+    /// Works out a histogram's bins. The arguments are the number of bins, the range, and whether the user gave the
+    /// range. The result is a tuple that starts with the vector of edges.
+    fn bin_edges(&mut self, arguments: &Arguments, result: &Type) -> Result<Value> {
+        let typed = result.components().and_then(<[Type]>::first).and_then(|own| Some((own, own.element()?.scalar()?)));
+        let (vector, element) = typed.ok_or_else(|| Diagnostic::bug("edges that are no vector of numbers"))?;
+        let end = |at: usize| scalar(&arguments[1].parts()[at]).map(Scalar::to_f64);
+        let bins =
+            Bins::new(element, scalar(&arguments[0])?.bits, [end(0)?, end(1)?], scalar(&arguments[2])?.is_true())
+                .map_err(|why| arguments.error(why))?;
+        let edges: Vec<_> = bins.edges.iter().copied().map(Value::Scalar).collect();
+        let tuple = |parts: [Scalar; 3]| Value::tuple(parts.map(Value::Scalar).into());
+        let [scale, shift] = [bins.scale, bins.shift].map(|factor| Scalar::float(ScalarType::F32, factor));
+        Ok(Value::tuple(vec![
+            self.vector_literal(&edges, vector, arguments.span)?,
+            tuple([bins.low, bins.high, Scalar::integer(ScalarType::I32, bins.last as i64)]),
+            tuple([Scalar::bool(bins.is_even), scale, shift]),
+        ]))
+    }
+}

@@ -1,0 +1,11 @@
+//! The one way from the engine up to whatever shows its work: a notebook, a terminal or another language.
+
+mod event;
+mod interface;
+mod lines;
+mod watched;
+
+pub use event::{Event, Profile};
+pub use interface::{FrontEnd, Services};
+pub use lines::{Line, Waste};
+pub use watched::{TouchedElement, Watched};

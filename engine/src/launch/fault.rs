@@ -1,0 +1,75 @@
+//! What is remembered of a launch, and the error for a check that fails in it.
+
+use std::rc::Rc;
+
+use sarek::diagnostic::counted;
+use sarek::ir::status::Fault;
+use sarek::lower::{Failure, Instance};
+use sarek::sizes::Measure;
+use sarek::{Diagnostic, Sources, Span};
+
+use crate::value::Shape;
+
+#[derive(Debug)]
+pub(crate) struct LaunchRecord {
+    /// The lowered kernel, or `None` for a kernel in C.
+    pub instance: Option<Rc<Instance>>,
+    pub shape: Shape,
+    /// Whether an error names the thread that failed. A skeleton's does not, since its threads mean nothing to the
+    /// user.
+    pub shows_thread: bool,
+    pub phrase: usize,
+    pub span: Span,
+}
+
+/// The built-in that gives a bound, if one does, and what the bound counts.
+fn spelled(along: Measure) -> Option<(String, &'static str)> {
+    Some(match along {
+        Measure::Length => ("length".into(), "element"),
+        Measure::Rows => ("rows".into(), "row"),
+        Measure::Cols => ("cols".into(), "column"),
+        Measure::Axis(axis) => (format!("dim {axis}"), "place"),
+        Measure::Leading(_) | Measure::Rank => return None,
+    })
+}
+
+impl LaunchRecord {
+    pub fn describe(&self, fault: &Fault, sources: &Sources) -> Diagnostic {
+        let Some(site) = self.instance.as_ref().and_then(|instance| instance.sites.get(fault.site.0 as usize)) else {
+            return Diagnostic::error(
+                self.span,
+                "this launch wrote over the memory through which kernels report faults",
+            );
+        };
+        let ((block, thread), rank) = (self.shape.locate(fault.thread), self.shape.rank());
+        let mut error = site.error(fault.details);
+        if self.shows_thread {
+            error = error.caption(format!("in {}", self.shape.name_thread(fault.thread)));
+        }
+        if error.labels.is_empty() {
+            error = error.label(self.span, "");
+        }
+
+        // The commonest mistake gets advice: the index is the thread's own, and the launch was rounded up to whole
+        // blocks.
+        let [index, bound] = fault.details;
+        let own_axis = (0..rank).find(|axis| {
+            index == i64::from(block[*axis]) * i64::from(self.shape.block[*axis]) + i64::from(thread[*axis])
+        });
+        if let (Failure::Index { name, along, position }, Some(axis)) = (&site.failure, own_axis)
+            && let Some((measure, unit)) = spelled(*along).filter(|_| self.shows_thread)
+        {
+            let indices =
+                sources.snippet(site.span).split_once(".(").and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or("i");
+            let written =
+                if *along == Measure::Length { indices } else { indices.split(',').nth(*position).unwrap_or("i") };
+            let (threads, places) = (counted(self.shape.threads_along(axis), "thread"), counted(bound, unit));
+            error = error.note(format!(
+                "{threads} ran for {places}; guard the access with `if {} < {measure} {name}`",
+                written.trim()
+            ));
+        }
+        let at = sources.excerpt(self.span);
+        error.note(format!("launched at {}, line {}", at.source_name, at.line_number))
+    }
+}

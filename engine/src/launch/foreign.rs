@@ -1,0 +1,148 @@
+//! Loading and launching a kernel that the user wrote in C.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use sarek::element::Element;
+use sarek::foreign::{Entry, ForeignKernel, Origin, Parameter, Passing, as_stored, with_assertions};
+use sarek::print::Dialect;
+use sarek::{Diagnostic, Sources, Span};
+use spoc_runtime::{DeviceInfo, ForeignArgument, ForeignLaunch, ForeignSource, Launch, Queue};
+
+use super::cache::ForeignCode;
+use super::compiler_log::log_errors;
+use super::fault::LaunchRecord;
+use super::launcher::Launcher;
+use crate::error::{Error, Result};
+use crate::value::{Argument, Arguments, Shape};
+
+/// Builds the source that the compiler is given for one cell or file. Blank lines replace the magic, so that the line
+/// numbers stay the same.
+pub(crate) fn foreign_source(entries: &[Entry], folder: PathBuf, sources: &Sources) -> ForeignSource {
+    let Entry { code, dialect, floats, .. } = entries[0];
+    let text = "\n".repeat(sources.excerpt(code).line_number - 1) + &with_assertions(sources.snippet(code), entries);
+    ForeignSource { dialect, text, floats, entries: entries.iter().map(|entry| entry.path.clone()).collect(), folder }
+}
+
+impl Launcher<'_> {
+    pub fn foreign_code(
+        &mut self,
+        kernel: &Rc<ForeignKernel>,
+        device: &Rc<DeviceInfo>,
+        span: Span,
+    ) -> Result<Rc<ForeignCode>> {
+        self.kernels.foreign.retain(|code| self.state.runtime.is_current(&code.program));
+        let is_wanted = |code: &&Rc<ForeignCode>| Rc::ptr_eq(&code.kernel, kernel) && Rc::ptr_eq(&code.device, device);
+        if let Some(known) = self.kernels.foreign.iter().find(is_wanted) {
+            return Ok(known.clone());
+        }
+        let code = Rc::new(self.load_foreign(kernel, device, span)?);
+        Ok(self.kernels.foreign.push_mut(code).clone())
+    }
+
+    fn load_foreign(&mut self, kernel: &Rc<ForeignKernel>, device: &Rc<DeviceInfo>, span: Span) -> Result<ForeignCode> {
+        let (entry, siblings, folder) = match (&kernel.origin, device.dialect()) {
+            (Origin::Cells(versions), dialect)
+                if let Some((entry, siblings)) = versions.iter().find(|(entry, _)| Some(entry.dialect) == dialect) =>
+            {
+                (entry.clone(), siblings.clone(), PathBuf::from("."))
+            }
+            (Origin::Files { stem, entry }, Some(dialect)) => {
+                let path = format!("{stem}.{}", dialect.extension());
+                let entry = self.read_external(kernel, &path, entry, dialect, span)?;
+                let siblings = Rc::from([entry.clone()]);
+                (entry, siblings, Path::new(".").join(&path).with_file_name(""))
+            }
+            _ => return Err(Error::WrongDevice(Box::new(wrong_device(kernel, device, span)))),
+        };
+        let position = siblings.iter().position(|own| own.path == entry.path);
+        let position = position.ok_or_else(|| Diagnostic::bug("a kernel that is not among those of its source"))?;
+        let source = foreign_source(&siblings, folder, &self.state.sources);
+        let program = self.state.runtime.load_foreign(device, &source, position).map_err(|error| match error {
+            spoc_runtime::Error::Rejected(log) => Error::Source(log_errors(&log, entry.code, &self.state.sources)),
+            other => Error::Runtime(other, span),
+        })?;
+        Ok(ForeignCode { kernel: kernel.clone(), device: device.clone(), entry, program })
+    }
+
+    /// Queues a launch of a kernel in C. `arguments` are those of `run`, and `span` is the nearest call in the user's
+    /// code.
+    pub fn launch_foreign(
+        &mut self,
+        code: &ForeignCode,
+        arguments: &Arguments,
+        shape: Shape,
+        queue: Queue,
+        span: Span,
+    ) -> Result<()> {
+        let shared_bytes = arguments.label("shared").map_or(Ok(0), Argument::size)?;
+        let (mut passed, mut vectors, mut all_shared) = (vec![], vec![], shared_bytes);
+        for (parameter, argument) in code.entry.parameters.iter().zip(&arguments.positional[1..]) {
+            let own = foreign_argument(parameter, *argument, &code.device)?;
+            match (parameter.passing, &own) {
+                (Passing::Pointer { is_written, .. }, _) => vectors.push((&argument.vector()?.data, is_written)),
+                (_, ForeignArgument::Local(bytes)) => all_shared = all_shared.saturating_add(*bytes),
+                _ => {}
+            }
+            passed.push(own);
+        }
+        self.state.ask(span, |_| code.device.admit_shared(all_shared))?;
+        if shape.threads() == 0 {
+            return Ok(());
+        }
+        let launch = Launch {
+            program: &code.program,
+            queue,
+            grid: shape.grid,
+            vectors: &vectors,
+            scalars: vec![],
+            foreign: Some(ForeignLaunch { block: shape.block, shared_bytes: shared_bytes as u32, arguments: passed }),
+            watch: None,
+            traffic: None,
+            may_stray: true,
+            is_timed: self.is_timed(),
+            tag: Rc::new(LaunchRecord { instance: None, shape, shows_thread: true, phrase: self.phrase, span }),
+        };
+        self.state.ask(span, |runtime| runtime.launch(launch))
+    }
+}
+
+fn foreign_argument(parameter: &Parameter, argument: Argument, device: &DeviceInfo) -> Result<ForeignArgument> {
+    Ok(match parameter.passing {
+        Passing::Value => {
+            let element = Element::new(&as_stored(&parameter.ty));
+            let mut bytes = vec![0; element.size];
+            element.encode(argument.value, &mut bytes);
+            ForeignArgument::Bytes(bytes)
+        }
+        Passing::Local { element_bytes } => {
+            let count = argument.size()?.max(1);
+            ForeignArgument::Local(count.saturating_mul(element_bytes as u64))
+        }
+        Passing::Pointer { alignment, .. } => {
+            let (vector, needed) = (argument.vector()?, device.limits.view_alignment.max(alignment as u64));
+            let [start, length] = [vector.data.offset(), vector.data.length()].map(|n| n * vector.element.size as u64);
+            if length > 0 && !start.is_multiple_of(needed) {
+                let message = format!(
+                    "this view starts {start} bytes into its vector, and here it must start at a multiple of {needed}"
+                );
+                return Err(Error::bad_call(
+                    Diagnostic::error(argument.node.span, message).note("pass a `copy` of it"),
+                ));
+            }
+            ForeignArgument::Vector { start: if length == 0 { 0 } else { start }, length }
+        }
+    })
+}
+
+fn wrong_device(kernel: &ForeignKernel, device: &DeviceInfo, span: Span) -> Diagnostic {
+    let dialects = match &kernel.origin {
+        Origin::Cells(versions) => versions.iter().map(|(entry, _)| entry.dialect).collect(),
+        Origin::Files { .. } => vec![Dialect::Cuda, Dialect::OpenCl],
+    };
+    let either =
+        |word: fn(Dialect) -> &'static str| dialects.iter().map(|own| word(*own)).collect::<Vec<_>>().join(" or ");
+    let message = format!("`{}` is {}, which {} cannot run", kernel.name, either(Dialect::name), device.name);
+    let magics = either(|dialect| if dialect == Dialect::Cuda { "`%device cuda`" } else { "`%device opencl`" });
+    Diagnostic::error(span, message).note(format!("select a device that can, with {magics}"))
+}

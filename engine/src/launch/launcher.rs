@@ -1,0 +1,112 @@
+//! The context in which one cell's launches are made.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use sarek::{Diagnostic, Name, Span};
+use spoc_runtime::{DeviceInfo, Kind};
+
+use super::cache::KernelCache;
+use crate::error::Result;
+use crate::front_end::{Event, FrontEnd};
+use crate::options::Options;
+use crate::state::State;
+
+pub(crate) struct Launcher<'a> {
+    pub state: &'a mut State,
+    pub kernels: &'a mut KernelCache,
+    pub front_end: &'a dyn FrontEnd,
+    pub options: &'a Options,
+    /// The number of the running phrase, which each launch's record carries.
+    pub phrase: usize,
+    /// Whether code is only being timed. If so, the front end is told only of warnings, progress and generated code.
+    pub is_muted: bool,
+    /// Whether the launches are spoc's own, for a plot or a measurement. Those are always timed, and never checked or
+    /// profiled.
+    pub is_unrecorded: bool,
+    /// The device that the options ask for, once it has been looked up.
+    device: Option<Rc<DeviceInfo>>,
+    /// The generated code that has been reported already, so that none is shown twice.
+    pub(super) emitted: HashSet<String>,
+    pub watching: Watching,
+}
+
+/// What `check` and `profile` have seen so far in a cell.
+#[derive(Default)]
+pub(crate) struct Watching {
+    /// The calls of `run` that have launched, each with its kernel's name. Only a call's first launch is profiled and
+    /// pictured.
+    pub seen: HashSet<(Span, Name)>,
+    pub launches_checked: u64,
+    pub warned: HashSet<Span>,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(
+        state: &'a mut State,
+        kernels: &'a mut KernelCache,
+        front_end: &'a dyn FrontEnd,
+        options: &'a Options,
+    ) -> Launcher<'a> {
+        Launcher {
+            state,
+            kernels,
+            front_end,
+            options,
+            phrase: 0,
+            is_muted: false,
+            is_unrecorded: false,
+            device: None,
+            emitted: HashSet::new(),
+            watching: Watching::default(),
+        }
+    }
+
+    /// Returns the device for work that does not name one.
+    pub fn default_device(&mut self, span: Span) -> Result<Rc<DeviceInfo>> {
+        let selector = if self.options.check { Some(Kind::Cpu.name()) } else { self.options.device.as_deref() };
+        match (&self.device, selector) {
+            (Some(found), _) => Ok(found.clone()),
+            (None, Some(selector)) => {
+                let found = self.state.ask(span, |runtime| runtime.catalogue.find(selector))?;
+                Ok(self.device.insert(found).clone())
+            }
+            (None, None) => self.state.ask(span, |runtime| runtime.selected()),
+        }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.options.is_timed || self.is_unrecorded
+    }
+
+    pub fn report(&self, event: Event) {
+        if !self.is_muted {
+            self.report_even_if_muted(event);
+        }
+    }
+
+    pub fn report_even_if_muted(&self, event: Event) {
+        self.front_end.report(event, &self.state.sources);
+    }
+
+    pub fn report_activity(&self, activity: String) {
+        self.report_even_if_muted(Event::Activity(activity));
+    }
+
+    /// Reports the warnings that have not been given before.
+    pub fn warn(&mut self, warnings: &[Diagnostic]) {
+        for warning in warnings {
+            if warning.labels.first().is_none_or(|label| self.state.warned.insert(label.span)) {
+                self.report_even_if_muted(Event::Warning(warning));
+            }
+        }
+    }
+
+    /// Reports what kernels in C had printed by the last sync.
+    pub fn report_printed(&mut self) {
+        let printed = self.state.runtime.take_printed();
+        if !printed.is_empty() {
+            self.report(Event::Printed(printed));
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! One launch of a kernel, from its values to the device's queue.
+
+mod cache;
+mod call;
+mod check;
+mod compile;
+mod compiler_log;
+mod emit;
+mod external;
+mod fault;
+mod findings;
+mod foreign;
+mod launcher;
+mod printf;
+mod queue;
+
+pub(crate) use cache::KernelCache;
+pub(crate) use call::{KernelCall, Origin};
+pub(crate) use compile::blame_native_code;
+pub(crate) use compiler_log::{log_errors, log_excerpt};
+pub(crate) use fault::LaunchRecord;
+pub(crate) use foreign::foreign_source;
+pub(crate) use launcher::Launcher;
+pub(crate) use queue::Prepared;

@@ -1,0 +1,119 @@
+//! Queueing a launch of a Sarek kernel.
+
+use std::rc::Rc;
+
+use sarek::lower::{Checks, Instance, NeededRank};
+use sarek::value::Value;
+use sarek::{Diagnostic, Scalar};
+use spoc_runtime::{Goal, Launch, Program, Vector, Watch, footprint};
+
+use super::cache::Lowered;
+use super::call::{KernelCall, Origin};
+use super::fault::LaunchRecord;
+use super::launcher::Launcher;
+use crate::error::{Error, Result};
+use crate::value::TypedVector;
+
+/// A launch whose kernel has been lowered and whose arguments have been checked. Its delayed vectors must be computed
+/// before it is queued.
+pub(crate) struct Prepared<'a> {
+    pub call: &'a KernelCall<'a>,
+    pub(super) lowered: Rc<Lowered>,
+    pub(super) leaves: Vec<Value>,
+}
+
+impl Prepared<'_> {
+    /// The vectors whose elements the kernel uses.
+    pub fn vectors(&self) -> impl Iterator<Item = &Value> {
+        self.lowered.instance.vectors.iter().map(|used| &self.leaves[used.leaf])
+    }
+}
+
+impl Launcher<'_> {
+    /// Lowers a launch's kernel and checks its arguments. Returns `None` if the launch has no threads.
+    pub fn prepare<'c>(&mut self, call: &'c KernelCall, is_watched: bool) -> Result<Option<Prepared<'c>>> {
+        let (lowered, leaves) = self.lower(call, is_watched)?;
+        admit(call, &lowered.instance, &leaves).map_err(Error::bad_call)?;
+        Ok((call.shape.threads() > 0).then_some(Prepared { call, lowered, leaves }))
+    }
+
+    /// Queues a launch, and returns its program. `watch` may be given only if the launch was prepared to be watched.
+    pub fn enqueue(&mut self, Prepared { call, lowered, leaves }: &Prepared, watch: Option<Watch>) -> Result<Program> {
+        let instance = &lowered.instance;
+        // A launch that is only counted leaves its vectors as they are.
+        let writes = watch.is_none_or(|watch| watch.goal != Goal::Count);
+        let mut vectors = Vec::with_capacity(instance.vectors.len());
+        for used in &instance.vectors {
+            let vector =
+                TypedVector::of(&leaves[used.leaf]).ok_or_else(|| Diagnostic::bug("a launch on a delayed vector"))?;
+            vectors.push((&vector.data, used.is_written && writes));
+        }
+        let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(leaves)).collect();
+        let program = self.program(call, lowered, are_distinct(&vectors), &scalars)?;
+        let record = LaunchRecord {
+            instance: Some(instance.clone()),
+            shape: call.shape,
+            shows_thread: call.origin == Origin::Run,
+            phrase: self.phrase,
+            span: call.user_span,
+        };
+        let launch = Launch {
+            program: &program,
+            queue: call.placement.queue,
+            grid: call.shape.grid,
+            vectors: &vectors,
+            traffic: bytes_moved(call, instance, &vectors, &scalars),
+            scalars,
+            foreign: None,
+            watch,
+            may_stray: lowered.options.checks == Checks::Off || !instance.native_spans.is_empty(),
+            is_timed: self.is_timed(),
+            tag: Rc::new(record),
+        };
+        match &instance.log {
+            Some((position, formats)) => self.launch_with_log(call, launch, *position, formats),
+            None => self.state.ask(call.user_span, |runtime| runtime.launch(launch)),
+        }?;
+        Ok(program)
+    }
+}
+
+/// Whether the vectors that are only read share no byte with those that are written, so that loads may be reordered.
+fn are_distinct(vectors: &[(&Vector, bool)]) -> bool {
+    let regions =
+        |written| vectors.iter().filter(move |(_, is_written)| *is_written == written).map(|(own, _)| own.region());
+    regions(false).all(|read| regions(true).all(|written| !written.overlaps(&read)))
+}
+
+/// Returns how many bytes a launch reads and writes, if that is known. It gives the rate shown beside a kernel's time.
+fn bytes_moved(call: &KernelCall, instance: &Instance, vectors: &[(&Vector, bool)], scalars: &[Scalar]) -> Option<u64> {
+    match call.origin {
+        Origin::Skeleton { streams, .. } => (streams && !instance.user_effects.has_random_access)
+            .then(|| footprint(vectors.iter().map(|(vector, _)| *vector))),
+        Origin::Run if call.shape.rank() == 1 => Some(instance.traffic.as_ref()?.bytes(call.shape.threads(), scalars)),
+        Origin::Run => None,
+    }
+}
+
+/// Refuses a launch that does not suit its kernel, such as one that passes a vector with no shape as a matrix.
+fn admit(call: &KernelCall, instance: &Instance, leaves: &[Value]) -> Result<(), Diagnostic> {
+    if let Some(effect) = instance.user_effects.side_effect.as_ref().filter(|_| call.origin != Origin::Run) {
+        return Err(effect.clone());
+    }
+    for NeededRank { leaf, rank, name, span } in &instance.needed_ranks {
+        if let Value::Vector(vector) = &leaves[*leaf]
+            && vector.sizes().rank() < *rank
+        {
+            return Err(vector
+                .sizes()
+                .too_few_axes(&format!("`{name}`"), *rank, *span)
+                .label(call.span, "in this launch"));
+        }
+    }
+    if let Some(read) = instance.reads_y.filter(|_| call.shape.is_default) {
+        let message = format!("`{}` reads a position along y, but this launch has one axis", instance.name());
+        let advice = "say what it covers with `~over:m`, or `~threads:(width, height)`";
+        return Err(Diagnostic::error(call.span, message).label(read, "read here").note(advice));
+    }
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! One call of a skeleton, and the graph of the calls that are fused into it.
+
+use std::rc::Rc;
+
+use sarek::{Name, Span};
+use spoc_runtime::{DeviceInfo, Queue};
+
+/// The device and queue that a call's labels ask for. If `device` is `None`, any device will do.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Target {
+    pub device: Option<Rc<DeviceInfo>>,
+    pub queue: Queue,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Operation {
+    /// The built-in that was called, such as `map2`.
+    pub skeleton: Name,
+    /// The operations that are computed inside this one's kernel, in the order in which they were fused.
+    pub fused: Vec<Rc<Operation>>,
+    pub target: Target,
+    pub span: Span,
+}
+
+impl Operation {
+    pub fn new(skeleton: &str, target: Target, span: Span) -> Operation {
+        Operation { skeleton: skeleton.into(), fused: vec![], target, span }
+    }
+
+    /// Counts this call and all the calls that are fused into it.
+    pub fn size(&self) -> usize {
+        1 + self.fused.iter().map(|input| input.size()).sum::<usize>()
+    }
+
+    /// Returns the name of the operation's kernel, such as `init |> map |> sum`.
+    pub fn name(&self) -> Name {
+        if self.fused.is_empty() {
+            return self.skeleton.clone();
+        }
+        let inputs: String = self.fused.iter().map(|input| format!("{} |> ", input.name())).collect();
+        (inputs + &self.skeleton).into()
+    }
+}

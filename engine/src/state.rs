@@ -1,0 +1,61 @@
+//! What an engine remembers from one cell to the next.
+
+use std::collections::{HashMap, HashSet};
+
+use sarek::globals::Globals;
+use sarek::{Diagnostic, ScalarType, Sources, Span};
+use spoc_runtime::{Interrupt, Runtime};
+
+use crate::error::{Error, Result};
+use crate::options::Config;
+
+pub struct State {
+    pub sources: Sources,
+    /// The top-level names.
+    pub globals: Globals,
+    pub runtime: Runtime,
+    pub interrupt: Interrupt,
+    pub(crate) config: Config,
+    /// How many calls of `random` have had no seed.
+    pub(crate) unseeded_draws: u64,
+    /// The places that have been warned about. None is warned about twice.
+    pub(crate) warned: HashSet<Span>,
+    /// The peaks that have been measured, keyed by the device's selector and the type of float.
+    pub(crate) peaks: HashMap<(String, ScalarType), Peaks>,
+}
+
+/// The best rates that a device was measured at, in GB/s and GFLOP/s.
+#[derive(Clone, Copy)]
+pub struct Peaks {
+    pub memory: f64,
+    pub arithmetic: f64,
+}
+
+impl State {
+    pub(crate) fn new(config: Config, interrupt: &Interrupt) -> Result<State, Diagnostic> {
+        Ok(State {
+            sources: Sources::default(),
+            globals: sarek::check::globals_with(&config.library)?,
+            runtime: Runtime::new(config.hosting, interrupt),
+            interrupt: interrupt.clone(),
+            config,
+            unseeded_draws: 0,
+            warned: HashSet::new(),
+            peaks: HashMap::new(),
+        })
+    }
+
+    /// Calls the runtime on behalf of the code at `span`, which an error then points to.
+    pub fn ask<T>(
+        &mut self,
+        span: Span,
+        ask: impl FnOnce(&mut Runtime) -> Result<T, spoc_runtime::Error>,
+    ) -> Result<T> {
+        ask(&mut self.runtime).map_err(|error| Error::Runtime(error, span))
+    }
+
+    /// Fails if the user has asked for an interrupt.
+    pub fn unless_interrupted(&self, span: Span) -> Result<()> {
+        if self.interrupt.is_raised() { Err(Error::Runtime(spoc_runtime::Error::interrupted(), span)) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,67 @@
+//! A vector whose elements have not been computed, and may never need memory. How to compute them is in the plan.
+
+use std::any::Any;
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use sarek::Sizes;
+use sarek::layout::Alignment;
+use sarek::types::Type;
+use sarek::value::{HostVector, Value, VectorForm};
+
+/// Names an operation of the plan.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct DelayedId(pub u64);
+
+/// The delayed vectors that the program has dropped, and that the plan has not been told of yet.
+pub(crate) type Dropped = Rc<RefCell<Vec<DelayedId>>>;
+
+/// A vector that has sizes but no elements yet. If it is still reachable when its phrase ends, it is computed then.
+#[derive(Debug)]
+pub(crate) struct Delayed {
+    pub id: DelayedId,
+    pub element: Type,
+    pub sizes: Sizes,
+    /// The real vector, once it has been computed.
+    pub stored: Rc<OnceCell<Value>>,
+    pub dropped: Dropped,
+}
+
+impl Delayed {
+    pub fn of(value: &Value) -> Option<&Delayed> {
+        let Value::Vector(vector) = value else { return None };
+        (&**vector as &dyn Any).downcast_ref()
+    }
+
+    /// Returns the id of the value's operation, if the value is a delayed vector that has not been stored yet.
+    pub fn pending_id(value: &Value) -> Option<DelayedId> {
+        Delayed::of(value).filter(|own| own.stored.get().is_none()).map(|own| own.id)
+    }
+}
+
+impl Drop for Delayed {
+    fn drop(&mut self) {
+        if self.stored.get().is_none() {
+            self.dropped.borrow_mut().push(self.id);
+        }
+    }
+}
+
+impl HostVector for Delayed {
+    fn form(&self) -> VectorForm {
+        VectorForm {
+            element: self.element.clone(),
+            is_wide: self.sizes.length() > i32::MAX as u64,
+            has_offset: false,
+            alignment: Alignment::FULL,
+        }
+    }
+
+    fn sizes(&self) -> Sizes {
+        self.sizes
+    }
+
+    fn offset(&self) -> u64 {
+        0
+    }
+}

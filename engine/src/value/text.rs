@@ -1,0 +1,40 @@
+//! Values as text.
+
+use sarek::types::Type;
+use sarek::value::Value;
+
+use super::vector::TypedVector;
+
+/// Writes a value as Sarek would read it, where that is possible. A vector is only described.
+pub fn text(value: &Value, ty: &Type) -> String {
+    let parts = || value.parts().iter().zip(ty.components().unwrap_or_default()).map(|(part, ty)| text(part, ty));
+    match value {
+        _ if let Some(variant) = ty.declared().filter(|declared| declared.is_variant) => {
+            let number = value.parts()[0].scalar().expect("a variant starts with its tag").bits as usize;
+            // Memory that nothing has written may hold any tag.
+            let Some(constructor) = variant.members.get(number) else { return format!("<tag {number}>") };
+            match text(&value.parts()[1 + number], &constructor.ty) {
+                _ if constructor.ty.is_unit() => constructor.name.to_string(),
+                payload if payload.starts_with(['(', '{']) || !payload.contains([' ', '-']) => {
+                    format!("{} {payload}", constructor.name)
+                }
+                payload => format!("{} ({payload})", constructor.name),
+            }
+        }
+        _ if let Some(record) = ty.declared() => {
+            let fields: Vec<_> =
+                record.members.iter().zip(parts()).map(|(field, part)| format!("{} = {part}", field.name)).collect();
+            format!("{{ {} }}", fields.join("; "))
+        }
+        Value::Scalar(scalar) | Value::Wrapped(scalar, _) => scalar.to_string(),
+        Value::Text(text) => text.to_string(),
+        Value::Unit | Value::Tuple(_) => format!("({})", parts().collect::<Vec<_>>().join(", ")),
+        Value::Vector(_) => {
+            TypedVector::of(value).map_or("<vector>".into(), |vector| format!("<{}>", vector.heading()))
+        }
+        Value::Function(function) if function.lambda.is_kernel => "<kernel>".into(),
+        Value::Foreign(_) => "<kernel>".into(),
+        Value::Function(_) => "<function>".into(),
+        Value::Mutable(_) => text(&value.current(), ty),
+    }
+}

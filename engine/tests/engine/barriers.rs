@@ -1,0 +1,42 @@
+//! A check notices the loss of any one of the library's barriers.
+
+use sarek::builtins::LIBRARY;
+use spoc_engine::{Config, Tuning};
+
+use crate::notebook::{Notebook, Outcome};
+
+const BARRIER: &str = "block_barrier ()";
+const USES_EVERY_BARRIER: &str = "
+let v = random 20_000
+let m = reshape 100 200 v
+ignore (sum v, scan (+.) 0. v, histogram v, sort v,
+  stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
+run (kern v -> if thread_idx_x = 0 then return ();
+  for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
+";
+
+fn checked_with(library: String) -> Outcome {
+    let mut notebook =
+        Notebook::with(Config { library: library.into(), tuning: Some(Tuning::CudaGpu), ..Config::default() });
+    notebook.options.check = true;
+    notebook.run(USES_EVERY_BARRIER)
+}
+
+#[test]
+fn the_whole_library_is_clean() {
+    let outcome = checked_with(LIBRARY.into());
+    assert_eq!(outcome.error, "");
+    assert!(outcome.events.last().unwrap().ends_with(" clean"), "{:?}", outcome.events);
+}
+
+#[test]
+fn each_barrier_is_missed() {
+    let places: Vec<_> = LIBRARY.match_indices(BARRIER).map(|(at, _)| at).collect();
+    assert!(!places.is_empty());
+    for at in places {
+        let mut library = LIBRARY.to_string();
+        library.replace_range(at..at + BARRIER.len(), &format!("{:1$}", "()", BARRIER.len()));
+        let line = LIBRARY[..at].lines().count();
+        assert!(checked_with(library).error.contains("error: data race"), "the barrier on line {line} is not missed");
+    }
+}

@@ -1,0 +1,203 @@
+//! Reading a file's columns of numbers.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::{AsBytes, DataType, FixedLenByteArray};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaData;
+use parquet::schema::types::ColumnDescriptor;
+use sarek::{Scalar, ScalarType};
+
+use super::footer;
+use super::pages::{Pages, SharedFile, is_supported};
+use crate::columnar::cells::{BATCH, Cell, Cells};
+use crate::columnar::columns::{BYTES, Column, NESTED, TEXT, TIMES};
+use crate::columnar::pandas;
+use crate::columnar::table::{Request, Stored, Table, guarded};
+use crate::error::{invalid, quoted, refusal};
+
+/// What the stored integers, floats or bytes of a column stand for.
+#[derive(Clone, Copy)]
+enum Meaning {
+    Number(ScalarType),
+    Decimal { scale: i32 },
+}
+
+/// An error says what the column holds instead of numbers.
+fn meaning(leaf: &ColumnDescriptor) -> Result<Meaning, &'static str> {
+    use ConvertedType as C;
+    let number = |ty| Ok(Meaning::Number(ty));
+    let decimal = Ok(Meaning::Decimal { scale: leaf.type_scale() });
+    // The crate fills in the older "converted" type wherever the logical type has an equivalent.
+    match (leaf.physical_type(), leaf.converted_type(), leaf.logical_type_ref()) {
+        _ if leaf.max_rep_level() > 0 || leaf.path().parts().len() > 1 => Err(NESTED),
+        (Physical::INT32 | Physical::INT64, C::DECIMAL, _) => decimal,
+        (Physical::FIXED_LEN_BYTE_ARRAY, C::DECIMAL, _) if (1..=16).contains(&leaf.type_length()) => decimal,
+        (_, C::DECIMAL, _) => Err("decimals of more than 38 digits"),
+        (Physical::FIXED_LEN_BYTE_ARRAY, _, Some(LogicalType::Float16)) if leaf.type_length() == 2 => {
+            number(ScalarType::F16)
+        }
+        (Physical::BOOLEAN, ..) => number(ScalarType::Bool),
+        (Physical::FLOAT, ..) => number(ScalarType::F32),
+        (Physical::DOUBLE, ..) => number(ScalarType::F64),
+        (Physical::INT32, C::UINT_8 | C::UINT_16 | C::UINT_32, _) => number(ScalarType::U32),
+        (Physical::INT64, C::UINT_64, _) => number(ScalarType::U64),
+        (Physical::INT32, C::INT_8 | C::INT_16 | C::INT_32, _) => number(ScalarType::I32),
+        (Physical::INT32, C::NONE, None | Some(LogicalType::Unknown)) => number(ScalarType::I32),
+        (Physical::INT64, C::INT_64, _) | (Physical::INT64, C::NONE, None) => number(ScalarType::I64),
+        (Physical::INT32 | Physical::INT64 | Physical::INT96, ..) => Err(TIMES),
+        (_, C::UTF8 | C::ENUM | C::JSON, _) => Err(TEXT),
+        _ => Err(BYTES),
+    }
+}
+
+impl Meaning {
+    fn of_bits(self, bits: i64) -> Cell {
+        match self {
+            Meaning::Number(ty) => Cell::Number(Scalar::integer(ty, bits)),
+            Meaning::Decimal { scale } => Cell::Decimal { digits: bits.into(), scale },
+        }
+    }
+
+    fn of_bytes(self, bytes: &FixedLenByteArray) -> Cell {
+        match self {
+            Meaning::Number(ty) => Cell::Number(Scalar::read(ty, bytes.data())),
+            Meaning::Decimal { scale } => Cell::decimal(bytes.data().iter(), scale),
+        }
+    }
+}
+
+struct ParquetFile {
+    file: Arc<SharedFile>,
+    metadata: ParquetMetaData,
+    columns: Vec<Column>,
+    /// The first leaf of the schema under each column. A nested column has several.
+    leaves: Vec<usize>,
+    rows: u64,
+}
+
+pub fn read(file: File, request: &Request) -> io::Result<Table> {
+    let metadata = guarded(|| footer::read(&file))?;
+    let (schema, remarks) = (metadata.file_metadata().schema_descr(), metadata.file_metadata().key_value_metadata());
+    let mut leaves = Vec::from_iter(0..schema.num_columns());
+    leaves.dedup_by_key(|leaf| schema.get_column_root_idx(*leaf));
+    let column = |leaf: &usize| Column {
+        name: schema.get_column_root(*leaf).name().into(),
+        other_content: meaning(&schema.column(*leaf)).err(),
+        is_index: false,
+    };
+    let mut columns: Vec<_> = leaves.iter().map(column).collect();
+    let from_pandas = remarks.into_iter().flatten().find(|remark| remark.key == pandas::METADATA_KEY);
+    pandas::annotate(&mut columns, from_pandas.and_then(|remark| remark.value.as_deref()));
+
+    let mut groups = metadata.row_groups().iter();
+    let rows = groups.try_fold(0_u64, |rows, group| rows.checked_add(group.num_rows().try_into().ok()?));
+    let Some(rows) = rows.filter(|rows| Ok(*rows) == metadata.file_metadata().num_rows().try_into()) else {
+        return invalid("its footer is damaged: its groups of rows do not add up to the number that it claims");
+    };
+    let file = Arc::new(SharedFile { bytes: file.metadata()?.len(), file: Arc::new(file) });
+    Table::read(&ParquetFile { file, metadata, columns, leaves, rows }, request)
+}
+
+impl Stored for ParquetFile {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn read_column(&self, column: usize, cells: &mut Cells) -> io::Result<()> {
+        let (name, at) = (quoted(self.columns[column].shown_name()), self.leaves[column]);
+        let leaf = self.metadata.file_metadata().schema_descr().column(at);
+        let meaning = meaning(&leaf).map_err(io::Error::other)?;
+        let width = (leaf.physical_type() == Physical::FIXED_LEN_BYTE_ARRAY).then(|| leaf.type_length() as usize);
+        for group in self.metadata.row_groups().iter().filter(|group| group.num_rows() > 0) {
+            let codec = group.column(at).compression_codec();
+            if !is_supported(codec) {
+                return invalid(format!(
+                    "it is compressed with {codec}; spoc reads SNAPPY, ZSTD, GZIP, BROTLI and LZ4_RAW"
+                ));
+            }
+            let mut chunk = Chunk {
+                name: &name,
+                rows: group.num_rows() as u64,
+                is_optional: leaf.max_def_level() > 0,
+                width,
+                cells,
+            };
+            let pages =
+                Pages::new(self.file.clone(), group.column(at), chunk.rows).map_err(|error| chunk.unreadable(error))?;
+            match get_column_reader(leaf.clone(), Box::new(pages)) {
+                ColumnReader::BoolColumnReader(own) => chunk.read(own, |value| meaning.of_bits((*value).into())),
+                ColumnReader::Int32ColumnReader(own) => chunk.read(own, |value| meaning.of_bits((*value).into())),
+                ColumnReader::Int64ColumnReader(own) => chunk.read(own, |value| meaning.of_bits(*value)),
+                ColumnReader::FloatColumnReader(own) => {
+                    chunk.read(own, |value| meaning.of_bits(value.to_bits().into()))
+                }
+                ColumnReader::DoubleColumnReader(own) => {
+                    chunk.read(own, |value| meaning.of_bits(value.to_bits() as i64))
+                }
+                ColumnReader::FixedLenByteArrayColumnReader(own) => chunk.read(own, |value| meaning.of_bytes(value)),
+                _ => invalid(format!("its column {name} does not hold numbers")),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// The part of a column that is in one group of rows.
+struct Chunk<'a, 'b> {
+    name: &'a str,
+    rows: u64,
+    is_optional: bool,
+    /// The length of each value, if they are arrays of bytes.
+    width: Option<usize>,
+    cells: &'a mut Cells<'b>,
+}
+
+impl Chunk<'_, '_> {
+    fn unreadable(&self, error: ParquetError) -> io::Error {
+        let reason = if let ParquetError::General(reason) = error { reason } else { error.to_string() };
+        refusal(&format!("its column {} cannot be decoded", self.name), reason)
+    }
+
+    fn read<T: DataType>(&mut self, mut reader: ColumnReaderImpl<T>, cell: impl Fn(&T::T) -> Cell) -> io::Result<()> {
+        let (mut levels, mut values, mut batch, mut left) = (vec![], vec![], vec![], self.rows);
+        loop {
+            let read = reader.read_records(BATCH, Some(&mut levels), None, &mut values);
+            let count = read.map_err(|error| self.unreadable(error))?.0 as u64;
+            if count > left || count == 0 && left > 0 {
+                return invalid(format!(
+                    "its column {} does not have the {} rows that its group claims",
+                    self.name, self.rows
+                ));
+            } else if count == 0 {
+                return Ok(());
+            }
+            // The delta encoding gives each value a length of its own, which a damaged page may get wrong.
+            if self.width.is_some_and(|width| values.iter().any(|value| value.as_bytes().len() != width)) {
+                return Err(self.unreadable(ParquetError::General("a value has the wrong length".into())));
+            }
+            let mut present = values.iter().map(&cell);
+            if self.is_optional {
+                // A level of 1 marks a value that is there. Only those are stored.
+                batch.extend(
+                    levels.iter().map(|level| if *level == 1 { present.next() } else { None }.unwrap_or(Cell::Missing)),
+                );
+            } else {
+                batch.extend(present);
+            }
+            self.cells.extend(&batch)?;
+            left -= count;
+            levels.clear();
+            values.clear();
+            batch.clear();
+        }
+    }
+}

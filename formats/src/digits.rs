@@ -1,0 +1,34 @@
+//! What a number in a table loses when it is loaded as a float.
+
+use sarek::{Scalar, ScalarType};
+
+/// The digits of a number in decimal text, with no zeros at either end.
+pub(crate) fn significant_digits(text: &str) -> String {
+    let digits: String = text.chars().take_while(|c| !"eE".contains(*c)).filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').into()
+}
+
+/// Whether the float `loaded` neither equals the number in the file nor prints as it. That number is `value`, or
+/// exactly `whole` if it is an integer.
+pub(crate) fn loses_digits(value: f64, whole: Option<i128>, loaded: Scalar) -> bool {
+    let is_rounded = !value.is_nan() && loaded.to_f64() != value && loaded.to_string().parse() != Ok(value);
+    is_rounded || whole.is_some_and(|whole| value as i128 != whole)
+}
+
+/// Whether a finite number has become infinite.
+pub(crate) fn overflows(value: f64, loaded: Scalar) -> bool {
+    value.is_finite() && loaded.to_f64().is_infinite()
+}
+
+/// Words the note on a number that lost digits. `place` says where it is, as in "on line 3".
+pub(crate) fn note_on_lost_digits(ty: ScalarType, number: &str, place: &str) -> String {
+    let is_beyond = |ty: ScalarType| number.parse::<i128>().is_ok_and(|whole| whole > ty.bounds().1);
+    let advice = match ty {
+        ScalarType::F64 if is_beyond(ScalarType::U64) => "",
+        ScalarType::F64 if is_beyond(ScalarType::I64) => "; annotate it as a `uint64 vector`",
+        ScalarType::F64 if number.parse::<f64>().is_ok() && number.parse::<i64>().is_err() => "",
+        ScalarType::F64 => "; annotate it as an `int64 vector`",
+        _ => "; annotate it as a `float64 vector`",
+    };
+    format!("has more digits than `{ty}` holds, as in {number} {place}{advice}")
+}

@@ -1,0 +1,215 @@
+//! `load`, and the type that a file's elements load as.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use sarek::check::StoredArray;
+use sarek::element::Element;
+use sarek::globals::Globals;
+use sarek::layout::Layout;
+use sarek::limits::AXES;
+use sarek::types::{Declared, Member, Type};
+use sarek::value::Value;
+use sarek::{Diagnostic, Name, ScalarType, Sizes, Span};
+use spoc_engine::value::{Arguments, TypedVector};
+use spoc_engine::{Error, Event, Result, Services, State};
+use spoc_formats::columnar::{self, Request, arrow, parquet};
+use spoc_formats::{Array, Format, Paging, Records, csv, invalid, npy, npz, picture, safetensors};
+use spoc_runtime::platform::{HUGE_PAGE, host_memory, prefer_huge_pages};
+
+use super::call::{check_labels, file_error, has_variant, stored_array};
+use crate::front_end::table_labels;
+
+fn field_names(ty: &Type) -> Option<Vec<String>> {
+    Some(ty.declared()?.members.iter().map(|member| member.name.to_lowercase()).collect())
+}
+
+/// Whether the two types have the same names for their fields, if both are records.
+fn fields_agree(found: &Type, wanted: &Type) -> bool {
+    !has_variant(wanted) && field_names(found).zip(field_names(wanted)).is_none_or(|(a, b)| a == b)
+}
+
+fn spelled_out(ty: &Type) -> String {
+    let Some(record) = ty.declared().filter(|own| !own.is_variant) else { return ty.to_string() };
+    let fields: Vec<_> = record.members.iter().map(|own| format!("{} : {}", own.name, spelled_out(&own.ty))).collect();
+    format!("{{ {} }}", fields.join("; "))
+}
+
+/// Reads the header of an array in a .npy, .npz or .safetensors file.
+fn open_array(format: Format, array: &StoredArray, records: Records) -> io::Result<Array> {
+    let (file, name) = (spoc_formats::open(&array.path)?, array.name.as_deref());
+    match format {
+        Format::Npz => npz::open(file, name, records),
+        Format::Safetensors => safetensors::open(file, name, records),
+        _ => npy::open(
+            file,
+            &(Path::new(&*array.path).file_stem().unwrap_or_default().to_string_lossy() + "_row"),
+            records,
+        ),
+    }
+}
+
+/// Fits a file's shape to a vector. A single value becomes one element, and surplus axes fold into the first.
+fn sizes_for(shape: &[u64]) -> io::Result<Sizes> {
+    let (leading, rest) = shape.split_at(shape.len().saturating_sub(AXES - 1).max(1).min(shape.len()));
+    let first = leading.iter().fold(1, |product: u64, size| product.saturating_mul(*size));
+    Sizes::new(&[&[first], rest].concat()).or_else(invalid)
+}
+
+fn rgba(globals: &mut Globals) -> Type {
+    let channel = |name: &str| Member { name: name.into(), is_mutable: true, ty: Type::Scalar(ScalarType::U8) };
+    globals.record_like("rgba".into(), ["r", "g", "b", "a"].map(channel).into())
+}
+
+/// Returns the type that an array's elements load as, or `None` for a table, which can load as any type of number. If
+/// they are records, this declares their type, unless Sarek has one like it.
+pub fn element_type(state: &mut State, array: &StoredArray, span: Span) -> Result<Option<Type>> {
+    let found = Format::of(&array.path).and_then(|format| match format {
+        Format::Npy | Format::Npz | Format::Safetensors => {
+            open_array(format, array, &mut |name, members| state.globals.record_like(name, members))
+                .map(|own| Some(own.ty))
+        }
+        Format::Png | Format::Jpeg => Ok(Some(rgba(&mut state.globals))),
+        Format::Csv | Format::Parquet | Format::Arrow => Ok(None),
+    });
+    found.map_err(|error| file_error(state, &error, "load", &array.path, span))
+}
+
+pub fn load(engine: &mut dyn Services, arguments: &Arguments, ty: &Type) -> Result<Value> {
+    let (stored, span) = (&stored_array(arguments)?, arguments.span);
+    let mut loader = Loader { engine, stored, path: &stored.path, element: Element::of_vector(ty), span };
+    let format = loader.or_refuse(Format::of(&stored.path))?;
+    check_labels(format, arguments)?;
+    match format {
+        Format::Npy | Format::Npz | Format::Safetensors => loader.array(format),
+        Format::Csv => loader.text_table(arguments),
+        Format::Parquet => loader.columnar_table(arguments, parquet::read),
+        Format::Arrow => loader.columnar_table(arguments, arrow::read),
+        Format::Png | Format::Jpeg => loader.picture(),
+    }
+}
+
+/// One call of `load`.
+struct Loader<'a> {
+    engine: &'a mut dyn Services,
+    stored: &'a StoredArray,
+    path: &'a str,
+    /// What the program wants the elements to be.
+    element: Element,
+    span: Span,
+}
+
+impl Loader<'_> {
+    fn or_refuse<T>(&mut self, outcome: io::Result<T>) -> Result<T> {
+        outcome.map_err(|error| file_error(self.engine.state(), &error, "load", self.path, self.span))
+    }
+
+    fn note(&mut self, what: &str) {
+        self.engine.report(Event::Notice(format!("note: `{}` {what}", self.path)));
+    }
+
+    /// Makes the error for a file whose elements cannot be what the program wants. `own` is the number that it stores.
+    fn wrong_type(&mut self, own: Option<ScalarType>) -> Result<Value> {
+        let found = element_type(self.engine.state(), self.stored, self.span)?.unwrap_or(self.element.ty.clone());
+        let [loaded, wanted] = [&found, &self.element.ty].map(spelled_out);
+        let name = self.stored.name.as_ref().map(|name| format!("`{name}` in ")).unwrap_or_default();
+        let message = format!("{name}`{}` loads as `{loaded}`, but here it must be `{wanted}`", self.path);
+        let narrow =
+            own.filter(|own| found.scalar() != Some(*own)).map(|own| format!(" or `{own} vector`")).unwrap_or_default();
+        let advice =
+            format!("annotate it as `{found} vector`{narrow}, and convert its elements with `map` if you need to");
+        Err(Error::bad_call(Diagnostic::error(self.span, message).note(advice)))
+    }
+
+    fn new_vector(&mut self, length: u64, fill: impl FnOnce(&mut [u8])) -> Result<TypedVector> {
+        let element = self.element.clone();
+        let data = self.engine.state().ask(self.span, |runtime| runtime.filled_on_host(element.size, length, fill))?;
+        Ok(TypedVector { data, element })
+    }
+
+    fn vector_from(&mut self, bytes: &[u8]) -> Result<TypedVector> {
+        self.new_vector((bytes.len() / self.element.size) as u64, |own| own.copy_from_slice(bytes))
+    }
+
+    /// Makes a vector whose elements `fill` reads from the file.
+    fn vector_filled_by(&mut self, length: u64, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) -> Result<TypedVector> {
+        let mut outcome = Ok(());
+        let vector = self.new_vector(length, |bytes| outcome = fill(bytes))?;
+        self.or_refuse(outcome).map(|()| vector)
+    }
+
+    fn picture(&mut self) -> Result<Value> {
+        let scalars = |ty| Layout::of(ty).fields().into_iter().map(|field| field.ty).collect::<Vec<_>>();
+        let found = rgba(&mut self.engine.state().globals);
+        if !fields_agree(&found, &self.element.ty) || scalars(&found) != scalars(&self.element.ty) {
+            return self.wrong_type(None);
+        }
+        let (pixels, was_deeper) = self.or_refuse(spoc_formats::open(self.path).and_then(picture::read))?;
+        if was_deeper {
+            self.note("has 16 bits in a channel, loaded as 8");
+        }
+        self.vector_from(&pixels)?.shaped(&[pixels.height().into(), pixels.width().into()], self.span)
+    }
+
+    fn array(&mut self, format: Format) -> Result<Value> {
+        // The file's records are not declared here, since their fields would hide those of the type that was asked for.
+        let undeclared = &mut |name: Name, members| Type::Declared(Declared::new(name, false, members));
+        let mut array = self.or_refuse(open_array(format, self.stored, undeclared))?;
+        if !fields_agree(&array.ty, &self.element.ty) || !array.loads_as(&self.element) {
+            return self.wrong_type(array.own_type());
+        }
+        let (element, interrupt) = (self.element.clone(), self.engine.state().interrupt.clone());
+        let sizes = self.or_refuse(sizes_for(&array.shape))?;
+        self.or_refuse(array.confirm_size(interrupt.flag()))?;
+
+        let paging = Paging { page_bytes: HUGE_PAGE, prepare: prefer_huge_pages };
+        let vector =
+            self.vector_filled_by(array.length, |bytes| array.read_into(bytes, &element, paging, interrupt.flag()))?;
+        if array.shape.len() > AXES {
+            self.note(&format!(
+                "has the shape {:?}, loaded as {sizes}, since a vector has at most {AXES} axes",
+                array.shape
+            ));
+        }
+        vector.shaped(sizes.axes(), self.span)
+    }
+
+    fn number_type(&mut self) -> Result<ScalarType> {
+        let refusal = || invalid(format!("a table loads as numbers, and here it must be `{}`", self.element.ty));
+        let ty = self.element.ty.scalar().map_or_else(refusal, Ok);
+        self.or_refuse(ty)
+    }
+
+    fn text_table(&mut self, arguments: &Arguments) -> Result<Value> {
+        let (options, ty) = (table_labels::options(arguments)?, self.number_type()?);
+        let interrupt = self.engine.state().interrupt.flag();
+        let read = spoc_formats::open(self.path).and_then(|file| csv::read(file, ty, &options, interrupt));
+        let table = self.or_refuse(read)?;
+        table.notes.iter().for_each(|note| self.note(note));
+        as_table(self.vector_from(&table.bytes)?, [table.rows, table.cols], arguments)
+    }
+
+    fn columnar_table(
+        &mut self,
+        arguments: &Arguments,
+        read: fn(File, &Request) -> io::Result<columnar::Table>,
+    ) -> Result<Value> {
+        let (columns, ty) = (table_labels::columns(arguments)?, self.number_type()?);
+        let interrupt = self.engine.state().interrupt.clone();
+        // The values are in memory twice for a moment: as columns, and as the vector.
+        let request = Request { ty, columns: &columns, most_bytes: host_memory().1 / 2, interrupt: interrupt.flag() };
+        let table = self.or_refuse(spoc_formats::open(self.path).and_then(|file| read(file, &request)))?;
+        table.notes.iter().for_each(|note| self.note(note));
+        let vector = self.vector_filled_by(table.rows * table.cols, |bytes| {
+            prefer_huge_pages(bytes);
+            table.write_rows(bytes, interrupt.flag())
+        })?;
+        as_table(vector, [table.rows, table.cols], arguments)
+    }
+}
+
+/// A table is a matrix, unless `~column` asked for one column as a vector.
+fn as_table(vector: TypedVector, shape: [u64; 2], arguments: &Arguments) -> Result<Value> {
+    if arguments.label("column").is_some() { Ok(vector.into_value()) } else { vector.shaped(&shape, arguments.span) }
+}

@@ -1,0 +1,102 @@
+//! The table of a profile, which shows each line of source with its share of the time and its counters.
+
+use html_escape::encode_text;
+use sarek::Sources;
+use sarek::format::{general, one_line};
+use spoc_engine::front_end::Line;
+
+use crate::output::Display;
+
+const WIDEST_SOURCE: usize = 100;
+/// A gap of up to this many idle lines, between two lines that did something, is still shown.
+const LONGEST_GAP: usize = 3;
+
+enum Figure {
+    Count(u64),
+    /// A numerator and a denominator.
+    Ratio(u64, u64),
+    Share(u64, u64),
+}
+
+type Column = (&'static str, fn(&Line) -> Figure);
+
+const COLUMNS: [Column; 12] = [
+    ("executions", |line| Figure::Count(line.lanes)),
+    ("active lanes", |line| Figure::Ratio(line.lanes, line.warps)),
+    ("taken", |line| Figure::Share(line.lanes_taking, line.lanes_branching)),
+    ("divergent", |line| Figure::Share(line.divergent, line.branches)),
+    ("loads", |line| Figure::Count(line.loads.count)),
+    ("sectors/load", |line| Figure::Ratio(line.loads.transactions, line.loads.count)),
+    ("stores", |line| Figure::Count(line.stores.count)),
+    ("sectors/store", |line| Figure::Ratio(line.stores.transactions, line.stores.count)),
+    ("shared", |line| Figure::Count(line.shared.count)),
+    ("conflicts/access", |line| Figure::Ratio(line.shared.excess, line.shared.count)),
+    ("atomic collisions", |line| Figure::Count(line.collisions)),
+    ("flops", |line| Figure::Count(line.flops.iter().sum())),
+];
+
+impl Figure {
+    fn text(&self, scale: f64) -> String {
+        match *self {
+            Figure::Count(0) | Figure::Ratio(_, 0) | Figure::Share(_, 0) => String::new(),
+            Figure::Count(count) => {
+                let count = (count as f64 * scale).round();
+                let unit = [(1e12, "T"), (1e9, "G"), (1e6, "M")].into_iter().find(|(size, _)| count >= *size);
+                unit.map_or(count.to_string(), |(size, name)| general(count / size, 4) + name)
+            }
+            Figure::Ratio(part, whole) => general(part as f64 / whole as f64, 3),
+            Figure::Share(part, whole) => match 100.0 * part as f64 / whole as f64 {
+                0.0..0.5 if part > 0 => "<1%".into(),
+                99.5.. if part < whole => ">99%".into(),
+                percent => format!("{percent:.0}%"),
+            },
+        }
+    }
+}
+
+fn with_short_gaps(lines: &[Line], sources: &Sources) -> Vec<Line> {
+    let mut all: Vec<Line> = vec![];
+    for line in lines {
+        let near = all
+            .last()
+            .filter(|last| last.span.source == line.span.source && line.number - last.number <= LONGEST_GAP + 1);
+        let gap = near.map_or(0..0, |last| last.number + 1..line.number);
+        all.extend(gap.filter_map(|number| Some(Line::empty(sources.line(line.span.source, number)?, number))));
+        all.push(line.clone());
+    }
+    all
+}
+
+/// Makes the table of a profile's lines. `scale` turns the counts of a sample into those of the whole launch.
+pub(super) fn table(lines: &[Line], scale: f64, sources: &Sources) -> Display {
+    let lines = with_short_gaps(lines, sources);
+    let is_used = |(_, figure): &&Column| lines.iter().any(|line| !figure(line).text(1.0).is_empty());
+    let columns: Vec<_> = COLUMNS.iter().filter(is_used).collect();
+    let total = lines.iter().map(Line::cycles).sum::<f64>().max(f64::MIN_POSITIVE);
+    let heading = ["heat", "line", "source"].into_iter().chain(columns.iter().map(|(name, _)| *name));
+    let mut rows = vec![heading.map(String::from).collect::<Vec<_>>()];
+    let aligned =
+        |column| if column == 2 { "text-align:left;white-space:pre;font-family:monospace" } else { "text-align:right" };
+    let cells = |row: &[String], tag: &str, heat: f64| -> String {
+        let glow = format!(";background:rgba(235,90,30,{:.2})", 0.8 * heat.sqrt());
+        let cell = |(column, text): (usize, &String)| {
+            let style = format!("{};padding:1px 6px{}", aligned(column), if column == 0 { &glow } else { "" });
+            format!("<{tag} style=\"{style}\">{}</{tag}>", encode_text(text))
+        };
+        format!("<tr>{}</tr>", row.iter().enumerate().map(cell).collect::<String>())
+    };
+    let mut html = format!("<table style=\"table-layout:auto\">{}", cells(&rows[0], "th", 0.0));
+    for line in &lines {
+        let (heat, is_own) = (line.cycles() / total, line.span.source == lines[0].span.source);
+        let place = if is_own { String::new() } else { format!("{}: ", sources.excerpt(line.span).source_name) };
+        let start = [
+            if heat >= 0.005 { format!("{:.0}%", 100.0 * heat) } else { String::new() },
+            format!("{place}{}", line.number),
+            one_line(&sources.snippet(line.span).replace('\t', "    "), WIDEST_SOURCE),
+        ];
+        let row: Vec<_> = start.into_iter().chain(columns.iter().map(|(_, figure)| figure(line).text(scale))).collect();
+        html += &cells(&row, "td", heat);
+        rows.push(row);
+    }
+    Display { html: Some(html + "</table>"), ..Display::table(&rows) }
+}

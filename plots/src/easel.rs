@@ -1,0 +1,180 @@
+//! What outlasts one call of `plot`: the last chart, for overlays, and a cell's animation.
+
+use std::time::{Duration, Instant};
+
+use sarek::diagnostic::counted;
+use sarek::{Diagnostic, Name};
+
+use crate::axis::Extent;
+use crate::canvas::Animated;
+use crate::chart::Chart;
+use crate::figure::Figure;
+use crate::layout;
+use crate::picture::Picture;
+
+pub const MOST_SERIES: usize = 64;
+/// When an animation reaches this many frames, every second one is dropped.
+const MOST_FRAMES: usize = 48;
+const BETWEEN_UPDATES: Duration = Duration::from_millis(150);
+
+/// A figure that takes the place of any earlier one with the same id.
+pub struct Drawing {
+    pub id: u64,
+    pub figure: Figure,
+}
+
+#[derive(Default)]
+pub struct Easel {
+    last: Option<Sheet>,
+    animation: Option<Animation>,
+    drawings: u64,
+}
+
+#[derive(Clone)]
+struct Sheet {
+    chart: Chart,
+    id: u64,
+    /// The vector's name. It is the title of a chart with one series, and becomes a label when another is overlaid.
+    name: Option<Name>,
+}
+
+struct Animation {
+    /// The frames that are kept from before the latest one, which are one in every `stride`.
+    frames: Vec<Chart>,
+    latest: Sheet,
+    count: usize,
+    stride: usize,
+    next_update: Instant,
+}
+
+impl Sheet {
+    fn titled(&self) -> Chart {
+        let mut chart = self.chart.clone();
+        chart.captions.title = chart.captions.title.or(self.name.clone().filter(|_| chart.series.len() == 1));
+        chart
+    }
+
+    fn drawing(&self, wants_picture: bool) -> Result<Drawing, Diagnostic> {
+        Ok(Drawing { id: self.id, figure: self.titled().figure(wants_picture)? })
+    }
+
+    fn overlaid(mut self, mut top: Chart, name: Option<Name>) -> Sheet {
+        let own = &mut self.chart;
+        if own.image().is_none() {
+            for (series, name) in [(own.series.first_mut(), self.name.take()), (top.series.first_mut(), name)] {
+                series.into_iter().for_each(|series| series.label = series.label.take().or(name.clone()));
+            }
+        }
+        own.series.extend(top.series);
+        own.captions.title = top.captions.title.or(own.captions.title.take()).or(self.name.clone());
+        own.captions.x = top.captions.x.or(own.captions.x.take());
+        own.captions.y = top.captions.y.or(own.captions.y.take());
+        own.is_log = [0, 1].map(|axis| own.is_log[axis] || top.is_log[axis]);
+        own.extents = [0, 1].map(|axis| top.extents[axis].or(own.extents[axis]));
+        own.ticks = top.ticks;
+        self
+    }
+}
+
+impl Easel {
+    pub fn series_so_far(&self) -> usize {
+        self.last.as_ref().map_or(0, |last| last.chart.series.len())
+    }
+
+    /// Whether the last chart, if there is one, has axes for an overlay to share.
+    pub fn has_axes(&self) -> bool {
+        self.last.as_ref().is_none_or(|last| last.chart.has_axes())
+    }
+
+    /// Adds a chart, and gives what to show. The frames of an animation are shown only now and then.
+    pub fn put(
+        &mut self,
+        chart: Chart,
+        name: Option<Name>,
+        overlays: bool,
+        is_frame: bool,
+        wants_picture: bool,
+    ) -> Result<Option<Drawing>, Diagnostic> {
+        self.drawings += 1;
+        let under = self.last.take().filter(|_| overlays);
+        let mut sheet = match under.clone() {
+            Some(under) => under.overlaid(chart, name),
+            None => Sheet { chart, id: self.drawings, name },
+        };
+        if is_frame {
+            sheet.id = self.animation.as_ref().map_or(self.drawings, |own| own.latest.id);
+            self.add_frame(sheet.clone());
+        }
+        // A frame does not replace the plot under it, so that the next frame is overlaid on the same plot.
+        self.last = under.filter(|_| is_frame).or(Some(sheet.clone()));
+        let Some(animation) = self.animation.as_mut().filter(|own| own.latest.id == sheet.id) else {
+            return sheet.drawing(wants_picture).map(Some);
+        };
+        animation.latest = sheet;
+        let began = Instant::now();
+        let drawing =
+            (wants_picture && began >= animation.next_update).then(|| animation.latest.drawing(true)).transpose()?;
+        if drawing.is_some() {
+            animation.next_update = Instant::now() + BETWEEN_UPDATES.max(began.elapsed() * 3);
+        }
+        Ok(drawing)
+    }
+
+    fn add_frame(&mut self, sheet: Sheet) {
+        let Some(own) = &mut self.animation else {
+            self.animation =
+                Some(Animation { frames: vec![], latest: sheet, count: 1, stride: 1, next_update: Instant::now() });
+            return;
+        };
+        own.frames.extend((own.count - 1).is_multiple_of(own.stride).then(|| own.latest.titled()));
+        own.count += 1;
+        if own.frames.len() >= MOST_FRAMES {
+            own.frames = own.frames.drain(..).step_by(2).collect();
+            own.stride *= 2;
+        }
+    }
+
+    /// Returns the animation of a cell's frames, when the cell ends. All the frames get the same axes and colours.
+    pub fn finish(&mut self, wants_picture: bool) -> Result<Option<Drawing>, Diagnostic> {
+        let Some(Animation { mut frames, latest, count, .. }) = self.animation.take() else { return Ok(None) };
+        frames.push(latest.titled());
+        let all = |of: &dyn Fn(&Chart) -> Option<Extent>| frames.iter().filter_map(of).reduce(Extent::with);
+        let extents = [0, 1].map(|axis| all(&|frame| frame.image().is_none().then(|| frame.extent(axis))));
+        // A logarithmic scale of colours could not show the range of a linear one, so each kind has its own.
+        let ranges = [false, true]
+            .map(|is_log| all(&|frame| frame.colours().filter(|own| own.is_log == is_log).map(|own| own.extent)));
+        for frame in &mut frames {
+            frame.extents = if frame.image().is_none() { extents } else { [None; 2] };
+            let colours = frame.series.iter_mut().filter_map(|series| series.colours.as_mut());
+            colours.for_each(|own| own.extent = ranges[usize::from(own.is_log)].unwrap_or(own.extent));
+        }
+        let fitted = wants_picture.then(|| animated_to_fit(&frames, count)).transpose()?;
+        let kept = match fitted.as_ref().map_or(frames.len(), |(_, kept)| *kept) {
+            kept if kept < frames.len() => format!(", of which {kept} are kept so that it fits in one message"),
+            kept if kept < count => format!(", of which {kept} are kept"),
+            _ => String::new(),
+        };
+        let text =
+            format!("animation of {}{kept}, ending with {}", counted(count, "frame"), frames[frames.len() - 1].text());
+        Ok(Some(Drawing { id: latest.id, figure: Figure { text, picture: fitted.map(|(picture, _)| picture) } }))
+    }
+}
+
+/// Animates as many frames as fit in one message, evenly spaced from the first to the last. Also returns how many that
+/// is.
+fn animated_to_fit(all: &[Chart], drawn: usize) -> Result<(Picture, usize), Diagnostic> {
+    let mut frames = all.to_vec();
+    loop {
+        let still = layout::alone(&frames[frames.len() - 1])?;
+        let kept = match still.animated(frames.iter().map(layout::alone))? {
+            Animated::Whole(picture) => return Ok((picture, frames.len())),
+            // Keep one frame fewer than fitted, since the next choice of frames may be a little larger.
+            Animated::FullAfter(fitted) => fitted.saturating_sub(1),
+        };
+        if kept < 2 {
+            return Ok((still.encoded()?, 1));
+        }
+        frames = (0..kept).map(|at| all[at * (all.len() - 1) / (kept - 1)].clone()).collect();
+        frames.iter_mut().for_each(|frame| frame.notice = Some(format!("{kept} of {drawn} frames fit in one message")));
+    }
+}
