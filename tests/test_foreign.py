@@ -480,6 +480,12 @@ def test_strict_c_does_not_fuse(kernel, device):
     assert "line 6" in kernel.execute(f"{first} --strict\n{rest}KERNEL void k() {{\n missing; }}").error
 
 
+def test_a_negated_short_wraps(kernel):
+    kernel.c("KERNEL void negate(GLOBAL short* v, GLOBAL int* out) { out[0] = (short)-v[0]; }")
+    launch = "let out = [| 0 |]\nrun negate [| int16 (-32768) |] out ~block:1 ~grid:1\nprint out.(0)"
+    assert printed(kernel.sarek(launch)) == "-32768\n"
+
+
 def test_a_minus_in_a_chain_of_min_is_kept(kernel):
     kernel.c("KERNEL void least(GLOBAL int* v) { v[0] = min(min(v[0], -v[1]), v[2]); }")
     assert printed(kernel.sarek("let v = [| 5; 7; 9 |]\nrun least v ~block:1 ~grid:1\nprint v.(0)")) == "-7\n"

@@ -15,9 +15,10 @@ pub(crate) fn loses_digits(value: f64, whole: Option<i128>, loaded: Scalar) -> b
     is_rounded || whole.is_some_and(|whole| value as i128 != whole)
 }
 
-/// Whether a finite number has become infinite.
-pub(crate) fn overflows(value: f64, loaded: Scalar) -> bool {
-    value.is_finite() && loaded.to_f64().is_infinite()
+/// Words the end of a sentence about a number that `ty` cannot hold. `value` is the nearest `float64`.
+pub(crate) fn beyond_type(ty: ScalarType, value: f64) -> String {
+    let advice = if ty.is_float() && value.is_finite() { "; annotate it as a `float64 vector`" } else { "" };
+    format!("which is no `{ty}`{advice}")
 }
 
 /// Words the note on a number that lost digits. `place` says where it is, as in "on line 3".

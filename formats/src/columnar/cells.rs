@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use sarek::{Scalar, ScalarType};
 
-use crate::digits::{loses_digits, overflows, significant_digits};
+use crate::digits::{beyond_type, loses_digits, significant_digits};
 use crate::error::{invalid, quoted, unless_interrupted};
 
 /// How many cells a reader decodes at a time.
@@ -132,7 +132,8 @@ impl<'a> Cells<'a> {
         if self.rounded.is_none() && is_rounded() {
             self.rounded = Some((self.count, cell));
         }
-        (!overflows(value, loaded)).then_some(loaded)
+        let overflows = value.is_finite() && loaded.to_f64().is_infinite();
+        (!overflows).then_some(loaded)
     }
 
     fn refuse(&self, cell: Cell) -> io::Result<()> {
@@ -141,7 +142,10 @@ impl<'a> Cells<'a> {
             Cell::Missing => {
                 format!("row {row} has no value in column {name}, and `{ty}` has no NaN; load it as floats")
             }
-            _ => format!("row {row} has `{cell}` in column {name}, which is no `{ty}`"),
+            _ => {
+                let why = beyond_type(ty, cell.to_string().parse().unwrap_or(f64::NAN));
+                format!("row {row} has `{cell}` in column {name}, {why}")
+            }
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use sarek::ScalarType;
 use sarek::diagnostic::nearest;
 
 use crate::csv::folded;
@@ -11,6 +12,20 @@ pub(super) const TEXT: &str = "text";
 pub(super) const TIMES: &str = "dates or times";
 pub(super) const NESTED: &str = "lists or records";
 pub(super) const BYTES: &str = "binary data";
+
+/// The formats' crates read a schema by recursion, so a deeper one could overflow the stack.
+pub(super) const DEEPEST_NESTING: usize = 100;
+
+pub(super) fn nested_too_deep<T>() -> io::Result<T> {
+    invalid(format!("its columns nest more than {DEEPEST_NESTING} deep"))
+}
+
+/// What the stored values of a column of numbers stand for.
+#[derive(Clone, Copy)]
+pub(super) enum Meaning {
+    Number(ScalarType),
+    Decimal { scale: i32 },
+}
 
 pub(super) struct Column {
     pub name: String,

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use sarek::{Scalar, ScalarType};
 
-use crate::digits::{self, overflows, significant_digits};
+use crate::digits::{self, significant_digits};
 
 /// How pandas, R, Julia, databases, spreadsheets and Microsoft's C library spell a value that is not there.
 #[rustfmt::skip]
@@ -75,19 +75,21 @@ pub(super) fn is_word(cell: &str) -> bool {
     !is_number(cell) && !is_missing(cell) && !stands_for_a_number(cell)
 }
 
-/// Converts the value and text from `parsed` to the type `ty`. Returns `None` if an integer type or a 16-bit float
-/// cannot hold the number.
+/// Converts the value and text from `parsed` to the type `ty`. Returns `None` if the type cannot hold the number.
 pub(super) fn scalar(value: f64, text: &str, ty: ScalarType) -> Option<Scalar> {
-    match ty {
+    let loaded = match ty {
         // The text is parsed again, because converting the `f64` would round twice.
-        ScalarType::F32 => Some(Scalar::float(ty, text.parse::<f32>().ok()?.into())),
-        _ if ty.is_narrow_float() => Some(rounded_once(value, text, ty)).filter(|own| !overflows(value, *own)),
-        _ if ty.is_float() => Some(Scalar::float(ty, value)),
+        ScalarType::F32 => Scalar::float(ty, text.parse::<f32>().ok()?.into()),
+        _ if ty.is_narrow_float() => rounded_once(value, text, ty),
+        _ if ty.is_float() => Scalar::float(ty, value),
         _ => {
             let whole = text.parse().ok().or((value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i128))?;
-            ty.holds(whole).then(|| Scalar::integer(ty, whole as i64))
+            return ty.holds(whole).then(|| Scalar::integer(ty, whole as i64));
         }
-    }
+    };
+    // An infinity that the file means is a word, such as `inf`.
+    let overflows = loaded.to_f64().is_infinite() && text.contains(|c: char| c.is_ascii_digit());
+    (!overflows).then_some(loaded)
 }
 
 /// Rounds a number to a narrow float. `value` may lie exactly between two of those although the text does not, and then

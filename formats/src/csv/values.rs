@@ -10,7 +10,7 @@ use super::columns::Columns;
 use super::numbers::{is_missing, is_number, loses_digits, parsed, scalar};
 use super::rows::Row;
 use super::sample::starts_with_hash;
-use crate::digits::note_on_lost_digits;
+use crate::digits::{beyond_type, note_on_lost_digits};
 use crate::error::{invalid, quoted};
 
 const MOST_UNWRITTEN_CELLS: u64 = 1 << 26;
@@ -62,7 +62,7 @@ impl<'a> Values<'a> {
         let ty = self.ty;
         match parsed(cell, self.decimal) {
             Some((value, text)) => {
-                let loaded = scalar(value, &text, ty).ok_or_else(|| format!("which is no `{ty}`"))?;
+                let loaded = scalar(value, &text, ty).ok_or_else(|| beyond_type(ty, value))?;
                 if self.rounded.is_none() && loses_digits(value, &text, loaded) {
                     self.rounded = Some((row.line, cell.into()));
                 }

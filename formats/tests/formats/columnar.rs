@@ -68,7 +68,7 @@ fn no_digit_is_lost_in_silence() {
     assert!(note.contains("as in 0.123456789 in row 3 of column `1`; annotate it as a `float64 vector`"), "{note}");
     assert_eq!(
         ARROW.load(&of_floats, &request(F16)).unwrap_err(),
-        "row 2 has `70000` in column `1`, which is no `float16`"
+        "row 2 has `70000` in column `1`, which is no `float16`; annotate it as a `float64 vector`"
     );
     assert_eq!(
         ARROW.load(&of_floats, &request(I64)).unwrap_err(),

@@ -1,5 +1,5 @@
 use sarek::Scalar;
-use sarek::ScalarType::{self, BF16, F16, F64, I8, U64};
+use sarek::ScalarType::{self, BF16, F16, F32, F64, I8, U64};
 use spoc_formats::csv::{self, Options, Table};
 
 use crate::{GO_ON, doubles, element, extremes, file_with, numbers, values, written};
@@ -85,9 +85,15 @@ fn every_type_and_every_float_of_16_bits_reads_back_the_same() {
 
 #[test]
 fn a_number_beyond_its_type_is_refused() {
-    for (ty, cell) in [(I8, "128"), (U64, "-1"), (U64, "18446744073709551616"), (F16, "65520"), (BF16, "-1e39")] {
+    for (ty, cell) in [(I8, "128"), (U64, "-1"), (U64, "18446744073709551616"), (F64, "1e309"), (F16, "-1e309")] {
         assert!(column_as(ty, cell).unwrap_err().ends_with(&format!("which is no `{ty}`")), "{cell}");
     }
+    for (ty, cell) in [(F16, "65520"), (BF16, "-1e39"), (F32, "3.4028236e38"), (F32, "-1e300")] {
+        let ending = format!("which is no `{ty}`; annotate it as a `float64 vector`");
+        assert!(column_as(ty, cell).unwrap_err().ends_with(&ending), "{cell}");
+    }
+    assert_eq!(column_as(F32, "-3.4028235e38").unwrap().0, f64::from(f32::MIN));
+    assert_eq!(column_as(F32, "-Infinity").unwrap().0, f64::NEG_INFINITY);
     assert!(column_as(F64, "18446744073709551615").unwrap().1.ends_with("annotate it as a `uint64 vector`"));
 }
 

@@ -1,8 +1,8 @@
 //! The three kinds of device, behind one trait. This code runs only in workers.
 
+mod assembler;
 pub mod cpu;
 mod cuda;
-mod lost_minus;
 mod opencl;
 #[cfg(test)]
 mod replay_tests;

@@ -195,7 +195,7 @@ impl Printer<'_> {
             lines.extend((known > 1).then(|| format!("{name} &= -{known}; // shows that it is a multiple of {known}")));
         }
         let zero =
-            "const int opaque_zero = launch >> 31; // keeps ptxas from fusing min and max, which loses a negation";
+            "const int opaque_zero = (int)launch >> 31; // keeps ptxas from fusing a negation, which it gets wrong";
         lines.extend(self.needs_opaque_zero.then(|| zero.to_string()));
         for (position, axis) in &self.positions {
             let value = self.dialect.position(*position, *axis, self.kernel.block[*axis]);

@@ -7,6 +7,7 @@ use crate::scalar::Op;
 const HEADROOM_BITS: u32 = 14;
 
 /// For Hopper, ptxas before 13.4 fuses `min(min(a, -b), c)` into one instruction, and loses the minus.
+/// Before 13.3 it fuses a negation or `abs` of 16 bits with what reads it, and so does not wrap -32768.
 /// Such a result is combined with a zero that the compiler cannot see.
 pub fn may_be_misfused(expr: &Expr) -> bool {
     let ExprKind::Op { op, operands, .. } = &expr.kind else { return false };
@@ -17,6 +18,7 @@ pub fn may_be_misfused(expr: &Expr) -> bool {
     is_fusable
         && match op {
             Op::Min | Op::Max | Op::Neg => true,
+            Op::Abs => expr.ty.bits() == 16,
             Op::Sub => operands[0].is_integer(0),
             Op::Mul | Op::Div => operands.iter().any(is_negative),
             _ => false,

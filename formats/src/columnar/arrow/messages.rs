@@ -10,9 +10,9 @@ use arrow_ipc::{Buffer, CompressionType, FieldNode, Footer, Message};
 use flatbuffers::{Follow, InvalidFlatbuffer, Verifiable, VerifierOptions};
 
 use super::schema::Schema;
+use crate::columnar::columns::{DEEPEST_NESTING, nested_too_deep};
 use crate::error::{invalid, refusal, unless_interrupted};
 
-const DEEPEST_NESTING: usize = 100;
 const MAGIC: &[u8; 6] = b"ARROW1";
 /// This comes before the length of each message, except in files from before 2019.
 const CONTINUATION: [u8; 4] = [0xff; 4];
@@ -67,7 +67,7 @@ fn parse<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8]) -> io::Result<T::
     let (max_depth, max_tables, max_apparent_size) = (DEEPEST_NESTING + 5, bytes.len() / 4, 16 * bytes.len());
     let limits = VerifierOptions { max_depth, max_tables, max_apparent_size, ignore_missing_null_terminator: true };
     flatbuffers::root_with_opts::<T>(&limits, bytes).or_else(|error| match error {
-        InvalidFlatbuffer::DepthLimitReached => invalid(format!("its columns nest more than {DEEPEST_NESTING} deep")),
+        InvalidFlatbuffer::DepthLimitReached => nested_too_deep(),
         _ => Err(refusal("its metadata is damaged", error.to_string().lines().next().unwrap_or_default())),
     })
 }

@@ -9,9 +9,9 @@ use sarek::{Scalar, ScalarType};
 
 use super::messages::{Batch, Contents, contents};
 use super::part::decode;
-use super::schema::{Meaning, Place, meaning};
+use super::schema::{Place, meaning};
 use crate::columnar::cells::{BATCH, Cell, Cells};
-use crate::columnar::columns::Column;
+use crate::columnar::columns::{Column, Meaning};
 use crate::columnar::table::{Request, Stored, Table, guarded};
 use crate::error::{quoted, refusal};
 
@@ -103,7 +103,7 @@ impl ArrowFile {
             let each = || values[some.start * width..some.end * width].chunks(width);
             cells.clear();
             match meaning {
-                Meaning::Null => cells.resize(some.len(), Cell::Missing),
+                _ if ty.is_null() => cells.resize(some.len(), Cell::Missing),
                 Meaning::Number(ScalarType::Bool) => {
                     cells.extend(some.clone().map(|at| Cell::Number(Scalar::bool(get_bit(values, at)))));
                 }

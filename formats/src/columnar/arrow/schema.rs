@@ -7,7 +7,7 @@ use arrow_ipc::convert::try_fb_to_schema;
 use arrow_schema::DataType;
 use sarek::ScalarType;
 
-use crate::columnar::columns::{BYTES, Column, NESTED, TEXT, TIMES};
+use crate::columnar::columns::{BYTES, Column, Meaning, NESTED, TEXT, TIMES};
 use crate::columnar::pandas;
 use crate::error::{invalid, refusal};
 
@@ -27,22 +27,12 @@ pub(super) const NUMBERS: [(DataType, ScalarType); 12] = [
     (DataType::Float64, ScalarType::F64),
 ];
 
-/// What the values of a column stand for.
-#[derive(Clone, Copy)]
-pub(super) enum Meaning {
-    /// Every value is missing, and there are no buffers.
-    Null,
-    Number(ScalarType),
-    Decimal {
-        scale: i32,
-    },
-}
-
 /// An error says what the column holds instead of numbers.
 pub(super) fn meaning(ty: &DataType) -> Result<Meaning, &'static str> {
     use DataType::*;
     match ty {
-        Null => Ok(Meaning::Null),
+        // Every value is missing, so any type will do.
+        Null => Ok(Meaning::Number(ScalarType::I32)),
         Dictionary(_, values) => meaning(values),
         Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => {
             Ok(Meaning::Decimal { scale: (*scale).into() })

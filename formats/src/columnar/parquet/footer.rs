@@ -7,10 +7,10 @@ use std::os::unix::fs::FileExt;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use super::varint::{signed, unsigned};
+use crate::columnar::columns::{DEEPEST_NESTING, nested_too_deep};
 use crate::error::{invalid, refusal};
 
 const MAGIC: [u8; 4] = *b"PAR1";
-const DEEPEST_NESTING: usize = 100;
 
 pub(super) fn read(file: &File) -> io::Result<ParquetMetaData> {
     let (file_bytes, mut start, mut end) = (file.metadata()?.len(), [0; 4], [0; 8]);
@@ -29,7 +29,7 @@ pub(super) fn read(file: &File) -> io::Result<ParquetMetaData> {
     file.read_exact_at(&mut footer, file_bytes - 8 - length)?;
     match Thrift(&footer).schema_depth() {
         Some(..=DEEPEST_NESTING) => {}
-        Some(_) => return invalid(format!("its columns nest more than {DEEPEST_NESTING} deep")),
+        Some(_) => return nested_too_deep(),
         None => return invalid("its footer is damaged"),
     }
     ParquetMetaDataReader::decode_metadata(&footer).map_err(|error| refusal("its footer is damaged", error))

@@ -15,17 +15,10 @@ use sarek::{Scalar, ScalarType};
 use super::footer;
 use super::pages::{Pages, SharedFile, is_supported};
 use crate::columnar::cells::{BATCH, Cell, Cells};
-use crate::columnar::columns::{BYTES, Column, NESTED, TEXT, TIMES};
+use crate::columnar::columns::{BYTES, Column, Meaning, NESTED, TEXT, TIMES};
 use crate::columnar::pandas;
 use crate::columnar::table::{Request, Stored, Table, guarded};
 use crate::error::{invalid, quoted, refusal};
-
-/// What the stored integers, floats or bytes of a column stand for.
-#[derive(Clone, Copy)]
-enum Meaning {
-    Number(ScalarType),
-    Decimal { scale: i32 },
-}
 
 /// An error says what the column holds instead of numbers.
 fn meaning(leaf: &ColumnDescriptor) -> Result<Meaning, &'static str> {

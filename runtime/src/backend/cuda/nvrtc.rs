@@ -9,7 +9,8 @@ use sarek::ir::FloatMode;
 
 use super::cache::{self, Entry, Trimmer};
 use super::nvrtc_choice::{candidates, header_folders, objection, wheel_for};
-use crate::backend::{Outcome, lost_minus};
+use crate::backend::Outcome;
+use crate::backend::assembler::{self, Fault};
 use crate::info::CudaTarget;
 use crate::protocol::{Compiled, Failure, NvrtcJob};
 
@@ -94,7 +95,9 @@ fn search(target: CudaTarget) -> Outcome<Loaded> {
     let (mut objection, mut faulty) = (None, None::<Loaded>);
     for mut loaded in candidates().iter().filter_map(|path| Loaded::open(path)) {
         match loaded.objection(target) {
-            None if lost_minus::has_fault(loaded.version, target.architecture) => faulty = faulty.or(Some(loaded)),
+            None if !assembler::faults(loaded.version, target.architecture).is_empty() => {
+                faulty = faulty.or(Some(loaded))
+            }
             None => {
                 // A wheel of NVRTC alone has none of the toolkit's headers.
                 loaded.includes.extend(faulty.into_iter().flat_map(|passed_over| passed_over.includes));
@@ -175,16 +178,17 @@ impl Loaded {
         match self.compile_once(job, options) {
             // With many conditions alive across warp operations, ptxas's optimiser runs out of predicate registers.
             Err(Failure::Rejected(log)) if log.contains("(C7600)") => unoptimised().map(|(compiled, _)| compiled),
-            Ok((_, true)) => {
-                let warning = format!("{}. NVRTC 13.4 or later has no such fault", lost_minus::WARNING);
+            Ok((_, Some(fault))) => {
+                let (major, minor) = fault.mended_in;
+                let warning = format!("{}. NVRTC {major}.{minor} or later has no such fault", fault.warning());
                 unoptimised().map(|(compiled, _)| Compiled { warnings: vec![warning], ..compiled })
             }
             other => other.map(|(compiled, _)| compiled),
         }
     }
 
-    /// With whether the assembler may have lost a minus.
-    fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<(Compiled, bool)> {
+    /// Also gives the fault of the assembler that may have spoiled the result, if there is one.
+    fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<(Compiled, Option<&'static Fault>)> {
         let (names, texts): (Vec<_>, Vec<_>) = super::headers::all().filter(|_| job.headers.is_some()).unzip();
         let (source, options, entries) =
             (Strings::new(&[&job.source])?, Strings::new(options)?, Strings::new(&job.entries)?);
@@ -201,10 +205,10 @@ impl Loaded {
         let compiled = if status == 0 {
             let symbols = entries.pointers.iter().map(|entry| self.symbol(program, *entry)).collect::<Outcome<_>>()?;
             let image = self.output(program, if job.wants_ptx { "PTX" } else { "CUBIN" })?;
-            let is_at_risk = !job.wants_ptx
-                && lost_minus::has_fault(self.version, job.target.architecture)
-                && lost_minus::is_at_risk(&String::from_utf8_lossy(&self.output(program, "PTX")?));
-            Ok((Compiled { image, symbols, warnings: vec![] }, is_at_risk))
+            let (ptx, faults) =
+                (self.output(program, "PTX")?, assembler::faults(self.version, job.target.architecture));
+            let threat = faults.into_iter().find(|fault| !job.wants_ptx && fault.threatens(&ptx));
+            Ok((Compiled { image, symbols, warnings: vec![] }, threat))
         } else {
             Err(Failure::Rejected(String::from_utf8_lossy(&self.output(program, "ProgramLog")?).replace('\0', "")))
         };

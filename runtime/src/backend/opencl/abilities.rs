@@ -3,7 +3,8 @@
 use opencl3::device::Device;
 use opencl3::platform::Platform;
 
-use crate::backend::{Outcome, lost_minus};
+use crate::backend::Outcome;
+use crate::backend::assembler::{self, Fault};
 
 const CL_DEVICE_ATOMIC_FENCE_CAPABILITIES: u32 = 0x1064;
 const CL_DEVICE_ATOMIC_SCOPE_DEVICE: u64 = 1 << 5;
@@ -49,14 +50,14 @@ pub fn has_watchdog(device: &Device) -> bool {
 }
 
 /// NVIDIA's platform gives its version as in "OpenCL 3.0 CUDA 13.0.97".
-pub fn may_lose_a_minus(device: &Device) -> bool {
-    let has_fault = || {
+pub fn assembler_faults(device: &Device) -> Vec<&'static Fault> {
+    let faults = || {
         let version = Platform::new(device.platform().ok()?).version().ok()?;
         let mut numbers = version.split_once("CUDA ")?.1.split('.').map(|number| number.parse().ok());
         let architecture = 10 * number(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)? as u32;
-        Some(lost_minus::has_fault((numbers.next()??, numbers.next()??), architecture))
+        Some(assembler::faults((numbers.next()??, numbers.next()??), architecture))
     };
-    has_fault() == Some(true)
+    faults().unwrap_or_default()
 }
 
 /// What the compiler must be told for a fence that reaches the whole device. `None` if the device has none.

@@ -11,7 +11,7 @@ use opencl3::program::Program;
 use sarek::ir::FloatMode;
 
 use super::{OpenCl, abilities};
-use crate::backend::{Outcome, lost_minus};
+use crate::backend::Outcome;
 use crate::protocol::{Failure, OpenClSource};
 
 impl OpenCl {
@@ -42,10 +42,11 @@ impl OpenCl {
         let OpenClSource { text, entry, .. } = source;
         let mut program = self.compile(text.clone(), options.clone())?;
         // NVIDIA's driver gives PTX as a program's binary.
-        let is_at_risk = |ptx: &Vec<u8>| lost_minus::is_at_risk(&String::from_utf8_lossy(ptx));
-        if abilities::may_lose_a_minus(&self.device) && program.get_binaries()?.iter().any(is_at_risk) {
+        let faults = abilities::assembler_faults(&self.device);
+        let ptx = if faults.is_empty() { vec![] } else { program.get_binaries()?.concat() };
+        if let Some(fault) = faults.iter().find(|fault| fault.threatens(&ptx)) {
             program = self.compile(text, options + " -cl-nv-opt-level=0")?;
-            self.warnings.push(lost_minus::WARNING.into());
+            self.warnings.push(fault.warning());
         }
         Kernel::create(&program, &entry)
             .map_err(|error| Failure::Rejected(format!("it has no kernel `{entry}` ({error})")))
