@@ -104,7 +104,9 @@ def our_times(kernel: Kernel, work: Workload, calls: int) -> tuple[float, float]
 def check(kernel: Kernel, work: Workload) -> None:
     want = (work.reference or next(iter(work.peers.values())))()
     digest = {"bits": "checksum", "samples": "samples", "number": ""}[work.result]
-    got = kernel.run(f"%%sarek --quiet\nprint ({digest} ({work.sarek}))").stream().split()
+    # The name stores the result. Otherwise it would fuse with the digest, into kernels other than those that are timed.
+    cell = f"%%sarek --quiet\nlet result = {work.sarek}\nprint ({digest} result)\nlet result = ()"
+    got = kernel.run(cell).stream().split()
     if work.result == "bits":
         np.testing.assert_equal(int(got[0]), checksum(want), work.name)
     else:
@@ -115,9 +117,9 @@ def check(kernel: Kernel, work: Workload) -> None:
 
 @contextmanager
 def on_the_gpu(inputs: str) -> Iterator[Kernel]:
-    """A kernel that has run `inputs`. It and the peers start with empty caches."""
+    """A kernel that has run `inputs`. It and PyTorch's compiler start with empty caches."""
     with tempfile.TemporaryDirectory() as folder:
-        for cache in ("SPOC_CACHE_DIR", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
+        for cache in ("SPOC_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
             os.environ[cache] = str(Path(folder, cache))
         with started(env={"SPOC_DEVICE": "cuda"}) as kernel:
             kernel.run(PRELUDE + inputs)

@@ -59,13 +59,14 @@ def neighbourhood(draw: Draw, shape: Shape, axes: int, radius: int, edge: str) -
     offsets[0], offsets[1] = radius, -radius
     terms = [f"{3**k} * int (at {' '.join(f'({step})' for step in offset)})" for k, offset in enumerate(offsets)]
 
-    folded = as_int32(v.values).reshape(math.prod(shape[: len(shape) - axes + 1]), *shape[len(shape) - axes + 1 :])
-    total = np.zeros_like(folded)
+    item = shape[-axes:] if axes > 1 else (math.prod(shape),)
+    batch = as_int32(v.values).reshape(math.prod(shape) // max(1, math.prod(item)), *item)
+    total = np.zeros_like(batch)
     if total.size:
         rule = {"mode": "constant", "constant_values": 9} if edge == "Pad" else {"mode": edge.lower()}
-        padded = np.pad(folded, radius, **({"mode": "edge"} if edge == "Clamp" else rule))
+        padded = np.pad(batch, [(0, 0)] + [(radius, radius)] * axes, **({"mode": "edge"} if edge == "Clamp" else rule))
         for k, offset in enumerate(offsets):
-            total += 3**k * padded[tuple(map(slice, radius + offset, radius + offset + folded.shape))]
+            total += 3**k * padded[(..., *map(slice, radius + offset, radius + offset + item))]
     labels = f"~radius:{radius} ~edge:({edge} {draw.literal(9) * (edge == 'Pad')})"
     name = "stencil" + str(axes) * (axes > 1)
     return Modelled(f"{name} {labels} (fun at -> {' + '.join(terms)}) {v}", total.reshape(shape))

@@ -231,6 +231,7 @@ def test_a_file_of_several_arrays_lists_them(run_cell, tmp_path):
         ('(load "a.npz" ~name:"half" : bfloat16 vector)', "annotate it as `float32 vector` or `float16 vector`"),
         ('load "a.npz" ~name:"large"', "does not fit in `int64`; annotate it as `uint64`"),
         ('load "a.npz" ~name:"hlaf"', "it has no array `hlaf`; did you mean `half`?"),
+        ('load "pointer.safetensors"', "only Git LFS's pointer to the real file"),
         ('load "t.parquet" ~column:"name"', "its column `name` holds text"),
         ('load "t.parquet" ~column:"cuont"', "did you mean `count`?"),
         ('(load "t.parquet" ~column:"count" : int vector)', "row 2 has no value in column `count`"),
@@ -238,6 +239,7 @@ def test_a_file_of_several_arrays_lists_them(run_cell, tmp_path):
 )
 def test_a_mistake_is_explained(run_cell, tmp_path, code, error):
     np.savez(tmp_path / "a.npz", half=np.zeros(1, "f2"), large=np.array([2**63], "u8"))
+    (tmp_path / "pointer.safetensors").write_text("version https://git-lfs.github.com/spec/v1\nsize 352824413\n")
     table = pa.table({"name": ["a", "b"], "count": [1, None]})
     pa.parquet.write_table(table, tmp_path / "t.parquet")
     assert error in run_cell(code).stderr
@@ -344,6 +346,20 @@ def test_a_stream_may_change_its_dictionary(loaded, tmp_path):
     batches = [pa.record_batch({"v": pa.DictionaryArray.from_arrays(*part)}) for part in parts]
     write_stream(pa.Table.from_batches(batches), tmp_path / "t.arrows", emit_dictionary_deltas=True)
     assert loaded('load "t.arrows" ~column:"v"')[0].tolist() == [5, 6, 7, 5, 9]
+
+
+def test_streams_that_follow_each_other_are_refused(run_cell, tmp_path):
+    write_stream(pa.table({"v": [1]}), path := tmp_path / "t.arrows")
+    path.write_bytes(path.read_bytes() * 2)
+    assert "it holds several streams" in run_cell('load "t.arrows"').stderr
+
+
+@pytest.mark.parametrize("write", [pa.parquet.write_table, lambda table, path: pl.DataFrame(table).write_parquet(path)])
+def test_durations_are_not_taken_for_numbers(loaded, tmp_path, write):
+    write(pa.table({"pair": [{"a": 1, "b": 2}], "wait": [datetime.timedelta(1)], "n": [3]}), tmp_path / "t.parquet")
+    values, notes = loaded('load "t.parquet"')
+    assert values.tolist() == [[3]]
+    assert "`wait`" in notes
 
 
 @pytest.mark.parametrize("file", ["t.parquet", "t.feather"])

@@ -23,6 +23,10 @@ def files(tmp_path, run_cell):
         ('let a, b = load "k.npy", load "d.npy"\nprint (a.(0), b.(0))', "(1, 0.1)"),
         ('print (sum (map (fun row -> row.mass) (load "b.npy")))', "1.5"),
         ('let name = "b.npy"\nprint (sum (map (fun row -> row.count) (load name)))', "2"),
+        # The name of the file is evaluated once.
+        ('let v = load (print 7; "k.npy")\nprint (sum v)', "7 6"),
+        ('save "t.csv" [| 2. |]\nlet v = load (print 7; "t.csv")\nprint (sum v)', "7 2"),
+        ('save "a.npz" [| 2 |] ~name:"x"\nlet v = load "a.npz" ~name:(print 7; "x")\nprint v', "7 2"),
         # A function follows its file, and the name of its file.
         ('let show () = print (sum (load "k.npy"))\nshow ()\nsave "k.npy" [| 0.5G |]\nshow ()', "6 0.5"),
         ('let f = "k.npy"\nlet get () = load f\nlet show () = print (get ())\nlet f = "d.npy"\nshow ()', "0.1"),

@@ -87,11 +87,14 @@ GROUPS = {
         # The first is narrower than a radius, and the second ends in a part of a thread's planes.
         Trial(models.stencil3_with_every_radius_and_edge, "int32", [(2, 1, 2), (9, 11, 12)]),
         *(Trial(models.stencil3, type, [(5, 19, 133), (8, 3, 528)]) for type in ONE_OF_EACH_SIZE),
+        # Each item of a batch has its own edges, also where it ends in a part of a tile.
+        Trial(models.stencil3, "float32", [(3, 6, 9, 40), (0, 2, 2, 2), (2, 0, 2, 2), (2, 2, 0, 2)]),
+        Trial(flat.stencil2, "float32", [(3, 5, 7), (2, 2, 19, 300), (2, 2, 3, 2, 2, 16), (0, 2, 32), (2, 0, 32)]),
     ],
     # With no axis named, skeletons stay flat, or fold the leading axes into rows.
     "without_an_axis": [
         Trial(model, type, [(3, 5, 7), (2, 2, 3, 2, 2, 16)])
-        for model in (flat.scan, flat.sort, flat.gather, flat.stencil2, flat.reduce_rows_and_cols, flat.mapi2_and_init2)
+        for model in (flat.scan, flat.sort, flat.gather, flat.reduce_rows_and_cols, flat.mapi2_and_init2)
         for type in ("int32", "float32")
     ],
 }
@@ -111,7 +114,8 @@ SAMPLE = [
     Trial(models.best_in_rows, "float16", [(3, 1301)]),
     Trial(models.scan_along, "int8", [(70, 33)]),
     Trial(models.sort_along, "bfloat16", [(65, 3)]),
-    Trial(models.stencil3, "int32", [(5, 19, 133)]),
+    Trial(models.stencil3, "int32", [(2, 5, 19, 133)]),
+    Trial(flat.stencil2, "int32", [(3, 11, 40)]),
 ]
 
 

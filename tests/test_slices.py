@@ -93,6 +93,11 @@ def test_bytes_with_channels_are_colours_unless_a_scale_is_asked_for(kernel, cha
     np.testing.assert_array_equal(levels[:, :3] > 0, np.eye(3))
 
 
+def test_a_mask_of_bytes_is_not_taken_for_colours(kernel):
+    shown, _ = drawn(kernel, "init (16, 16, 4) (fun (y, x, k) -> uint8 ((y + x + k) mod 2))")
+    assert shown == "[4 slices of 16 × 16 values from 0 to 1]"
+
+
 def test_a_logarithmic_scale_of_colours(kernel):
     powers = '(init (3, 9, 9) (fun (i, _, _) -> 10. ** float (2 * i))) ~log:"y" ~range:(1., 1e6)'
     exponents = "(init (3, 9, 9) (fun (i, _, _) -> 2 * i)) ~range:(0, 6)"

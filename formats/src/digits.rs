@@ -2,16 +2,26 @@
 
 use sarek::{Scalar, ScalarType};
 
+/// How many powers of ten, from 1 up, are exact as an `f64`.
+pub(crate) const EXACT_POWERS_OF_TEN: usize = 23;
+
 /// The digits of a number in decimal text, with no zeros at either end.
 pub(crate) fn significant_digits(text: &str) -> String {
     let digits: String = text.chars().take_while(|c| !"eE".contains(*c)).filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').into()
 }
 
+/// Whether `value` has at most seven digits, and `loaded` has the same. This spares printing most prices and readings.
+fn keeps_a_short_number(value: f64, loaded: f64) -> bool {
+    let mut scales = std::iter::successors(Some(1.0), |scale| Some(scale * 10.0)).take(EXACT_POWERS_OF_TEN);
+    scales.find(|scale| value.abs() * scale >= 1e6).is_some_and(|scale| (loaded * scale).round() / scale == value)
+}
+
 /// Whether the float `loaded` neither equals the number in the file nor prints as it. That number is `value`, or
 /// exactly `whole` if it is an integer.
 pub(crate) fn loses_digits(value: f64, whole: Option<i128>, loaded: Scalar) -> bool {
-    let is_rounded = !value.is_nan() && loaded.to_f64() != value && loaded.to_string().parse() != Ok(value);
+    let is_kept = value.is_nan() || loaded.to_f64() == value || keeps_a_short_number(value, loaded.to_f64());
+    let is_rounded = !is_kept && loaded.to_string().parse() != Ok(value);
     is_rounded || whole.is_some_and(|whole| value as i128 != whole)
 }
 

@@ -12,7 +12,7 @@ use super::evaluator::{Evaluator, innermost};
 use super::shape::{admitted_shape, axes, shape_of};
 use crate::error::{Error, Result};
 use crate::launch::{KernelCall, Origin, Prepared};
-use crate::value::{Arguments, Shape};
+use crate::value::{Arguments, Coverage, Shape};
 
 /// A launch of more threads than this gets no picture of its accesses.
 const MOST_THREADS_PICTURED: u64 = 256;
@@ -85,7 +85,7 @@ impl Evaluator<'_, '_> {
             values: &[&arguments[0], &arguments[1]],
             name: Name::default(),
             origin: Origin::Run,
-            shape: Shape { block: [256, 1, 1], grid: [1; 3], is_default: false },
+            shape: Shape { block: [256, 1, 1], grid: [1; 3], coverage: Coverage::AsGiven },
             placement: self.placement(arguments.span)?,
             span: arguments.span,
             user_span: self.user_span(arguments.span),

@@ -4,7 +4,7 @@ use sarek::{Diagnostic, Span};
 use spoc_runtime::DeviceInfo;
 
 use crate::error::{Error, Result};
-use crate::value::{Argument, Arguments, Shape, TypedVector};
+use crate::value::{Argument, Arguments, Coverage, Shape, TypedVector};
 
 /// The default size of a block, for launches with one, two and three axes.
 const DEFAULT_BLOCKS: [[u64; 3]; 3] = [[256, 1, 1], [16, 16, 1], [8, 8, 4]];
@@ -40,7 +40,12 @@ pub(super) fn shape_of(arguments: &Arguments, device: &DeviceInfo, own_block: Op
         return Err(arguments.error("a block needs at least one thread along each axis"));
     }
     let grid = if labels[2].is_some() { extent } else { [0, 1, 2].map(|axis| extent[axis].div_ceil(block[axis])) };
-    Ok(Shape { is_default: labels.iter().all(Option::is_none), ..admitted_shape(block, grid, device, arguments.span)? })
+    let coverage = match labels {
+        [None, None, None] => Coverage::Flat,
+        [_, Some(covered), _] if covered.sizes()?.rank() > 2 => Coverage::FoldedRows,
+        _ => Coverage::AsGiven,
+    };
+    Ok(Shape { coverage, ..admitted_shape(block, grid, device, arguments.span)? })
 }
 
 fn first_length(arguments: &Arguments) -> Result<u64> {
@@ -55,7 +60,7 @@ fn first_length(arguments: &Arguments) -> Result<u64> {
 pub(super) fn admitted_shape(block: [u64; 3], grid: [u64; 3], device: &DeviceInfo, span: Span) -> Result<Shape> {
     device.admit_shape(block, grid).map_err(|error| Error::Runtime(error, span))?;
     let [block, grid] = [block, grid].map(|sizes| sizes.map(|size| size as u32));
-    Ok(Shape { block, grid, is_default: false })
+    Ok(Shape { block, grid, coverage: Coverage::AsGiven })
 }
 
 fn default_block(rank: usize, device: &DeviceInfo) -> [u64; 3] {

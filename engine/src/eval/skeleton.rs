@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use sarek::builtins::SkeletonStep;
 use sarek::element::{Element, build};
+use sarek::lower::UNNAMED;
 use sarek::tree::Call;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
@@ -36,7 +37,7 @@ fn truth(value: bool) -> Value {
 /// Returns the user's name for one of a skeleton's vectors, for use in an error.
 fn name_of(running: &Running, vector: &Value) -> Name {
     let is_same = |other: &Value| matches!((vector, other), (Value::Vector(a), Value::Vector(b)) if Rc::ptr_eq(a, b));
-    running.named_arguments.iter().find(|(own, _)| is_same(own)).map_or("the vector".into(), |(_, name)| name.clone())
+    running.named_arguments.iter().find(|(own, _)| is_same(own)).map_or(UNNAMED.into(), |(_, name)| name.clone())
 }
 
 impl Evaluator<'_, '_> {

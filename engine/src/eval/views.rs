@@ -1,7 +1,7 @@
 //! The built-ins that give another view of a vector's memory.
 
 use sarek::Diagnostic;
-use sarek::lower::Failure;
+use sarek::lower::{Failure, UNNAMED};
 use sarek::sizes::Measure;
 use sarek::value::Value;
 
@@ -65,7 +65,7 @@ pub(super) fn part(arguments: &Arguments) -> Result<Value> {
     let length: u64 = rest.iter().product();
     let Some(data) = Some(index as u64).filter(|at| at < count).and_then(|at| vector.data.part(at * length, length))
     else {
-        let name = whole.node.name().cloned().unwrap_or("the vector".into());
+        let name = whole.node.name().cloned().unwrap_or(UNNAMED.into());
         let failure = Failure::Index { name, along: Measure::Axis(0), position: 0 };
         return Err(arguments.error(failure.describe([index, *count as i64])));
     };

@@ -12,7 +12,7 @@ use super::call::{KernelCall, Origin};
 use super::fault::LaunchRecord;
 use super::launcher::Launcher;
 use crate::error::{Error, Result};
-use crate::value::TypedVector;
+use crate::value::{Coverage, TypedVector};
 
 /// A launch whose kernel has been lowered and whose arguments have been checked. Its delayed vectors must be computed
 /// before it is queued.
@@ -110,10 +110,14 @@ fn admit(call: &KernelCall, instance: &Instance, leaves: &[Value]) -> Result<(),
                 .label(call.span, "in this launch"));
         }
     }
-    if let Some(read) = instance.reads_y.filter(|_| call.shape.is_default) {
-        let message = format!("`{}` reads a position along y, but this launch has one axis", instance.name());
-        let advice = "say what it covers with `~over:m`, or `~threads:(width, height)`";
-        return Err(Diagnostic::error(call.span, message).label(read, "read here").note(advice));
-    }
-    Ok(())
+    const FOR_TWO_AXES: &str = "say what it covers with `~over:m`, or `~threads:(width, height)`";
+    const FOR_THREE_AXES: &str = "to cover `v.(z, y, x)`, give `~threads:(dim 2 v, dim 1 v, dim 0 v)`";
+    let (read, axis, has, advice) = match (call.shape.coverage, instance.reads_y, instance.reads_z) {
+        (Coverage::Flat, _, Some(read)) => (read, 'z', "one axis", FOR_THREE_AXES),
+        (Coverage::Flat, Some(read), None) => (read, 'y', "one axis", FOR_TWO_AXES),
+        (Coverage::FoldedRows, _, Some(read)) => (read, 'z', "two axes", FOR_THREE_AXES),
+        _ => return Ok(()),
+    };
+    let message = format!("`{}` reads a position along {axis}, but this launch has {has}", instance.name());
+    Err(Diagnostic::error(call.span, message).label(read, "read here").note(advice))
 }

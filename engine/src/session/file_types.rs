@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sarek::check::{self, Phrase, StoredArray};
 use sarek::globals::Globals;
 use sarek::syntax::ast::{Expr, Item};
+use sarek::tree::{Node, NodeKind};
 use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
@@ -14,10 +15,26 @@ use crate::error::{Error, Result};
 
 type Checked = Result<Phrase, Vec<Diagnostic>>;
 
+/// What is learnt about a phrase `let v = load path ~name` before it is checked.
+pub(super) struct PlainLoad {
+    array: StoredArray,
+    pub ty: Option<Type>,
+}
+
+impl PlainLoad {
+    /// Puts the values of the path and the name into the checked call, so that they are not evaluated a second time.
+    pub fn settle_arguments(&self, load: &mut Node) {
+        let NodeKind::Call(call) = &mut load.kind else { return };
+        for (argument, label) in call.arguments.iter_mut().zip(&call.labels) {
+            let text = self.array.name.as_ref().filter(|_| label.is_some()).unwrap_or(&self.array.path);
+            argument.kind = NodeKind::Text(text.clone());
+        }
+    }
+}
+
 impl Session<'_> {
-    /// Finds the type of `v` in `let v = load path ~name`. Those need not be literals, so they are evaluated here, and
-    /// again when the phrase runs.
-    pub(super) fn type_from_file(&mut self, item: &Item) -> Result<Option<Type>> {
+    /// Finds the type of `v` in `let v = load path ~name`. Those need not be literals, so they are evaluated here.
+    pub(super) fn plain_load(&mut self, item: &Item) -> Result<Option<PlainLoad>> {
         let Some((path, name)) = check::loaded_file(item, &self.launcher.state.globals) else { return Ok(None) };
         let span = path.span;
         let Some(path) = self.evaluated_text(path)? else { return Ok(None) };
@@ -25,8 +42,9 @@ impl Session<'_> {
             Some(None) => return Ok(None),
             name => name.flatten(),
         };
-        let element = self.launcher.front_end.element_type(self.launcher.state, &StoredArray { path, name }, span)?;
-        Ok(element.map(|element| Type::buffer(Head::VectorSpace, element)))
+        let array = StoredArray { path, name };
+        let element = self.launcher.front_end.element_type(self.launcher.state, &array, span)?;
+        Ok(Some(PlainLoad { array, ty: element.map(|element| Type::buffer(Head::VectorSpace, element)) }))
     }
 
     /// Returns `None` if the expression is not a string. The check of the whole phrase then reports that.

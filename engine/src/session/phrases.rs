@@ -74,7 +74,8 @@ impl Session<'_> {
     pub(super) fn run_phrase(&mut self, item: &Item, later: &[Item]) -> Result<()> {
         let (span, phrase) = (item.span(), self.launcher.phrase);
         self.launcher.state.unless_interrupted(span)?;
-        let known = self.type_from_file(item)?;
+        let load = self.plain_load(item)?;
+        let known = load.as_ref().and_then(|load| load.ty.clone());
         let checked = self.check_with_file_types(span, |globals| check::phrase(item, globals, known.clone()));
         match checked.map_err(|errors| Error::Source([errors, self.errors_after(item, later)].concat()))? {
             Phrase::Type(name) => self.announce(Event::TypeDeclared { phrase, name: &name }),
@@ -83,6 +84,7 @@ impl Session<'_> {
                 self.define(definition, recipe);
             }
             Phrase::Run { value: mut node, pattern, frame_size, defines } => {
+                load.iter().for_each(|load| load.settle_arguments(&mut node));
                 self.caller.iter().try_for_each(|caller| node.vary_literals(&caller.locals))?;
                 let excerpt = self.launcher.state.sources.excerpt(span);
                 self.launcher.report_activity(format!("line {}: {:.60}", excerpt.line_number, excerpt.marked));

@@ -11,7 +11,7 @@ mod vector;
 pub use arguments::{Argument, Arguments, scalar};
 pub(crate) use bins::Bins;
 pub(crate) use delayed::{Delayed, DelayedId, Dropped};
-pub use shape::Shape;
+pub use shape::{Coverage, Shape};
 pub use sizes::{checked_sizes, common_sizes};
 pub(crate) use sizes::{size_value, sizes_in, sizes_value};
 pub use text::text;

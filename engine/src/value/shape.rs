@@ -6,8 +6,18 @@ use sarek::ir::GridForm;
 pub struct Shape {
     pub block: [u32; 3],
     pub grid: [u32; 3],
-    /// Whether the number of threads came from the first vector, because no label gave it.
-    pub is_default: bool,
+    pub coverage: Coverage,
+}
+
+/// How the threads of a launch cover a vector. A kernel that counts on more axes would miss some of its elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Coverage {
+    /// Along the axes that the user gave, or that the vector has.
+    AsGiven,
+    /// No label was given, so they cover the first vector along x alone.
+    Flat,
+    /// `~over` was given a vector of more than two axes, whose leading ones all lie along y.
+    FoldedRows,
 }
 
 impl Shape {

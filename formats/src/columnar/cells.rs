@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use sarek::{Scalar, ScalarType};
 
-use crate::digits::{beyond_type, loses_digits, significant_digits};
+use crate::digits::{EXACT_POWERS_OF_TEN, beyond_type, loses_digits, significant_digits};
 use crate::error::{invalid, quoted, unless_interrupted};
 
 /// How many cells a reader decodes at a time.
@@ -43,6 +43,13 @@ impl Cell {
     pub fn decimal<'a>(mut bytes: impl Iterator<Item = &'a u8>, scale: i32) -> Cell {
         let first = bytes.next().map_or(0, |first| i128::from(*first as i8));
         Cell::Decimal { digits: bytes.fold(first, |digits, byte| digits << 8 | i128::from(*byte)), scale }
+    }
+
+    /// The nearest `f64` to a decimal that has so few digits that it keeps them all. One exact division gives it.
+    fn as_short_decimal(self) -> Option<f64> {
+        let Cell::Decimal { digits, scale } = self else { return None };
+        let is_short = digits.unsigned_abs() < 10_u128.pow(f64::DIGITS) && (scale as usize) < EXACT_POWERS_OF_TEN;
+        is_short.then(|| digits as i64 as f64 / 10_u128.pow(scale as u32) as f64)
     }
 
     /// The cell's value, if that is a whole number.
@@ -116,13 +123,14 @@ impl<'a> Cells<'a> {
             }
             Cell::Number(number) => (number.to_f64(), number.convert(ty)),
             Cell::Decimal { .. } => {
-                let value = cell.to_string().parse().ok()?;
+                let value = cell.as_short_decimal().or_else(|| cell.to_string().parse().ok())?;
                 (value, Scalar::float(ty, value))
             }
         };
         let is_rounded = || match cell {
             Cell::Decimal { .. }
-                if significant_digits(&cell.to_string()) != significant_digits(&format!("{value:e}")) =>
+                if cell.as_short_decimal().is_none()
+                    && significant_digits(&cell.to_string()) != significant_digits(&format!("{value:e}")) =>
             {
                 true
             }

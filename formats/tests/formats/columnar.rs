@@ -61,6 +61,18 @@ fn leading_axes_become_rows_and_columns_come_as_asked() {
 }
 
 #[test]
+fn a_short_number_has_a_note_only_if_a_digit_is_lost() {
+    let note = |values: &[f64]| {
+        let file = PARQUET.save(F64, &[values.len() as u64], &doubles(values));
+        PARQUET.load(&file, &request(F32)).unwrap().1
+    };
+    assert_eq!(note(&[12.34, -0.001, 12345.67, 3e-30, 1e20, 0.33333334]), "");
+    for lost in [0.0009765629, 16777217.0, 1000000.01, 1e-46] {
+        assert!(note(&[lost]).contains("more digits than `float32` holds"), "{lost}");
+    }
+}
+
+#[test]
 fn no_digit_is_lost_in_silence() {
     let of_floats = ARROW.save(F64, &[3], &doubles(&[0.1, 70000.0, 0.123456789]));
     let (data, note) = ARROW.load(&of_floats, &request(F32)).unwrap();

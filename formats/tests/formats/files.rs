@@ -26,3 +26,16 @@ fn a_file_is_replaced_whole_or_not_at_all() {
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn a_link_is_kept_and_its_file_is_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, target, circle] = ["link", "target", "circle"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink("target", &link).unwrap();
+    for text in ["made", "replaced"] {
+        replace(&link, |file| file.write_all(text.as_bytes())).unwrap();
+        assert!(link.is_symlink() && fs::read_to_string(&target).unwrap() == text);
+    }
+    std::os::unix::fs::symlink("circle", &circle).unwrap();
+    assert_eq!(replace(&circle, |_| Ok(())).unwrap_err().to_string(), "its symbolic links go round in a circle");
+}

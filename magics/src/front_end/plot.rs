@@ -156,6 +156,9 @@ fn line(reducer: &mut Reducer, vector: &TypedVector, xs: Option<&TypedVector>) -
     Ok(vectors::line(&ys, xs.as_deref(), length))
 }
 
+/// Bytes up to this would all look black or clear as colours. They are masks or labels, and get a colour scale.
+const GREATEST_UNSEEN_BYTE: f64 = 15.0;
+
 /// Draws a flat vector as a line, a matrix as an image, and a vector of more axes as slices side by side.
 fn line_or_image(reducer: &mut Reducer, vector: &TypedVector, kind: Plot, colouring: Colouring) -> Result<Series> {
     let must_be_an_image = kind == Plot::Image || vector.element.is_rgba();
@@ -164,7 +167,9 @@ fn line_or_image(reducer: &mut Reducer, vector: &TypedVector, kind: Plot, colour
     };
     let are_colour_channels = colouring == Colouring::Automatic
         && vector.element.ty == Type::Scalar(ScalarType::U8)
-        && matches!(slicing.channels(), 3 | 4);
+        && matches!(slicing.channels(), 3 | 4)
+        // A film may well have a dark frame.
+        && (kind == Plot::Frame || reducer.statistics(vector, false)?.high > GREATEST_UNSEEN_BYTE);
     if are_colour_channels {
         slicing.join_channels();
     }

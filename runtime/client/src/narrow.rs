@@ -2,7 +2,9 @@
 
 #![allow(non_camel_case_types)]
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::iter::Sum;
 use std::{fmt, ops};
 
 const SIGN: u16 = 0x8000;
@@ -104,6 +106,16 @@ macro_rules! narrow_floats {
         impl $name {
             const FORMAT: Format = Format { fraction_bits: $fraction_bits };
 
+            pub const INFINITY: $name = $name($name::FORMAT.infinity());
+            pub const NEG_INFINITY: $name = $name(SIGN | $name::INFINITY.0);
+            pub const NAN: $name = $name::from_f64(f64::NAN);
+            /// The greatest finite value.
+            pub const MAX: $name = $name($name::INFINITY.0 - 1);
+            /// The least finite value.
+            pub const MIN: $name = $name(SIGN | $name::MAX.0);
+            /// The step from 1 to the next greater value.
+            pub const EPSILON: $name = $name::from_f64(power_of_two(-$fraction_bits));
+
             /// Rounds to the nearest value, and to the even one at a tie.
             #[inline]
             pub const fn from_f32(value: f32) -> $name {
@@ -134,6 +146,28 @@ macro_rules! narrow_floats {
             #[inline]
             pub const fn to_bits(self) -> u16 {
                 self.0
+            }
+
+            #[inline]
+            pub const fn is_nan(self) -> bool {
+                self.abs().0 > $name::INFINITY.0
+            }
+
+            #[inline]
+            pub const fn is_finite(self) -> bool {
+                self.abs().0 < $name::INFINITY.0
+            }
+
+            #[inline]
+            pub const fn abs(self) -> $name {
+                $name(self.0 & !SIGN)
+            }
+        }
+
+        /// As in Sarek, the total is kept in `f32` and rounded at the end.
+        impl<T: Borrow<$name>> Sum<T> for $name {
+            fn sum<I: Iterator<Item = T>>(values: I) -> $name {
+                $name::from_f32(values.fold(0.0, |total, value| total + value.borrow().to_f32()))
             }
         }
 

@@ -83,6 +83,23 @@ fn each_operation_is_rounded() {
 }
 
 #[test]
+fn the_limits_are_those_of_each_format() {
+    assert_eq!([f16::MIN, f16::MAX, f16::EPSILON].map(f16::to_f32), [-65504.0, 65504.0, 1.0 / 1024.0]);
+    assert_eq!([bf16::MAX, bf16::EPSILON].map(bf16::to_f32), [3.3895314e38, 1.0 / 128.0]);
+    assert_eq!([f16::NEG_INFINITY, f16::NEG_INFINITY.abs()].map(f16::to_f32), [f32::NEG_INFINITY, f32::INFINITY]);
+    assert!(bf16::NAN.is_nan());
+    for value in (0..=u16::MAX).map(f16::from_bits) {
+        assert_eq!((value.is_nan(), value.is_finite()), (value.to_f32().is_nan(), value.to_f32().is_finite()));
+    }
+}
+
+#[test]
+fn a_sum_is_rounded_only_at_the_end() {
+    let ones = [bf16::from_f32(1.0); 1000];
+    assert_eq!([ones.iter().sum(), ones.into_iter().sum()].map(bf16::to_f32), [1000.0; 2]);
+}
+
+#[test]
 fn a_number_prints_with_the_fewest_digits_unless_more_are_asked_for() {
     let [tenth, whole] = [0.1, 4096.0].map(f16::from_f32);
     assert_eq!(format!("{tenth} {tenth:.6} {tenth:>5} {whole} {whole:?}"), "0.1 0.099976   0.1 4096 4096.0");

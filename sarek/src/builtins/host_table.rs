@@ -78,9 +78,9 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
         .with(&[("bins", "index2"), ("range", "bound * bound")]),
     row("stencil", "((int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "`stencil (fun at -> at (-1) +. at 1) v` computes each element from its neighbours. `at d` is the element `d` places away, up to `~radius` (1 by default). `~edge` says what lies past the ends: `Clamp` (the default) repeats the end, `Wrap` wraps around, and `Pad x` gives `x`.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
-    row("stencil2", "((int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on a matrix. `at down across` is the element that many rows down and columns across.")
+    row("stencil2", "((int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on the last two axes. `at down across` is the element that many rows down and columns across.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
-    row("stencil3", "((int32 -> int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on three axes. `at 1 0 0` is the next element along the first.")
+    row("stencil3", "((int32 -> int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on the last three axes. `at 1 0 0` is the next element along the first of them.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
     row("transpose", "data vector -> data vector", Skeleton, "Swaps the last two axes, so that a matrix's rows become its columns."),
     row("permute", "extent -> data vector -> data vector", Skeleton, "`permute (0, 2, 1) v`: a new vector whose axes are those of `v`, in this order."),

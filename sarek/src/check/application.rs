@@ -92,7 +92,8 @@ impl Checker<'_> {
         self.check(value, wanted).map_err(|error| match self.parameters(callee).get(position) {
             Some((pattern, span)) if is_mismatch_of(&error, value) => {
                 let parameter = pattern.name().map_or(format!("{}", position + 1), |name| format!("`{name}`"));
-                let caption = format!("for parameter {parameter} of {}", quoted_name(callee));
+                let owner = callee.name().map_or("this function".into(), |name| format!("`{name}`"));
+                let caption = format!("for parameter {parameter} of {owner}");
                 let error = error.caption(caption).label(*span, "the parameter");
                 match &callee.kind {
                     NodeKind::Global(global) => self.blame_redefinition(error, &global.name),

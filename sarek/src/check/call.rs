@@ -283,6 +283,12 @@ fn find_label(call: &Call, (label, span): &(Name, Span)) -> Checked<(&'static st
     labels().find(|(own, _)| *own == &**label).ok_or_else(|| {
         let known: Vec<_> = labels().map(|(own, _)| format!("`~{own}`")).collect();
         let error = Diagnostic::error(*span, format!("`{name}` has no label `~{label}`"));
-        if known.is_empty() { error } else { error.note(format!("its labels are {}", known.join(", "))) }
+        let error = if known.is_empty() { error } else { error.note(format!("its labels are {}", known.join(", "))) };
+        match (name, &**label) {
+            ("sum" | "reduce" | "reduce_axis" | "reduce_rows" | "reduce_cols" | "minimum" | "maximum", "axis") => {
+                error.note("to fold along one axis, use `reduce_axis`, as in `reduce_axis 1 (+.) 0. v`")
+            }
+            _ => error,
+        }
     })
 }

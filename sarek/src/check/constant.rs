@@ -13,7 +13,7 @@ use crate::{Scalar, ScalarType, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
-    /// Its value when every step is an `int64` or a `float64`.
+    /// Its value when every step has 64 bits. An integer is an `int64`, unless it or a part of it needs a `uint64`.
     pub(super) wide: Scalar,
     /// Its value as an `int32` or a `float32`, unless one of its literals does not fit that type.
     pub(super) narrow: Option<Scalar>,
@@ -26,6 +26,9 @@ pub struct Constant {
 impl Constant {
     fn of_literal(literal: Literal) -> Option<Constant> {
         let (narrow, wide) = match literal {
+            Literal::Integer { fixed: None, value, .. } if value > i64::MAX.into() => {
+                (ScalarType::I32, ScalarType::U64)
+            }
             Literal::Integer { fixed: None, .. } => (ScalarType::I32, ScalarType::I64),
             Literal::Float { fixed: None, .. } => (ScalarType::F32, ScalarType::F64),
             Literal::Integer { .. } | Literal::Float { .. } | Literal::Bool(_) => return None,
@@ -45,9 +48,19 @@ impl Constant {
             let divides_by_zero = op.needs_nonzero_divisor(values[0].ty) && values[1].bits == 0;
             evaluate(op, &values).filter(|_| !divides_by_zero)
         };
-        let wide_operands: Vec<_> = operands.iter().map(|operand| operand.wide).collect();
-        let depends_on_width = matches!(op, Op::Clz | Op::Popcount) || op == Op::Lsr && operands[0].wide.to_i64() < 0;
-        let wide = apply(wide_operands.clone()).filter(|wide| !depends_on_width && !op.wraps(&wide_operands, *wide))?;
+        let exact_as = |ty: ScalarType| {
+            let fitted = |wide: Scalar| match wide.ty.is_integer() {
+                true => ty.holds(wide.to_i128()).then(|| wide.convert(ty)),
+                false => Some(wide),
+            };
+            let values = operands.iter().map(|operand| fitted(operand.wide)).collect::<Option<Vec<_>>>()?;
+            apply(values.clone()).filter(|result| !op.wraps(&values, *result))
+        };
+        if matches!(op, Op::Clz | Op::Popcount) || op == Op::Lsr && operands[0].wide.to_i128() < 0 {
+            return None;
+        }
+        let is_signed = operands.iter().all(|operand| operand.wide.ty != ScalarType::U64);
+        let wide = is_signed.then(|| exact_as(ScalarType::I64)).flatten().or_else(|| exact_as(ScalarType::U64))?;
         Some(Constant {
             wide,
             narrow: operands.iter().map(|operand| operand.narrow).collect::<Option<_>>().and_then(apply),

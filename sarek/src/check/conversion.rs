@@ -9,7 +9,7 @@ use crate::builtins::{Action, Attribute, Builtin, DeviceAction, HostAction, Spel
 use crate::globals::{Definition, Meaning};
 use crate::scalar::{Op, evaluate};
 use crate::syntax::Literal;
-use crate::syntax::ast::{Expr, ExprKind, Mutability};
+use crate::syntax::ast::{Expr, Mutability};
 use crate::tree::{Call, Node, NodeKind};
 use crate::types::{Class, Head, Type};
 use crate::value::Value;
@@ -33,7 +33,7 @@ pub(super) fn keeps_its_width(builtin: &Builtin) -> bool {
 /// Whether a conversion to `target` must take the constant's 64-bit value.
 fn takes_wide_value(constant: &Constant, target: ScalarType) -> bool {
     let Constant { wide, narrow, is_bare, .. } = *constant;
-    let has_overflowed = narrow.is_none_or(|narrow| narrow.to_i64() != wide.to_i64());
+    let has_overflowed = narrow.is_none_or(|narrow| narrow.to_i128() != wide.to_i128());
     match (wide.ty.is_float(), target.is_float()) {
         (true, true) => target != ScalarType::F32,
         // Small quotients stay `float32`, where `int (0.3 /. 0.1)` is 3 and not 2.
@@ -100,12 +100,6 @@ impl Checker<'_> {
                 }
             }
             Some(_) => {}
-            None if let ExprKind::Literal(Literal::Integer { value, .. }) = value.kind
-                && value > i64::MAX.into()
-                && target == ScalarType::U64 =>
-            {
-                self.types.unify(&argument.ty, &Type::Scalar(target));
-            }
             None if target.bits() == 64 && self.types.is_of_a_deeper_level(&argument.ty) => {
                 self.types.constrain(&argument.ty, Class::ANY.widening_floats().widening_integers());
             }

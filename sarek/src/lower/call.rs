@@ -181,8 +181,8 @@ impl Lowering<'_> {
     }
 
     fn position(&mut self, position: Position, axis: usize, span: Span) -> Lowered<Expr> {
-        if axis == 1 && !matches!(position, Position::BlockSize | Position::GridSize) {
-            self.reads_y.get_or_insert(span);
+        if axis > 0 && !matches!(position, Position::BlockSize | Position::GridSize) {
+            if axis == 1 { &mut self.reads_y } else { &mut self.reads_z }.get_or_insert(span);
         }
         match position {
             Position::BlockSize => Ok(Expr::integer(ScalarType::I32, self.options.block[axis].into())),

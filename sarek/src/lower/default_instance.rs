@@ -61,6 +61,7 @@ pub fn default_instance(
         lower(&kernel, &arguments, &options, definition.span)
     };
     let lowered = match with_block([256, 1, 1], GridForm::Row) {
+        Ok(instance) if instance.reads_z.is_some() => with_block([8, 8, 4], GridForm::Box),
         Ok(instance) if instance.reads_y.is_some() => with_block([16, 16, 1], GridForm::Box),
         other => other,
     };

@@ -25,7 +25,7 @@ pub use marks::{Accessed, Mark, Marked};
 pub use measures::NeededRank;
 use measures::{Divisibility, specialise_strides};
 use printing::Printing;
-pub use site::{Failure, Site};
+pub use site::{Failure, Site, UNNAMED};
 pub use skeleton::UserEffects;
 use staged::Staged;
 
@@ -110,8 +110,9 @@ pub struct Instance {
     /// If it prints: the log's place among its vectors, and its formats.
     pub log: Option<(usize, Vec<ir::log::Format>)>,
     pub native_spans: Vec<Span>,
-    /// Where it first reads a position along y.
+    /// Where it first reads a position along y, and along z.
     pub reads_y: Option<Span>,
+    pub reads_z: Option<Span>,
     pub traffic: Option<Traffic>,
     pub warnings: Vec<Diagnostic>,
     pub user_effects: UserEffects,
@@ -219,6 +220,7 @@ struct Lowering<'a> {
     sites: Vec<Site>,
     marks: Vec<Mark>,
     reads_y: Option<Span>,
+    reads_z: Option<Span>,
     /// The calls being inlined, the kernel's own launch first.
     calls: Vec<Span>,
     /// The function of each of those calls.
@@ -263,6 +265,7 @@ impl<'a> Lowering<'a> {
             sites: vec![],
             marks: vec![],
             reads_y: None,
+            reads_z: None,
             calls: vec![],
             inlined: vec![],
             printing: None,
@@ -316,6 +319,7 @@ impl<'a> Lowering<'a> {
             native_spans: self.native_spans,
             user_effects: self.user_effects,
             reads_y: self.reads_y,
+            reads_z: self.reads_z,
             traffic: passes::traffic(&kernel),
             deciding: passes::deciding_params(&kernel).filter(|_| checks != Checks::All),
             checks,

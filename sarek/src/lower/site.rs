@@ -15,6 +15,9 @@ pub struct Site {
     pub calls: Vec<Span>,
 }
 
+/// What a failure calls a vector that the user has not named. No name can be mistaken for it, as it has a space.
+pub const UNNAMED: &str = "the vector";
+
 /// Host code fails in the same words.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
@@ -36,6 +39,10 @@ pub enum Failure {
     /// With the depth that is allowed.
     Recursion(usize),
     Barrier,
+}
+
+fn quoted(name: &str) -> String {
+    if name == UNNAMED { name.into() } else { format!("`{name}`") }
 }
 
 fn has(count: i64, unit: &str) -> String {
@@ -61,9 +68,9 @@ impl Failure {
                         ("index", format!("the first {count} axes of "), format!("whose size together is {bound}"))
                     }
                 };
-                format!("{what} {value} is out of bounds for {place}`{name}`, {size}")
+                format!("{what} {value} is out of bounds for {place}{}, {size}", quoted(name))
             }
-            Failure::Axis(name) => format!("`{name}` has no axis {value}: its rank is {bound}"),
+            Failure::Axis(name) => format!("{} has no axis {value}: its rank is {bound}", quoted(name)),
             Failure::DivisionByZero => "division by zero".into(),
             Failure::Step => format!("a loop's step must be positive, and this one is {value}"),
             Failure::Radius => format!("the offset {value} is beyond this stencil's radius, which is {bound}"),

@@ -135,6 +135,7 @@ impl Op {
         let exact = match self {
             Op::Add => Some(value(0) + value(1)),
             Op::Sub => Some(value(0) - value(1)),
+            Op::Neg => Some(-value(0)),
             Op::Mul => value(0).checked_mul(value(1)),
             Op::Shl => value(0).checked_mul(1 << value(1).clamp(0, 64)),
             Op::Pow if value(1) >= 0 && value(0).abs() > 1 => value(0).checked_pow(value(1).min(200) as u32),

@@ -71,7 +71,15 @@ impl Literal {
                 }
                 let error = Diagnostic::error(span, format!("{value} does not fit in `{ty}`"))
                     .note(format!("`{ty}` holds {least} to {greatest}"));
-                Err(if ty == ScalarType::I32 { error.note(format!("write `{value}L` for an `int64`")) } else { error })
+                Err(match ty {
+                    ScalarType::I32 if ScalarType::I64.holds(value) => {
+                        error.note(format!("write `{value}L` for an `int64`"))
+                    }
+                    ScalarType::I32 | ScalarType::I64 if ScalarType::U64.holds(value) => {
+                        error.note(format!("write `({value} : uint64)` for a `uint64`"))
+                    }
+                    _ => error,
+                })
             }
             Literal::Float { single, double, .. } => {
                 if !ty.is_float() {

@@ -10,7 +10,7 @@ use arrow_ipc::{Buffer, CompressionType, FieldNode, Footer, Message};
 use flatbuffers::{Follow, InvalidFlatbuffer, Verifiable, VerifierOptions};
 
 use super::schema::Schema;
-use crate::columnar::columns::{DEEPEST_NESTING, nested_too_deep};
+use crate::columnar::columns::{Column, DEEPEST_NESTING, nested_too_deep};
 use crate::error::{invalid, refusal, unless_interrupted};
 
 const MAGIC: &[u8; 6] = b"ARROW1";
@@ -70,6 +70,13 @@ fn parse<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8]) -> io::Result<T::
         InvalidFlatbuffer::DepthLimitReached => nested_too_deep(),
         _ => Err(refusal("its metadata is damaged", error.to_string().lines().next().unwrap_or_default())),
     })
+}
+
+/// Reads a schema that is stored by itself, as Arrow's writers store one in a Parquet file.
+pub(crate) fn columns_of_schema(stored: &[u8]) -> Option<Vec<Column>> {
+    let with_length = stored.strip_prefix(&CONTINUATION).unwrap_or(stored);
+    let message = parse::<Message>(with_length.get(4..)?).ok()?;
+    Some(Schema::read(message.header_as_schema()?, message.version()).ok()?.columns)
 }
 
 impl Reader<'_> {
@@ -152,7 +159,11 @@ impl Reader<'_> {
         let mut batches = vec![];
         while position < self.file_bytes {
             let (metadata, body_start) = self.message(position)?;
-            if metadata.is_empty() {
+            if metadata.is_empty() && self.bytes(body_start, 4).is_ok_and(|next| next == CONTINUATION) {
+                return invalid(format!(
+                    "it holds several streams, the second at offset {body_start}; save them as one"
+                ));
+            } else if metadata.is_empty() {
                 return Ok(Contents { schema, batches, lacks_its_end: false });
             }
             let batch = self.batch(&metadata, body_start)?;

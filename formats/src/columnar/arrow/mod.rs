@@ -9,5 +9,6 @@ mod read;
 mod schema;
 mod write;
 
+pub(super) use messages::columns_of_schema;
 pub use read::read;
 pub use write::write;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{AsBytes, DataType, FixedLenByteArray};
@@ -14,11 +15,14 @@ use sarek::{Scalar, ScalarType};
 
 use super::footer;
 use super::pages::{Pages, SharedFile, is_supported};
+use crate::columnar::arrow::columns_of_schema;
 use crate::columnar::cells::{BATCH, Cell, Cells};
 use crate::columnar::columns::{BYTES, Column, Meaning, NESTED, TEXT, TIMES};
 use crate::columnar::pandas;
 use crate::columnar::table::{Request, Stored, Table, guarded};
 use crate::error::{invalid, quoted, refusal};
+
+const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
 
 /// An error says what the column holds instead of numbers.
 fn meaning(leaf: &ColumnDescriptor) -> Result<Meaning, &'static str> {
@@ -73,6 +77,17 @@ struct ParquetFile {
     rows: u64,
 }
 
+/// Parquet has no type for durations. Arrow's writers store their ticks as integers, and say so only in their own schema.
+fn mark_durations(columns: &mut [Column], arrow_schema: Option<&str>) {
+    let stored = arrow_schema.and_then(|text| BASE64_STANDARD.decode(text).ok());
+    let in_arrow = stored.and_then(|stored| guarded(|| Ok(columns_of_schema(&stored))).ok().flatten());
+    for (column, in_arrow) in columns.iter_mut().zip(in_arrow.unwrap_or_default()) {
+        if column.name == in_arrow.name && in_arrow.other_content == Some(TIMES) {
+            column.other_content = Some(TIMES);
+        }
+    }
+}
+
 pub fn read(file: File, request: &Request) -> io::Result<Table> {
     let metadata = guarded(|| footer::read(&file))?;
     let (schema, remarks) = (metadata.file_metadata().schema_descr(), metadata.file_metadata().key_value_metadata());
@@ -84,8 +99,9 @@ pub fn read(file: File, request: &Request) -> io::Result<Table> {
         is_index: false,
     };
     let mut columns: Vec<_> = leaves.iter().map(column).collect();
-    let from_pandas = remarks.into_iter().flatten().find(|remark| remark.key == pandas::METADATA_KEY);
-    pandas::annotate(&mut columns, from_pandas.and_then(|remark| remark.value.as_deref()));
+    let remark = |key: &str| remarks.into_iter().flatten().find(|remark| remark.key == key)?.value.as_deref();
+    mark_durations(&mut columns, remark(ARROW_SCHEMA_KEY));
+    pandas::annotate(&mut columns, remark(pandas::METADATA_KEY));
 
     let mut groups = metadata.row_groups().iter();
     let rows = groups.try_fold(0_u64, |rows, group| rows.checked_add(group.num_rows().try_into().ok()?));
