@@ -114,7 +114,7 @@ SAMPLE = [
     Trial(models.best_in_rows, "float16", [(3, 1301)]),
     Trial(models.scan_along, "int8", [(70, 33)]),
     Trial(models.sort_along, "bfloat16", [(65, 3)]),
-    Trial(models.stencil3, "int32", [(2, 5, 19, 133)]),
+    Trial(models.stencil3, "int32", [(5, 19, 133), (2, 5, 19, 133)]),
     Trial(flat.stencil2, "int32", [(3, 11, 40)]),
 ]
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use sarek::foreign::ForeignKernel;
-use sarek::lower::Instance;
+use sarek::lower::{DEFAULT_BLOCKS, Instance};
 use sarek::value::Value;
 use sarek::{Diagnostic, Name};
 use spoc_runtime::Placement;
@@ -85,7 +85,7 @@ impl Evaluator<'_, '_> {
             values: &[&arguments[0], &arguments[1]],
             name: Name::default(),
             origin: Origin::Run,
-            shape: Shape { block: [256, 1, 1], grid: [1; 3], coverage: Coverage::AsGiven },
+            shape: Shape { block: DEFAULT_BLOCKS[0], grid: [1; 3], coverage: Coverage::AsGiven },
             placement: self.placement(arguments.span)?,
             span: arguments.span,
             user_span: self.user_span(arguments.span),

@@ -1,13 +1,11 @@
 //! How many threads a launch has, from its labels and the defaults.
 
+use sarek::lower::DEFAULT_BLOCKS;
 use sarek::{Diagnostic, Span};
 use spoc_runtime::DeviceInfo;
 
 use crate::error::{Error, Result};
 use crate::value::{Argument, Arguments, Coverage, Shape, TypedVector};
-
-/// The default size of a block, for launches with one, two and three axes.
-const DEFAULT_BLOCKS: [[u64; 3]; 3] = [[256, 1, 1], [16, 16, 1], [8, 8, 4]];
 
 /// Reads one, two or three sizes. Returns the size along each axis, and how many sizes the user wrote.
 pub(super) fn axes(given: Argument) -> Result<([u64; 3], usize)> {
@@ -64,7 +62,7 @@ pub(super) fn admitted_shape(block: [u64; 3], grid: [u64; 3], device: &DeviceInf
 }
 
 fn default_block(rank: usize, device: &DeviceInfo) -> [u64; 3] {
-    let mut block = [0, 1, 2].map(|axis| DEFAULT_BLOCKS[rank - 1][axis].min(device.limits.block[axis].into()));
+    let mut block = [0, 1, 2].map(|axis| u64::from(DEFAULT_BLOCKS[rank - 1][axis].min(device.limits.block[axis])));
     while block.iter().product::<u64>() > device.limits.threads_per_block.max(1).into() {
         block.iter_mut().max().into_iter().for_each(|longest| *longest /= 2);
     }

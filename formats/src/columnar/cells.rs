@@ -107,6 +107,7 @@ impl<'a> Cells<'a> {
     /// Returns `None` if the type cannot hold the cell.
     fn converted(&mut self, cell: Cell) -> Option<Scalar> {
         let ty = self.ty;
+        let mut is_long_decimal = false;
         let (value, loaded) = match cell {
             Cell::Number(number) if number.ty == ty => return Some(number),
             _ if !ty.is_float() => {
@@ -123,14 +124,15 @@ impl<'a> Cells<'a> {
             }
             Cell::Number(number) => (number.to_f64(), number.convert(ty)),
             Cell::Decimal { .. } => {
-                let value = cell.as_short_decimal().or_else(|| cell.to_string().parse().ok())?;
+                let short = cell.as_short_decimal();
+                is_long_decimal = short.is_none();
+                let value = short.or_else(|| cell.to_string().parse().ok())?;
                 (value, Scalar::float(ty, value))
             }
         };
         let is_rounded = || match cell {
-            Cell::Decimal { .. }
-                if cell.as_short_decimal().is_none()
-                    && significant_digits(&cell.to_string()) != significant_digits(&format!("{value:e}")) =>
+            _ if is_long_decimal
+                && significant_digits(&cell.to_string()) != significant_digits(&format!("{value:e}")) =>
             {
                 true
             }

@@ -73,7 +73,7 @@ impl Checker<'_> {
     }
 
     fn not_a_function(&self, callee: &Node, taken: usize, extra: Span) -> Diagnostic {
-        let (name, ty) = (quoted_name(callee), self.show(&callee.ty));
+        let (name, ty) = (quoted_name(callee, "this"), self.show(&callee.ty));
         if self.types.head(&callee.ty).parts(Head::Kernel).is_some() {
             return Diagnostic::error(callee.span, format!("{name} is a kernel: launch it with `run`"));
         }
@@ -92,8 +92,7 @@ impl Checker<'_> {
         self.check(value, wanted).map_err(|error| match self.parameters(callee).get(position) {
             Some((pattern, span)) if is_mismatch_of(&error, value) => {
                 let parameter = pattern.name().map_or(format!("{}", position + 1), |name| format!("`{name}`"));
-                let owner = callee.name().map_or("this function".into(), |name| format!("`{name}`"));
-                let caption = format!("for parameter {parameter} of {owner}");
+                let caption = format!("for parameter {parameter} of {}", quoted_name(callee, "this function"));
                 let error = error.caption(caption).label(*span, "the parameter");
                 match &callee.kind {
                     NodeKind::Global(global) => self.blame_redefinition(error, &global.name),
@@ -125,6 +124,6 @@ impl Checker<'_> {
     }
 }
 
-pub(super) fn quoted_name(node: &Node) -> String {
-    node.name().map_or("this".into(), |name| format!("`{name}`"))
+pub(super) fn quoted_name(node: &Node, if_unnamed: &str) -> String {
+    node.name().map_or(if_unnamed.into(), |name| format!("`{name}`"))
 }

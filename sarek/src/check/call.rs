@@ -241,7 +241,7 @@ impl Checker<'_> {
         if self.types.unify(&kernel.ty, &Type::compound(Head::Kernel, fresh.clone())) {
             return Ok(fresh);
         }
-        let name = quoted_name(kernel);
+        let name = quoted_name(kernel, "this");
         let Some(taken) = self.types.head(&kernel.ty).parts(Head::Kernel).map(<[Type]>::len) else {
             let message = format!("{name} is not a kernel: its type is `{}`", self.show(&kernel.ty));
             return Err(Diagnostic::error(kernel.span, message).note("a kernel is written `kern a b -> …`"));

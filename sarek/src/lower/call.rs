@@ -182,7 +182,8 @@ impl Lowering<'_> {
 
     fn position(&mut self, position: Position, axis: usize, span: Span) -> Lowered<Expr> {
         if axis > 0 && !matches!(position, Position::BlockSize | Position::GridSize) {
-            if axis == 1 { &mut self.reads_y } else { &mut self.reads_z }.get_or_insert(span);
+            let first_read = if axis == 1 { &mut self.reads_y } else { &mut self.reads_z };
+            first_read.get_or_insert(span);
         }
         match position {
             Position::BlockSize => Ok(Expr::integer(ScalarType::I32, self.options.block[axis].into())),

@@ -10,6 +10,9 @@ use crate::types::{Head, Type};
 use crate::value::{Closure, HostVector, Value, VectorForm};
 use crate::{Diagnostic, Scalar, ScalarType, Sizes};
 
+/// The default size of a block, for launches with one, two and three axes.
+pub const DEFAULT_BLOCKS: [[u32; 3]; 3] = [[256, 1, 1], [16, 16, 1], [8, 8, 4]];
+
 /// Stands for each integer argument and each size, should one of them size an array.
 const STAND_IN_SIZE: u64 = 16;
 
@@ -60,9 +63,10 @@ pub fn default_instance(
         let options = Options { name, block, grid, checks, merges_sizes: false, floats, is_watched: false };
         lower(&kernel, &arguments, &options, definition.span)
     };
-    let lowered = match with_block([256, 1, 1], GridForm::Row) {
-        Ok(instance) if instance.reads_z.is_some() => with_block([8, 8, 4], GridForm::Box),
-        Ok(instance) if instance.reads_y.is_some() => with_block([16, 16, 1], GridForm::Box),
+    let [for_one_axis, for_two_axes, for_three_axes] = DEFAULT_BLOCKS;
+    let lowered = match with_block(for_one_axis, GridForm::Row) {
+        Ok(instance) if instance.reads_z.is_some() => with_block(for_three_axes, GridForm::Box),
+        Ok(instance) if instance.reads_y.is_some() => with_block(for_two_axes, GridForm::Box),
         other => other,
     };
     match lowered {

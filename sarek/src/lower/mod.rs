@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use arguments::{Flattened, Input, Signature};
-pub use default_instance::{default_instance, stand_in};
+pub use default_instance::{DEFAULT_BLOCKS, default_instance, stand_in};
 pub use marks::{Accessed, Mark, Marked};
 pub use measures::NeededRank;
 use measures::{Divisibility, specialise_strides};

@@ -159,11 +159,12 @@ impl Reader<'_> {
         let mut batches = vec![];
         while position < self.file_bytes {
             let (metadata, body_start) = self.message(position)?;
-            if metadata.is_empty() && self.bytes(body_start, 4).is_ok_and(|next| next == CONTINUATION) {
-                return invalid(format!(
-                    "it holds several streams, the second at offset {body_start}; save them as one"
-                ));
-            } else if metadata.is_empty() {
+            if metadata.is_empty() {
+                if self.bytes(body_start, 4).is_ok_and(|next| next == CONTINUATION) {
+                    return invalid(format!(
+                        "it holds several streams, the second at offset {body_start}; save them as one"
+                    ));
+                }
                 return Ok(Contents { schema, batches, lacks_its_end: false });
             }
             let batch = self.batch(&metadata, body_start)?;
