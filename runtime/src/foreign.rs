@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::info::CodeFormat;
-use crate::protocol::{Code, Headers, NvrtcJob, OpenClSource};
+use crate::protocol::{Code, Cubin, Headers, NvrtcJob, OpenClSource};
 use crate::{DeviceInfo, Error, Program, Runtime, includes};
 
 #[derive(Debug, Serialize)]
@@ -101,7 +101,7 @@ impl Runtime {
                     let job = source.job(device, headers, false);
                     let mut compiled = runtime.run_nvrtc(job)?;
                     let entry = compiled.symbols.swap_remove(entry);
-                    Ok(Code::Cubin { image: compiled.image, entry, block: [1; 3], dynamic_shared_bytes: 0 })
+                    Ok(Code::Cubin(Cubin { image: compiled.image, entry, block: [1; 3], ..Cubin::default() }))
                 }
             })?;
         Ok(Program { may_run_long: true, read_in_cell: Some(self.cells_ended), ..loaded })

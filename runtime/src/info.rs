@@ -3,7 +3,9 @@
 use std::fmt;
 
 use sarek::ScalarType;
+use sarek::ir::tiles::TileOp;
 use sarek::ir::{FloatMode, Kernel, Space, Stmt, any_statement};
+use sarek::tiles::TileTarget;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -74,6 +76,8 @@ pub struct Limits {
     pub has_warps: bool,
     /// Blocks start in order and keep running, so one may wait for an earlier one.
     pub blocks_can_wait: bool,
+    /// What it offers to tiles, or `None` if it runs them as they are.
+    pub tiles: Option<TileTarget>,
 }
 
 /// What a device loads.
@@ -139,6 +143,17 @@ impl DeviceInfo {
         Ok(())
     }
 
+    /// A kernel on tiles can number its own blocks, so on CUDA only their total is limited.
+    pub fn admit_tile_grid(&self, grid: [u64; 3]) -> Result<(), Error> {
+        let blocks = grid.iter().fold(1, |product: u64, size| product.saturating_mul(*size));
+        self.at_most(format_args!("blocks"), blocks, i32::MAX as u64)?;
+        if self.kind == Kind::OpenCl { self.admit_shape([1; 3], grid) } else { Ok(()) }
+    }
+
+    pub(crate) fn admit_local(&self, bytes: u64) -> Result<(), Error> {
+        self.at_most(format_args!("bytes of local arrays in a block"), bytes, self.limits.local_bytes)
+    }
+
     pub fn admit_shared(&self, bytes: u64) -> Result<(), Error> {
         self.at_most(format_args!("bytes of shared memory"), bytes, self.limits.shared_bytes)
     }
@@ -152,11 +167,13 @@ impl DeviceInfo {
         let vectors = kernel.buffers.iter().filter(|buffer| buffer.space == Space::Vector).count();
         let arguments = (vectors + kernel.params.len() + 2) as u64 * 8;
         self.at_most(format_args!("bytes of arguments"), arguments, self.limits.argument_bytes)?;
-        let arrays = kernel.buffers.iter().filter(|buffer| matches!(buffer.space, Space::Local(_)));
-        let local = arrays.map(|array| array.array_bytes()).sum::<u64>() * u64::from(kernel.threads_per_block());
-        self.at_most(format_args!("bytes of local arrays in a block"), local, self.limits.local_bytes)?;
+        self.admit_local(kernel.local_bytes())?;
 
-        let mut is_wide_atomic = |stmt: &Stmt| matches!(stmt, Stmt::Atomic { old, .. } if kernel[*old].ty.bits() == 64);
+        let mut is_wide_atomic = |stmt: &Stmt| match (stmt, stmt.tile_op()) {
+            (Stmt::Atomic { old, .. }, _) => kernel[*old].ty.bits() == 64,
+            (_, Some(TileOp::Store { value, adds: true, .. })) => kernel[*value].ty.bits() == 64,
+            _ => false,
+        };
         let lacking = if !self.limits.float64 && kernel.uses_type(ScalarType::F64) {
             "`float64`"
         } else if !self.limits.wide_atomics && any_statement(&kernel.body, &mut is_wide_atomic) {
@@ -195,18 +212,7 @@ mod tests {
     fn kernel(ty: ScalarType, floats: FloatMode) -> Kernel {
         let layout = sarek::layout::Layout::Scalar(ty);
         let buffers = vec![sarek::ir::Buffer::new("v", layout, Space::Vector)];
-        let (name, block) = ("k".into(), [1; 3]);
-        Kernel {
-            name,
-            block,
-            grid: sarek::ir::GridForm::Row,
-            floats,
-            distinct_vectors: true,
-            params: vec![],
-            buffers,
-            variables: vec![],
-            body: vec![],
-        }
+        Kernel { buffers, ..Kernel::new("k", [1; 3], sarek::ir::GridForm::Row, floats) }
     }
 
     #[test]

@@ -5,21 +5,29 @@ use std::time::Instant;
 
 use sarek::ir::{Kernel, Stmt};
 use sarek::pipeline::{Barriers, Target, compile};
+use sarek::print::Dialect;
+use sarek::tiles::TileTarget;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::backend::pretended_gpu;
 use crate::info::{CodeFormat, CudaTarget, has_device_fence};
 use crate::link::Broken;
 use crate::placement::DeviceId;
-use crate::protocol::{Answer, Code, Command, Compiled, NvrtcJob, OpenClSource, ProgramId};
+use crate::protocol::{Answer, Code, Command, Compiled, Cubin, NvrtcJob, OpenClSource, ProgramId};
 use crate::runtime::refusal;
 use crate::{DeviceInfo, Error, Runtime};
 
 /// What NVRTC compiles for when the device is not a CUDA one.
-const DEFAULT_TARGET: CudaTarget = CudaTarget { architecture: 90, driver: None };
+const TYPICAL_ARCHITECTURE: u32 = 90;
+/// The oldest that every NVRTC can compile for.
+const OLDEST_ARCHITECTURE: u32 = 75;
 
 /// Drivers keep some memory for every kernel that they have loaded, about 90 KiB in PoCL. Only a new process frees it.
 const MOST_PROGRAMS_IN_A_WORKER: usize = 1000;
+
+/// The threads that a block on tiles counts as, in the limit on the work that is queued.
+const WEIGHT_OF_A_TILE_BLOCK: u64 = 1024;
 
 /// A kernel that a device has loaded.
 #[derive(Clone, Copy, Debug)]
@@ -44,14 +52,19 @@ pub struct Occupancy {
 }
 
 impl DeviceInfo {
-    /// The OpenCL C that this device would be given. For a device of another kind, it is what a GPU would get.
-    pub fn opencl_source(&self, kernel: &Kernel) -> Result<String, Error> {
-        let barriers = if let CodeFormat::OpenClSource(own) = self.code { own } else { Barriers::AsWritten };
-        Ok(compile(kernel, Target::opencl(barriers)).map_err(Error::Compiler)?.text)
+    /// What this device's C would be generated for. For a device of another kind, it is a typical GPU.
+    pub fn target(&self, dialect: Dialect) -> Target {
+        let typical = match (dialect, self.code) {
+            (Dialect::Cuda, _) => Target { tiles: pretended_gpu().map_or(TileTarget::HOPPER, |(_, own)| own), ..Target::CUDA },
+            (Dialect::OpenCl, CodeFormat::OpenClSource(barriers)) => Target::opencl(barriers),
+            (Dialect::OpenCl, _) => Target::opencl(Barriers::AsWritten),
+        };
+        Target { tiles: self.limits.tiles.filter(|_| self.dialect() == Some(dialect)).unwrap_or(typical.tiles), ..typical }
     }
 
     pub(crate) fn cuda_target(&self) -> CudaTarget {
-        if let CodeFormat::Cubin(target) = self.code { target } else { DEFAULT_TARGET }
+        let architecture = pretended_gpu().map_or(TYPICAL_ARCHITECTURE, |(own, _)| own.max(OLDEST_ARCHITECTURE));
+        if let CodeFormat::Cubin(target) = self.code { target } else { CudaTarget { architecture, driver: None } }
     }
 }
 
@@ -73,7 +86,7 @@ impl Runtime {
     pub fn load(&mut self, device: &Rc<DeviceInfo>, kernel: &Kernel) -> Result<Program, Error> {
         device.admit_kernel(kernel)?;
         Ok(Program {
-            threads_per_block: kernel.threads_per_block().into(),
+            threads_per_block: if kernel.has_tiles() { WEIGHT_OF_A_TILE_BLOCK } else { kernel.threads_per_block().into() },
             may_run_long: sarek::passes::may_run_long(kernel),
             can_fail: kernel.body.iter().any(Stmt::holds_check),
             ..self.load_once(device, kernel, &kernel.name, |runtime| runtime.code_for(device, kernel))?
@@ -125,25 +138,26 @@ impl Runtime {
     }
 
     pub fn ptx(&mut self, device: &DeviceInfo, kernel: &Kernel) -> Result<String, Error> {
-        let source = compile(kernel, Target::CUDA).map_err(Error::Compiler)?.text;
+        let source = compile(kernel, device.target(Dialect::Cuda)).map_err(Error::Compiler)?.text;
         let job = NvrtcJob { wants_ptx: true, ..NvrtcJob::generated(source, device.cuda_target(), kernel.floats) };
         Ok(self.run_nvrtc(job)?.text())
     }
 
     fn code_for(&mut self, info: &DeviceInfo, kernel: &Kernel) -> Result<Code, Error> {
-        let (block, floats) = (kernel.block, kernel.floats);
+        let floats = kernel.floats;
         Ok(match info.code {
             CodeFormat::Ir => Code::Ir(kernel.clone()),
-            CodeFormat::OpenClSource(barriers) => {
-                let source = compile(kernel, Target::opencl(barriers)).map_err(Error::Compiler)?;
-                info.admit_shared(source.shared_bytes)?;
+            CodeFormat::OpenClSource(_) => {
+                let source = compile(kernel, info.target(Dialect::OpenCl)).map_err(Error::Compiler)?;
+                info.admit_shared(source.shared_bytes).and_then(|()| info.admit_local(source.local_bytes))?;
+                let block = source.block;
                 let (text, entry, has_device_fence) = (source.text, source.entry, has_device_fence(kernel));
                 Code::OpenCl { source: OpenClSource { text, entry, floats, has_device_fence, headers: None }, block }
             }
             CodeFormat::Cubin(target) => {
-                let source = compile(kernel, Target::CUDA).map_err(Error::Compiler)?;
-                let image = self.run_nvrtc(NvrtcJob::generated(source.text, target, floats))?.image;
-                Code::Cubin { image, entry: source.entry, block, dynamic_shared_bytes: source.dynamic_shared_bytes }
+                let source = compile(kernel, info.target(Dialect::Cuda)).map_err(Error::Compiler)?;
+                let image = self.run_nvrtc(NvrtcJob::generated(source.text.clone(), target, floats))?.image;
+                Code::Cubin(Cubin::of(source, image))
             }
         })
     }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use sarek::Scalar;
 use sarek::ir::status::Fault;
-use sarek::ir::{FloatMode, Kernel};
+use sarek::ir::{FloatMode, Kernel, TensorMap};
+use sarek::print::Source;
+use sarek::tiles::Schedule;
 use serde::{Deserialize, Serialize};
 
 use crate::info::CudaTarget;
@@ -144,7 +146,24 @@ impl Compiled {
 pub enum Code {
     Ir(Kernel),
     OpenCl { source: OpenClSource, block: [u32; 3] },
-    Cubin { image: Vec<u8>, entry: String, block: [u32; 3], dynamic_shared_bytes: u32 },
+    Cubin(Cubin),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Cubin {
+    pub image: Vec<u8>,
+    pub entry: String,
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub schedule: Schedule,
+    pub tensor_maps: Vec<TensorMap>,
+}
+
+impl Cubin {
+    /// `image` is what NVRTC made of the source's text.
+    pub fn of(Source { entry, block, dynamic_shared_bytes, schedule, tensor_maps, .. }: Source, image: Vec<u8>) -> Cubin {
+        Cubin { image, entry, block, dynamic_shared_bytes, schedule, tensor_maps }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

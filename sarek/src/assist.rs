@@ -53,7 +53,7 @@ impl Code<'_> {
     fn module_before(&self, word: usize) -> Option<&str> {
         let before = self.text[self.start..word].strip_suffix('.')?;
         let path = &before[before.trim_end_matches(|c| continues_name(c) || c == '.').len()..];
-        (path == "Plot" || builtins::is_module(path)).then_some(path)
+        (builtins::OWN_MODULES.contains(&path) || builtins::is_module(path)).then_some(path)
     }
 
     /// Checks the cell up to the phrase that holds `word`: that whole phrase if it parses, else as far as the word.
@@ -115,7 +115,7 @@ impl Code<'_> {
         }
         KEYWORDS.iter().chain(&["true", "false"]).for_each(|word| add(word, "keyword", String::new()));
         let types =
-            globals.type_names().chain(ScalarType::ALL.map(ScalarType::name)).chain(["unit", "vector", "array"]);
+            globals.type_names().chain(ScalarType::ALL.map(ScalarType::name)).chain(["unit", "vector", "array", "tile"]);
         types.for_each(|name| add(name, "class", String::new()));
         for builtin in builtins::all().filter(|own| !own.is_internal() && own.name.starts_with(char::is_alphabetic)) {
             add(builtin.name, if builtin.arity() > 0 { "function" } else { "instance" }, builtin.signature.into());

@@ -22,6 +22,7 @@ pub mod sizes;
 mod slips;
 pub mod source;
 pub mod syntax;
+pub mod tiles;
 pub mod tree;
 pub mod types;
 pub mod value;

@@ -15,6 +15,10 @@ pub const TYPE_SIZE: usize = 10_000;
 pub const UNROLL: usize = 1024;
 pub const INLINE_DEPTH: usize = 100;
 pub const LOCAL_ARRAY_BYTES: u64 = 16 << 10;
+/// Of one tile.
+pub const TILE_ELEMENTS: u64 = 1 << 18;
+/// The most that `~stages` may ask for.
+pub const STAGES: u32 = 16;
 /// Of one vector or array.
 pub const AXES: usize = 6;
 

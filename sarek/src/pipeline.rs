@@ -15,6 +15,7 @@ use crate::ir::status::Numbering;
 use crate::ir::{BufferId, Kernel, ParamId, Stmt, validate};
 use crate::passes::{self, KnownLaunch};
 use crate::print::{Dialect, Source, print};
+use crate::tiles::{self, Schedule, TileTarget};
 
 macro_rules! passes {
     ($($(#[$doc:meta])* $pass:ident,)*) => {
@@ -37,12 +38,16 @@ passes! {
     ProveRanges,
     /// Removes the variables, branches, parameters and buffers that nothing uses.
     Prune,
+    /// Removes the copies of tiles that mutables do not need.
+    CoalesceTiles,
     /// Removes the checks that hold in one launch. Its sizes do not enter the code.
     ProveForLaunch,
     /// Removes the variables and branches that the pass before it has left unused.
     RemoveDead,
     /// Gives an innermost loop a second version with no checks.
     VersionLoops,
+    /// Gives a kernel on tiles its threads. For CUDA this includes the work of the next three passes.
+    ExpandTiles,
     /// Makes each loop that may run long poll the stop flag.
     AddPolls,
     /// Spells out faults, polls and skipping, where a thread can simply end.
@@ -61,6 +66,7 @@ pub struct Target {
     pub dialect: Dialect,
     pub barriers: Barriers,
     pub numbering: Numbering,
+    pub tiles: TileTarget,
 }
 
 /// Where an OpenCL compiler can be trusted with barriers.
@@ -72,11 +78,15 @@ pub enum Barriers {
 }
 
 impl Target {
-    pub const CUDA: Target =
-        Target { dialect: Dialect::Cuda, barriers: Barriers::AsWritten, numbering: Numbering::Argument };
+    pub const CUDA: Target = Target {
+        dialect: Dialect::Cuda,
+        barriers: Barriers::AsWritten,
+        numbering: Numbering::Argument,
+        tiles: TileTarget::HOPPER,
+    };
 
     pub const fn opencl(barriers: Barriers) -> Target {
-        Target { dialect: Dialect::OpenCl, barriers, numbering: Numbering::Argument }
+        Target { dialect: Dialect::OpenCl, barriers, numbering: Numbering::Argument, tiles: TileTarget::OPENCL_GPU }
     }
 }
 
@@ -112,6 +122,9 @@ impl<'a> Pipeline<'a> {
             self.run(Pass::ProveRanges, kernel, |kernel| passes::prove_ranges(kernel, pinned, None));
         }
         let kept = self.run(Pass::Prune, kernel, passes::prune);
+        if kernel.has_tiles() {
+            self.run(Pass::CoalesceTiles, kernel, passes::coalesce_tiles);
+        }
         validate(kernel).map(|()| kept)
     }
 
@@ -134,7 +147,27 @@ impl<'a> Pipeline<'a> {
 
     /// Rewrites whatever the target's C cannot say, and prints the result.
     pub fn compile(&mut self, kernel: &Kernel, target: Target) -> Result<Source, Diagnostic> {
-        let kernel = &mut kernel.clone();
+        let (kernel, mut schedule) = (&mut kernel.clone(), Schedule::AsLaunched);
+        if kernel.has_tiles() {
+            let expansion = tiles::expand(kernel, target.tiles).map_err(|misfit| Diagnostic::unplaced(misfit.problem).note(misfit.advice))?;
+            schedule = expansion.schedule;
+            self.run(Pass::ExpandTiles, kernel, |kernel| *kernel = expansion.kernel);
+        }
+        if !kernel.has_tiles() || target.dialect != Dialect::Cuda {
+            self.make_stoppable(kernel, target);
+        }
+        self.run(Pass::RemoveDead, kernel, passes::remove_dead);
+        if target.dialect == Dialect::OpenCl {
+            self.run(Pass::EmulateCollectives, kernel, passes::emulate_collectives);
+            if target.barriers == Barriers::JustOne {
+                self.run(Pass::OneBarrier, kernel, passes::to_one_barrier);
+            }
+        }
+        validate(kernel)?;
+        Ok(print(kernel, target.dialect, target.numbering, schedule))
+    }
+
+    fn make_stoppable(&mut self, kernel: &mut Kernel, target: Target) {
         let is_slow = self.run(Pass::AddPolls, kernel, passes::add_polls);
         if kernel.body.iter().any(Stmt::holds_collective) {
             let entry = passes::Entry {
@@ -146,15 +179,6 @@ impl<'a> Pipeline<'a> {
         } else {
             self.run(Pass::Harden, kernel, |kernel| passes::harden(kernel, is_slow));
         }
-        self.run(Pass::RemoveDead, kernel, passes::remove_dead);
-        if target.dialect == Dialect::OpenCl {
-            self.run(Pass::EmulateCollectives, kernel, passes::emulate_collectives);
-            if target.barriers == Barriers::JustOne {
-                self.run(Pass::OneBarrier, kernel, passes::to_one_barrier);
-            }
-        }
-        validate(kernel)?;
-        Ok(print(kernel, target.dialect, target.numbering))
     }
 
     fn run<T>(&mut self, pass: Pass, kernel: &mut Kernel, rewrite: impl FnOnce(&mut Kernel) -> T) -> T {

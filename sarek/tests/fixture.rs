@@ -58,6 +58,7 @@ pub fn launched(name: &str, alignment: Alignment, pipeline: &mut Pipeline) -> Re
         checks: Checks::Needed,
         merges_sizes: false,
         floats: FloatMode::Standard,
+        overrides: Default::default(),
         is_watched: false,
     };
     let instance = lower::lower_with(pipeline, &kernel, &arguments, &options, definition.span)?;

@@ -10,6 +10,8 @@
 
 enum { OUT_OF_MEMORY = 2, READ_AND_WRITE = 3 };
 #define DOES_NOTHING(name) int name(void) { return 0; }
+/* The emulator in tests/emulator has its own versions of the functions that load and run code. */
+#define REPLACEABLE __attribute__((weak))
 #define GIVES_A_HANDLE(name) int name(void **handle) { MAY_FAIL; *handle = malloc(1); return 0; }
 
 DOES_NOTHING(cuCtxSetCurrent)
@@ -21,7 +23,7 @@ DOES_NOTHING(cuStreamQuery)
 DOES_NOTHING(cuStreamWaitEvent)
 GIVES_A_HANDLE(cuDevicePrimaryCtxRetain)
 GIVES_A_HANDLE(cuEventCreate)
-GIVES_A_HANDLE(cuModuleLoadData)
+REPLACEABLE GIVES_A_HANDLE(cuModuleLoadData)
 GIVES_A_HANDLE(cuStreamCreate)
 
 int cuInit(void) { MAY_FAIL; return 0; }
@@ -38,8 +40,9 @@ int cuFuncGetAttribute(int *value) { *value = 1024; return 0; }
 int cuDeviceGetAttribute(int *value, int attribute) {
     switch (attribute) {
     case 1: case 2: case 3: case 4: *value = 1024; break;             /* a block's size */
-    case 5: case 6: case 7: case 97: *value = 65535; break;           /* a grid's size; shared memory */
-    case 16: *value = 8; break;                                       /* multiprocessors */
+    case 5: case 6: case 7: *value = 65535; break;                    /* a grid's size */
+    case 16: *value = scripted("multiprocessors", 8); break;
+    case 97: *value = scripted("shared_bytes", 65535); break;
     case 17: *value = scripted("has_display", 0); break;
     case 75: *value = scripted("architecture", 90) / 10; break;
     case 76: *value = scripted("architecture", 90) % 10; break;
@@ -85,10 +88,10 @@ int cuMemSetAccess(void *start, size_t bytes, int *access) {
 static int has_launched;
 
 int cuStreamSynchronize(void) { return has_launched ? scripted("after_a_launch", 0) : 0; }
-int cuModuleGetFunction(char **function, void *module, const char *name) { *function = strdup(name); return !module; }
+REPLACEABLE int cuModuleGetFunction(char **function, void *module, const char *name) { *function = strdup(name); return !module; }
 
-int cuLaunchKernel(char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                   unsigned shared, void *stream, void **arguments) {
+REPLACEABLE int cuLaunchKernel(char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                               unsigned bz, unsigned shared, void *stream, void **arguments) {
     MAY_FAIL;
     has_launched = scripted("after_a_launch", 0);
     if (strstr(function, "address_of")) {

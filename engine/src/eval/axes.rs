@@ -2,7 +2,7 @@
 
 use sarek::builtins::AxesStep;
 use sarek::value::Value;
-use sarek::{Scalar, ScalarType, Sizes};
+use sarek::{Diagnostic, Scalar, ScalarType, Sizes};
 
 use crate::error::{Error, Result};
 use crate::value::{Argument, Arguments, checked_sizes, scalar, size_value, sizes_in, sizes_value};
@@ -12,6 +12,21 @@ use crate::value::{Argument, Arguments, checked_sizes, scalar, size_value, sizes
 struct Strided {
     size: u64,
     stride: u64,
+}
+
+fn product_sizes(left: Argument, right: Argument, arguments: &Arguments) -> Result<Sizes> {
+    let (a, b) = (left.sizes()?, right.sizes()?);
+    let ([batch @ .., height, depth], [right_batch @ .., right_depth, width]) = (a.axes(), b.axes()) else {
+        let (flat, sizes) = if a.rank() < 2 { (left, a) } else { (right, b) };
+        return Err(Error::bad_call(sizes.too_few_axes(&flat.described(), 2, arguments.span)));
+    };
+    let rule = match () {
+        _ if depth != right_depth => "the first must have as many columns as the second has rows",
+        _ if !right_batch.is_empty() && right_batch != batch => "the second must be one matrix, or have the first's leading axes",
+        _ => return checked_sizes(&[batch, &[*height, *width]].concat(), arguments.span),
+    };
+    let error = Diagnostic::error(arguments.span, format!("{a} cannot be multiplied by {b}"));
+    Err(Error::bad_call(error.label(left.node.span, a.to_string()).label(right.node.span, b.to_string()).note(rule)))
 }
 
 pub(super) fn axes_step(step: AxesStep, arguments: &Arguments) -> Result<Value> {
@@ -62,6 +77,7 @@ pub(super) fn axes_step(step: AxesStep, arguments: &Arguments) -> Result<Value> 
             std::mem::swap(rows, cols);
             checked_sizes(&axes, arguments.span).map(sizes_value)
         }
+        AxesStep::Product => product_sizes(given[0], given[1], arguments).map(sizes_value),
         AxesStep::Permuted => {
             let axes = permuted(given[0], sizes_in(&arguments[1])?)?;
             let sizes = checked_sizes(&axes.iter().map(|axis| axis.size).collect::<Vec<_>>(), arguments.span)?;

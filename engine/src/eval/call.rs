@@ -51,7 +51,7 @@ impl Evaluator<'_, '_> {
             Action::SkeletonStep(step) => {
                 self.skeleton_step(step, &Arguments::of(call, &values, span), &frame.type_of(node))
             }
-            Action::Device(_) | Action::Library => {
+            Action::Device(_) | Action::Tile(_) | Action::Library => {
                 let error =
                     Diagnostic::error(span, format!("`{}` only has a meaning inside a kernel", call.builtin.name));
                 self.fail(error.note("this is host code; write `kern … -> …` and launch it with `run`"))

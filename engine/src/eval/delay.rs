@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use sarek::builtins::Offer;
 use sarek::types::Type;
 use sarek::value::Value;
 use sarek::{Diagnostic, Sizes, Span};
@@ -13,30 +14,31 @@ use crate::plan::Trigger;
 use crate::value::{Delayed, DelayedId};
 
 impl Evaluator<'_, '_> {
-    /// Puts off the running skeleton, and returns its delayed vector. `element` and `store` become its `Recipe`.
-    pub(super) fn delay(&mut self, element_type: Type, sizes: Sizes, [element, store]: [Value; 2]) -> Result<Value> {
+    /// Puts off the running skeleton, and returns its delayed vector. `offered` and `store` become its `Recipe`.
+    pub(super) fn delay(&mut self, element_type: Type, sizes: Sizes, offer: Offer, [offered, store]: [Value; 2]) -> Result<Value> {
         let (operation, stored) = (innermost(&mut self.running)?.operation.clone(), Rc::new(OnceCell::new()));
-        let id = self.plan.add(operation, Recipe { element, store, stored: stored.clone() });
+        let id = self.plan.add(operation, Recipe { offered, offer, store, stored: stored.clone() });
         Ok(Value::Vector(Rc::new(Delayed { id, element: element_type, sizes, stored, dropped: self.dropped.clone() })))
     }
 
-    pub(super) fn can_fuse(&mut self, vector: &Value, span: Span) -> Result<bool> {
-        let Some(id) = Delayed::pending_id(vector) else { return Ok(false) };
+    pub(super) fn can_fuse(&mut self, vector: &Value, offer: Offer, span: Span) -> Result<bool> {
+        let is_offered = |id: &DelayedId| self.plan.recipe(*id).is_some_and(|recipe| recipe.offer == offer);
+        let Some(id) = Delayed::pending_id(vector).filter(is_offered) else { return Ok(false) };
         let device = self.placement(span)?.device;
         Ok(self.plan.can_fuse(id, &innermost(&mut self.running)?.operation, &device))
     }
 
-    /// Gives the function that computes an element of a delayed vector, and leaves the plan as it is.
+    /// Gives what a delayed vector offers, and leaves the plan as it is.
     pub(super) fn peek_recipe(&self, vector: &Value) -> Result<Value> {
         let recipe = Delayed::pending_id(vector).and_then(|id| self.plan.recipe(id));
-        Ok(recipe.ok_or_else(|| Diagnostic::bug("the recipe of a vector that is not delayed"))?.element.clone())
+        Ok(recipe.ok_or_else(|| Diagnostic::bug("the recipe of a vector that is not delayed"))?.offered.clone())
     }
 
-    /// Fuses a delayed vector into the running skeleton, and gives the function that computes an element.
+    /// Fuses a delayed vector into the running skeleton, and gives what it offers.
     pub(super) fn fuse(&mut self, vector: &Value) -> Result<Value> {
         let consumer = &mut innermost(&mut self.running)?.operation;
         let recipe = Delayed::pending_id(vector).and_then(|id| self.plan.fuse(id, consumer));
-        Ok(recipe.ok_or_else(|| Diagnostic::bug("fusion with a vector that is not delayed"))?.element.clone())
+        Ok(recipe.ok_or_else(|| Diagnostic::bug("fusion with a vector that is not delayed"))?.offered.clone())
     }
 
     /// Computes the delayed vectors in a value, but not those that a function has captured.

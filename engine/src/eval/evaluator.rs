@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use sarek::builtins::Offer;
 use sarek::tree::Lambda;
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
@@ -40,8 +41,9 @@ pub(super) struct Running {
 
 /// The library's two ways to run an operation of the plan.
 pub(super) struct Recipe {
-    /// A function from an index to an element, which a skeleton that fuses the operation inlines.
-    pub element: Value,
+    /// What a skeleton that fuses the operation is given, and the form of that.
+    pub offered: Value,
+    pub offer: Offer,
     /// A function that takes `()`, and computes and stores the whole vector.
     pub store: Value,
     /// The cell through which the delayed vector receives the result of `store`.

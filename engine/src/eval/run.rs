@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use sarek::foreign::ForeignKernel;
+use sarek::ir::tiles::Overrides;
 use sarek::lower::{DEFAULT_BLOCKS, Instance};
 use sarek::value::Value;
 use sarek::{Diagnostic, Name};
 use spoc_runtime::Placement;
 
 use super::evaluator::{Evaluator, innermost};
-use super::shape::{admitted_shape, axes, shape_of};
+use super::shape::{Launched, admitted_shape, axes, overrides_of, shape_of};
 use crate::error::{Error, Result};
 use crate::launch::{KernelCall, Origin, Prepared};
 use crate::value::{Arguments, Coverage, Shape};
@@ -32,10 +33,11 @@ impl Evaluator<'_, '_> {
             let error = Diagnostic::error(given.node.span, "`~shared` is for CUDA C's `extern __shared__`");
             return self.fail(error.note("in Sarek, an array's size may be an argument: `shared n`"));
         }
-        let (shape, name) = (shape_of(arguments, &placement.device, None)?, self.kernel_name(arguments));
+        let (shape, name) = (shape_of(arguments, &placement.device, Launched::Sarek)?, self.kernel_name(arguments));
+        let overrides = overrides_of(arguments)?;
         let values: Vec<_> = arguments.positional.iter().map(|argument| argument.value).collect();
         let (origin, user_span) = (Origin::Run, self.user_span(span));
-        self.launch(&KernelCall { values: &values, name, origin, shape, placement, span, user_span })
+        self.launch(&KernelCall { values: &values, name, origin, shape, overrides, placement, span, user_span })
     }
 
     /// Chooses the name under which a kernel is shown. A library kernel is named after the built-in that the user
@@ -55,7 +57,7 @@ impl Evaluator<'_, '_> {
             Error::WrongDevice(error) => Error::WrongDevice(Box::new(self.with_calls(*error))),
             other => other,
         })?;
-        let shape = shape_of(arguments, &placement.device, code.entry.block)?;
+        let shape = shape_of(arguments, &placement.device, Launched::C(code.entry.block))?;
         self.warn_if_profiling_c(span);
         self.launcher.launch_foreign(&code, arguments, shape, placement.queue, self.user_span(span))
     }
@@ -72,6 +74,7 @@ impl Evaluator<'_, '_> {
             name,
             origin,
             shape,
+            overrides: Overrides::default(),
             placement,
             span,
             user_span,
@@ -86,6 +89,7 @@ impl Evaluator<'_, '_> {
             name: Name::default(),
             origin: Origin::Run,
             shape: Shape { block: DEFAULT_BLOCKS[0], grid: [1; 3], coverage: Coverage::AsGiven },
+            overrides: Overrides::default(),
             placement: self.placement(arguments.span)?,
             span: arguments.span,
             user_span: self.user_span(arguments.span),

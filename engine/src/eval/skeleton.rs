@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use sarek::builtins::SkeletonStep;
 use sarek::element::{Element, build};
+use sarek::layout::{Alignment, Layout};
 use sarek::lower::UNNAMED;
+use sarek::tiles::TileTarget;
 use sarek::tree::Call;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
@@ -20,6 +22,9 @@ use crate::options::Tuning;
 use crate::plan::{Operation, Target, Trigger};
 use crate::value::{Argument, Arguments, Bins, TypedVector, common_sizes, scalar, sizes_in, sizes_value};
 
+/// What a GPU that is only tuned for is taken to have.
+const TUNED_MULTIPROCESSORS: u32 = 16;
+
 /// Returns the facts that the library tunes its kernels by: whether the device is a GPU, whether it has warps, and
 /// whether one block may wait for another.
 fn traits_of(device: &DeviceInfo, tuning: Option<Tuning>) -> [bool; 3] {
@@ -28,6 +33,25 @@ fn traits_of(device: &DeviceInfo, tuning: Option<Tuning>) -> [bool; 3] {
         Some(Tuning::OpenClGpu) => [true, false, false],
         None => [device.is_gpu, device.limits.has_warps, device.limits.blocks_can_wait],
     }
+}
+
+/// Returns the generation of the device's tensor cores, its shared memory in bytes, and its multiprocessors or cores.
+fn tile_traits_of(device: &DeviceInfo, tuning: Option<Tuning>) -> [u32; 3] {
+    let target = match tuning {
+        Some(Tuning::CudaGpu) => Some(TileTarget::HOPPER),
+        Some(Tuning::OpenClGpu) => Some(TileTarget::OPENCL_GPU),
+        None => device.limits.tiles,
+    };
+    let units = if tuning.is_some() { TUNED_MULTIPROCESSORS } else { device.compute_units };
+    target.map_or([0, 0, units], |own| [own.tensor_cores as u32, own.shared_bytes, units])
+}
+
+/// Whether each row of a vector starts where the widest accesses can.
+fn has_aligned_rows(vector: &Value) -> bool {
+    let Value::Vector(vector) = vector else { return false };
+    let (form, width) = (vector.form(), vector.sizes().matrix().map_or(0, |(_, cols)| cols));
+    let element_bytes = Layout::of(&form.element).size() as u64;
+    form.alignment.min(Alignment::of_address((width | vector.offset()) * element_bytes)) == Alignment::FULL
 }
 
 fn truth(value: bool) -> Value {
@@ -117,11 +141,11 @@ impl Evaluator<'_, '_> {
             }
             SkeletonStep::NameOf => Value::Text(name_of(innermost(&mut self.running)?, &arguments[0])),
 
-            SkeletonStep::Delay => {
+            SkeletonStep::Delay(offer) => {
                 let element = ty.element().ok_or_else(|| Diagnostic::bug("a delayed value that is no vector"))?;
-                self.delay(element.clone(), sizes_in(&arguments[0])?, [1, 2].map(|at| arguments[at].clone()))?
+                self.delay(element.clone(), sizes_in(&arguments[0])?, offer, [1, 2].map(|at| arguments[at].clone()))?
             }
-            SkeletonStep::IsFusable => truth(self.can_fuse(&arguments[0], span)?),
+            SkeletonStep::IsFusable(offer) => truth(self.can_fuse(&arguments[0], offer, span)?),
             SkeletonStep::PeekRecipe => self.peek_recipe(&arguments[0])?,
             SkeletonStep::TakeRecipe => self.fuse(&arguments[0])?,
             SkeletonStep::Compute => self.store(&arguments[0]).map(|()| Value::Unit)?,
@@ -142,6 +166,11 @@ impl Evaluator<'_, '_> {
                 let device = self.placement(span)?.device;
                 Value::tuple(traits_of(&device, self.launcher.state.config.tuning).map(truth).into())
             }
+            SkeletonStep::TileTraits => {
+                let traits = tile_traits_of(&self.placement(span)?.device, self.launcher.state.config.tuning);
+                Value::tuple(traits.map(|own| Value::Scalar(Scalar::integer(ScalarType::I32, own.into()))).into())
+            }
+            SkeletonStep::IsAligned => truth(has_aligned_rows(&arguments[0])),
             SkeletonStep::NextSeed => {
                 self.launcher.state.unseeded_draws += 1;
                 Value::Scalar(Scalar::integer(ScalarType::I64, self.launcher.state.unseeded_draws as i64))

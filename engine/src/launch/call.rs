@@ -1,5 +1,6 @@
 //! A request to launch a kernel.
 
+use sarek::ir::tiles::Overrides;
 use sarek::value::Value;
 use sarek::{Name, Span};
 use spoc_runtime::Placement;
@@ -14,6 +15,7 @@ pub(crate) struct KernelCall<'a> {
     pub name: Name,
     pub origin: Origin,
     pub shape: Shape,
+    pub overrides: Overrides,
     pub placement: Placement,
     /// The call that launches it, which may be in the library.
     pub span: Span,

@@ -15,7 +15,9 @@ impl Launcher<'_> {
     /// Runs a launch under watch, and waits for it. Returns what was observed, even if the launch failed, and how it
     /// ended.
     pub fn watch(&mut self, prepared: Prepared, watch: Watch) -> Result<(Option<Watched>, Result<()>)> {
-        self.enqueue(&prepared, Some(watch))?;
+        // The picture of accesses has a row for each thread, and a kernel on tiles has none of its own.
+        let lists_touches = watch.lists_touches && !prepared.lowered.instance.has_tiles();
+        self.enqueue(&prepared, Some(Watch { lists_touches, ..watch }))?;
         let Prepared { call, lowered, leaves } = prepared;
         let ended = self.state.ask(call.user_span, |runtime| runtime.sync());
         let (instance, shape, span) = (lowered.instance.clone(), call.shape, call.user_span);

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use sarek::ir::Kernel;
-use sarek::lower::{self, Checks, Flattened};
+use sarek::lower::{self, Checks, Flattened, Instance};
 use sarek::value::Value;
-use sarek::{Diagnostic, Scalar, Span};
+use sarek::{Diagnostic, Scalar, Span, tiles};
 use spoc_runtime::Program;
 
 use super::cache::{Lowered, MOST_PROOFS, collect_users_functions, equal_sizes, with_globals};
@@ -48,6 +48,7 @@ impl Launcher<'_> {
             is_watched,
             merges_sizes: true,
             floats: self.options.floats,
+            overrides: call.overrides,
         };
         let too_many =
             || Error::bad_call(Diagnostic::error(span, "this launch passes far more values than any device takes"));
@@ -105,18 +106,20 @@ impl Launcher<'_> {
             return Ok(*program);
         }
         let kernel = Kernel { distinct_vectors, ..instance.code(key.1.as_ref())? };
-        let program = self
-            .load(call, &kernel, instance.marks.is_empty())
-            .map_err(|error| blame_native_code(error, &instance.native_spans))?;
+        let program = self.load(call, instance, &kernel).map_err(|error| blame_native_code(error, &instance.native_spans))?;
         if has_room || key.1.is_none() || programs.contains_key(&key) {
             programs.insert(key, program);
         }
         Ok(program)
     }
 
-    fn load(&mut self, call: &KernelCall, kernel: &Kernel, is_unwatched: bool) -> Result<Program> {
+    fn load(&mut self, call: &KernelCall, instance: &Instance, kernel: &Kernel) -> Result<Program> {
         let device = &call.placement.device;
-        if is_unwatched && (!call.span.is_library() || self.options.emit_library) {
+        // The runtime would refuse it too, but cannot point at its lines.
+        if let Some(Err(misfit)) = device.limits.tiles.filter(|_| kernel.has_tiles()).map(|target| tiles::expand(kernel, target)) {
+            return Err(instance.describe_misfit(misfit, &device.name).label(call.user_span, "in this launch").into());
+        }
+        if instance.marks.is_empty() && (!call.span.is_library() || self.options.emit_library) {
             self.emit(kernel, "as launched", Some(device), call.user_span)?;
         }
         self.state.ask(call.user_span, |runtime| runtime.load(device, kernel))

@@ -2,15 +2,25 @@
 
 use std::rc::Rc;
 
-use sarek::Span;
+use sarek::{Span, tiles};
 use sarek::ir::Kernel;
 use sarek::pipeline::{Target, compile};
+use sarek::print::Dialect;
 use spoc_runtime::DeviceInfo;
 
 use super::launcher::Launcher;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::front_end::Event;
 use crate::options::Emit;
+
+/// Shows a kernel on tiles, and then each step by which it becomes threads. The built-in CPU takes no such steps, so for
+/// that it shows a typical GPU's.
+fn with_its_expansion(kernel: &Kernel, device: &DeviceInfo) -> String {
+    match tiles::expand(kernel, device.target(device.dialect().unwrap_or(Dialect::Cuda)).tiles) {
+        Ok(expansion) => format!("{kernel}\n{}\n-- expanding to threads\n{}", expansion.plan, expansion.kernel),
+        Err(misfit) => format!("{kernel}\n-- it cannot be expanded: {}\n", misfit.problem),
+    }
+}
 
 impl Launcher<'_> {
     /// Reports a kernel's code, unless the cell has reported the same code already. `which` says what the code is
@@ -19,9 +29,11 @@ impl Launcher<'_> {
         let Some(form) = self.options.emit else { return Ok(()) };
         let mut device = || device.cloned().map_or_else(|| self.default_device(span), Ok);
         let code = match form {
+            Emit::Ir if kernel.has_tiles() => with_its_expansion(kernel, &*device()?),
             Emit::Ir => kernel.to_string(),
+            Emit::Cuda if kernel.has_tiles() => compile(kernel, device()?.target(Dialect::Cuda))?.text,
             Emit::Cuda => compile(kernel, Target::CUDA)?.text,
-            Emit::OpenCl => device()?.opencl_source(kernel).map_err(|error| Error::Runtime(error, span))?,
+            Emit::OpenCl => compile(kernel, device()?.target(Dialect::OpenCl))?.text,
             Emit::Ptx => {
                 let device = device()?;
                 self.state.ask(span, |runtime| runtime.ptx(&device, kernel))?

@@ -8,7 +8,7 @@ use sarek::lower::{Failure, Instance};
 use sarek::sizes::Measure;
 use sarek::{Diagnostic, Sources, Span};
 
-use crate::value::Shape;
+use crate::value::{Coverage, Shape};
 
 #[derive(Debug)]
 pub(crate) struct LaunchRecord {
@@ -57,7 +57,7 @@ impl LaunchRecord {
             index == i64::from(block[*axis]) * i64::from(self.shape.block[*axis]) + i64::from(thread[*axis])
         });
         if let (Failure::Index { name, along, position }, Some(axis)) = (&site.failure, own_axis)
-            && let Some((measure, unit)) = spelled(*along).filter(|_| self.shows_thread)
+            && let Some((measure, unit)) = spelled(*along).filter(|_| self.shows_thread && self.shape.coverage != Coverage::Tiles)
         {
             let indices =
                 sources.snippet(site.span).split_once(".(").and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or("i");

@@ -75,6 +75,7 @@ fn describe(watched: &Watched, finding: &Finding, sources: &Sources) -> Diagnost
 fn race(watched: &Watched, earlier: &Touch, later: &Touch, stores_the_same: bool, sources: &Sources) -> Diagnostic {
     let (element, [first, second]) = (watched.element(later), [earlier, later].map(|own| watched.mark(own.mark)));
     let message = match stores_the_same {
+        true if watched.instance.has_tiles() => format!("two blocks store the same value in {element}"),
         true => format!("two threads store the same value in {element}"),
         false => format!("data race on {element}"),
     };
@@ -92,6 +93,9 @@ fn race(watched: &Watched, earlier: &Touch, later: &Touch, stores_the_same: bool
         && sources.snippet(first.span) == sources.snippet(second.span)
         && sources.excerpt(first.span).line_number == sources.excerpt(second.span).line_number;
     let notes = match () {
+        _ if watched.instance.has_tiles() => {
+            vec!["nothing orders two blocks of one launch; give each its own tiles, or use `Tile.atomic_add`"]
+        }
         _ if stores_the_same => vec!["the result does not depend on their order, and one thread would do"],
         _ if watched.observed.has_fence => {
             vec!["this kernel has fences, which may order these two; `--check` cannot tell"]

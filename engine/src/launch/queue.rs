@@ -1,7 +1,9 @@
 //! Queueing a launch of a Sarek kernel.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
+use sarek::ir::tiles::Overrides;
 use sarek::lower::{Checks, Instance, NeededRank};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar};
@@ -12,12 +14,13 @@ use super::call::{KernelCall, Origin};
 use super::fault::LaunchRecord;
 use super::launcher::Launcher;
 use crate::error::{Error, Result};
-use crate::value::{Coverage, TypedVector};
+use crate::value::{Coverage, Shape, TypedVector};
 
 /// A launch whose kernel has been lowered and whose arguments have been checked. Its delayed vectors must be computed
 /// before it is queued.
 pub(crate) struct Prepared<'a> {
-    pub call: &'a KernelCall<'a>,
+    /// For a kernel on tiles, its blocks have one thread.
+    pub call: Cow<'a, KernelCall<'a>>,
     pub(super) lowered: Rc<Lowered>,
     pub(super) leaves: Vec<Value>,
 }
@@ -34,6 +37,7 @@ impl Launcher<'_> {
     pub fn prepare<'c>(&mut self, call: &'c KernelCall, is_watched: bool) -> Result<Option<Prepared<'c>>> {
         let (lowered, leaves) = self.lower(call, is_watched)?;
         admit(call, &lowered.instance, &leaves).map_err(Error::bad_call)?;
+        let call = fitted(call, &lowered.instance)?;
         Ok((call.shape.threads() > 0).then_some(Prepared { call, lowered, leaves }))
     }
 
@@ -76,6 +80,27 @@ impl Launcher<'_> {
         }?;
         Ok(program)
     }
+}
+
+/// Checks a launch's labels and its grid, now that it is known whether its kernel is on tiles.
+fn fitted<'c>(call: &'c KernelCall, instance: &Instance) -> Result<Cow<'c, KernelCall<'c>>> {
+    let (shape, device, name) = (call.shape, &call.placement.device, instance.name());
+    let (grid, refusal) = (shape.grid.map(u64::from), |error| Error::Runtime(error, call.span));
+    let misused = |message: String, advice| Err(Error::bad_call(Diagnostic::error(call.span, message).note(advice)));
+    if !instance.has_tiles() {
+        if call.overrides != Overrides::default() {
+            let message = format!("`~warps` and `~stages` are for a kernel on tiles, and `{name}` uses none");
+            return misused(message, "`~block` sets the threads in a block");
+        } else if shape.is_tall() {
+            device.admit_shape(shape.block.map(u64::from), grid).map_err(refusal)?;
+        }
+        return Ok(Cow::Borrowed(call));
+    } else if shape.coverage != Coverage::Blocks && call.origin == Origin::Run {
+        let message = format!("`{name}` uses tiles, so its launch counts blocks, and not threads");
+        return misused(message, "give `~over:m ~tile:(h, w)` for a block to each tile of `m`, or `~grid`; and no `~block`");
+    }
+    device.admit_tile_grid(grid).map_err(refusal)?;
+    Ok(Cow::Owned(KernelCall { shape: Shape { block: [1; 3], coverage: Coverage::Tiles, ..shape }, ..call.clone() }))
 }
 
 /// Whether the vectors that are only read share no byte with those that are written, so that loads may be reordered.

@@ -18,6 +18,10 @@ pub enum Coverage {
     Flat,
     /// `~over` was given a vector of more than two axes, whose leading ones all lie along y.
     FoldedRows,
+    /// Only the blocks were given, by `~grid` or `~tile`. So the kernel may be one on tiles.
+    Blocks,
+    /// The kernel is on tiles, and each block counts as one thread.
+    Tiles,
 }
 
 impl Shape {
@@ -48,17 +52,26 @@ impl Shape {
             single if rank == 1 => single,
             several => format!("({several})"),
         };
-        format!("thread {} of block {}", place(thread), place(block))
+        match self.coverage {
+            Coverage::Tiles => format!("block {}", place(block)),
+            _ => format!("thread {} of block {}", place(thread), place(block)),
+        }
     }
 
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|size| u64::from(*size)).product()
     }
 
+    /// Whether it has more blocks along y or z than CUDA allows.
+    pub(crate) fn is_tall(&self) -> bool {
+        self.grid[1..].iter().any(|size| *size > u16::MAX.into())
+    }
+
     /// What the generated code may assume about the grid.
     pub(crate) fn form(&self) -> GridForm {
         match self.grid {
             [_, 1, 1] if self.threads() <= 1 << 31 => GridForm::Row,
+            _ if self.is_tall() && matches!(self.coverage, Coverage::Blocks | Coverage::Tiles) => GridForm::Wide,
             _ if self.threads_along(0) <= 1 << 31 => GridForm::Box,
             _ => GridForm::Wide,
         }

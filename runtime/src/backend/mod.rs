@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::os::fd::OwnedFd;
 
-pub use cuda::Nvrtc;
+pub use cuda::{Nvrtc, pretended_gpu};
 use sarek::ir::status::{self, Fault};
 
 use crate::platform::SharedMemory;

@@ -1,6 +1,6 @@
 //! SPOC's names for the built-ins, and its modules. Nothing behind this table knows of them.
 
-use super::{Builtin, all, find};
+use super::{Builtin, OWN_MODULES, all, find};
 use crate::ScalarType::{self, F32, F64, I32, I64};
 
 /// Each with the type that its members have, if it gives them one.
@@ -114,10 +114,11 @@ fn innermost(path: &str) -> &str {
 /// The names that can follow a module's prefix, but for those with a type's suffix.
 pub fn members(module: &str) -> impl Iterator<Item = (&'static str, Spelling)> {
     let names = all()
-        .map(|builtin| builtin.name.trim_start_matches("Plot."))
+        .map(|builtin| builtin.name.split_once('.').map_or(builtin.name, |(_, member)| member))
         .chain(TYPED_ONLY.iter().chain(ALIASES).map(|(alias, ..)| *alias));
     let words = names.filter(|name| name.starts_with(char::is_alphabetic));
-    words.filter_map(move |name| Some((name, spelled(&format!("{module}.{name}"))?)))
+    let mut seen = std::collections::HashSet::new();
+    words.filter(move |name| seen.insert(*name)).filter_map(move |name| Some((name, spelled(&format!("{module}.{name}"))?)))
 }
 
 pub fn is_module(path: &str) -> bool {
@@ -127,7 +128,7 @@ pub fn is_module(path: &str) -> bool {
 
 /// What a name that the user has not defined means, if anything.
 pub fn spelled(path: &str) -> Option<Spelling> {
-    if path.starts_with("Plot.") {
+    if path.split_once('.').is_some_and(|(module, _)| OWN_MODULES.contains(&module)) {
         return find(path).map(Spelling::plain);
     }
     let Some((module, name)) = path.rsplit_once('.') else {

@@ -3,7 +3,7 @@
 use super::Action::{Convert, Device, Host, Library, Skeleton, SkeletonStep as Step};
 use super::table::row;
 use super::{
-    Action, Attribute, AxesStep as A, Constant, DeviceAction as D, HostAction as H, Plot as P, Section,
+    Action, Attribute, AxesStep as A, Constant, DeviceAction as D, HostAction as H, Offer, Plot as P, Section,
     SkeletonStep as S, TypeFact,
 };
 use crate::scalar::Op;
@@ -11,7 +11,8 @@ use crate::scalar::Op;
 #[rustfmt::skip]
 pub const LAUNCHING: Section = Section { title: "Launching (host only)", builtins: &[
     row("run", "'kernel -> unit", Host(H::Run), "`run k a b …` queues a launch of `k`.")
-        .with(&[("threads", "extent"), ("over", "data vector"), ("grid", "extent2"), ("block", "extent3"), ("shared", "index")]),
+        .with(&[("threads", "extent"), ("over", "data vector"), ("grid", "extent2"), ("block", "extent3"), ("shared", "index"),
+            ("tile", "int32 * int32"), ("warps", "int32"), ("stages", "int32")]),
     row("flush", "unit -> unit", Host(H::Flush), "Waits for every queued launch, or for those of one queue.")
         .with(&[("queue", "int32")]),
 ] };
@@ -83,6 +84,8 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
     row("stencil3", "((int32 -> int32 -> int32 -> data) -> data2) -> data vector -> data2 vector", Skeleton, "As `stencil`, on the last three axes. `at 1 0 0` is the next element along the first of them.")
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
     row("transpose", "data vector -> data vector", Skeleton, "Swaps the last two axes, so that a matrix's rows become its columns."),
+    row("matmul", "number vector -> number vector -> number2 vector", Skeleton, "`matmul a b`: the matrix product along the last two axes, for each place along the leading ones. `b` may be a single matrix. The result has the operands' type, but integers of 8 or 16 bits give `int32`.")
+        .marked(&[Attribute::Product { keeps_floats: true }]),
     row("permute", "extent -> data vector -> data vector", Skeleton, "`permute (0, 2, 1) v`: a new vector whose axes are those of `v`, in this order."),
     row("slice", "index -> index2 -> data vector -> data vector", Skeleton, "`slice start len v`: a new vector with `len` places of the first axis, or of `~axis`, from `start`.")
         .with(AXIS),
@@ -166,8 +169,18 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("truncate", "data vector -> int64 -> data vector", Step(S::Truncate), ""),
     row("overlaps", "data vector -> data2 vector -> bool", Step(S::Overlaps), ""),
     row("name_of", "data vector -> string", Step(S::NameOf), ""),
-    row("delay", "sizes -> (int64 -> data) -> (unit -> data vector) -> data vector", Step(S::Delay), ""),
-    row("is_fusable", "data vector -> bool", Step(S::IsFusable), ""),
+    row("delay", "sizes -> (int64 -> data) -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Elements)), ""),
+    row("is_fusable", "data vector -> bool", Step(S::IsFusable(Offer::Elements)), ""),
+    row("delay_windows", "sizes -> bool * (int32 * int32 * int32 -> int32 * int32 -> data tile) -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Windows)), ""),
+    row("offers_windows", "data vector -> bool", Step(S::IsFusable(Offer::Windows)), ""),
+    row("peek_windows", "data vector -> bool * (int32 * int32 * int32 -> int32 * int32 -> data tile)", Step(S::PeekRecipe), ""),
+    row("take_windows", "data vector -> bool * (int32 * int32 * int32 -> int32 * int32 -> data tile)", Step(S::TakeRecipe), ""),
+    row("delay_product", "sizes -> int32 * (((int32 * int32 * int32) * bool -> data tile -> unit) -> unit) -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Product)), ""),
+    row("offers_product", "data vector -> bool", Step(S::IsFusable(Offer::Product)), ""),
+    row("take_product", "data vector -> int32 * (((int32 * int32 * int32) * bool -> data tile -> unit) -> unit)", Step(S::TakeRecipe), ""),
+    row("product_sizes", "data vector -> data vector -> sizes", Step(S::Axes(A::Product)), ""),
+    row("tile_traits", "int32 * int32 * int32", Step(S::TileTraits), ""),
+    row("is_aligned", "data vector -> bool", Step(S::IsAligned), ""),
     row("peek_recipe", "data vector -> (int64 -> data)", Step(S::PeekRecipe), ""),
     row("take_recipe", "data vector -> (int64 -> data)", Step(S::TakeRecipe), ""),
     row("compute", "data vector -> unit", Step(S::Compute), ""),

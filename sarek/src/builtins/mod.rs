@@ -3,6 +3,7 @@
 mod aliases;
 mod host_table;
 mod table;
+mod tile_table;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,12 +11,16 @@ use std::sync::LazyLock;
 pub use aliases::{Spelling, is_module, members, spelled};
 pub use table::SECTIONS;
 
+use crate::ir::tiles::Folding;
 use crate::ir::{Atomic, Position};
 use crate::layout::Layout;
 use crate::scalar::Op;
 use crate::sizes::Measure;
 use crate::types::Type;
 use crate::{Scalar, ScalarType};
+
+/// The modules whose members have rows of their own.
+pub const OWN_MODULES: [&str; 2] = ["Plot", "Tile"];
 
 /// The built-ins that are written in Sarek.
 pub const LIBRARY: &str = concat!(
@@ -24,10 +29,11 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/warps.sarek"),
     include_str!("library/devices.sarek"),
     include_str!("library/indices.sarek"),
+    include_str!("library/windows.sarek"),
     include_str!("library/vectors.sarek"),
     include_str!("library/slices.sarek"),
     include_str!("library/permute.sarek"),
-    include_str!("library/tiles.sarek"),
+    include_str!("library/folds.sarek"),
     include_str!("library/reduce.sarek"),
     include_str!("library/sums.sarek"),
     include_str!("library/scan.sarek"),
@@ -36,6 +42,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/lines.sarek"),
     include_str!("library/stencils.sarek"),
     include_str!("library/volumes.sarek"),
+    include_str!("library/matmul.sarek"),
     include_str!("library/peaks.sarek"),
     include_str!("library/plots.sarek"),
 );
@@ -63,6 +70,8 @@ pub enum Attribute {
     KeepsWidth,
     /// Its second argument is a function that takes an index for each of the sizes in its first.
     IndexedByExtent,
+    /// It is a product, whose result's type follows from its operands'. On the host, floats keep their type.
+    Product { keeps_floats: bool },
 }
 
 pub struct Section {
@@ -93,6 +102,7 @@ pub enum Action {
     Skeleton,
     SkeletonStep(SkeletonStep),
     Device(DeviceAction),
+    Tile(TileAction),
     Host(HostAction),
 }
 
@@ -146,6 +156,21 @@ pub enum DeviceAction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TileAction {
+    Load,
+    Store { adds: bool },
+    Make,
+    Init,
+    /// Of any number of tiles.
+    Map,
+    MapWithPlace,
+    Fold(Folding),
+    Reduce,
+    Transpose,
+    Product,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostAction {
     Run,
     Flush,
@@ -186,8 +211,8 @@ pub enum SkeletonStep {
     WithSizes,
     Overlaps,
     NameOf,
-    Delay,
-    IsFusable,
+    Delay(Offer),
+    IsFusable(Offer),
     PeekRecipe,
     TakeRecipe,
     Compute,
@@ -202,11 +227,24 @@ pub enum SkeletonStep {
     },
     InStage,
     DeviceTraits,
+    TileTraits,
+    IsAligned,
     NextSeed,
     Require,
     RequireAtMost,
     BinEdges,
     ExactTotal,
+}
+
+/// What a delayed vector's recipe is, and so which skeletons can fuse it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Offer {
+    /// A function from a flat index to an element.
+    Elements,
+    /// A function that loads a tile of a transposed matrix.
+    Windows,
+    /// A function that computes a product, and hands on each of its tiles.
+    Product,
 }
 
 /// The steps that check a skeleton's axes, and work out its result's sizes.
@@ -220,6 +258,7 @@ pub enum AxesStep {
     Transposed,
     Permuted,
     PermutedAxis,
+    Product,
 }
 
 /// The labels that say where work runs.

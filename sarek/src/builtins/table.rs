@@ -1,7 +1,7 @@
 //! The table of built-ins. `docs/builtins.md` is made from it.
 
 use super::Action::{Assert, Convert, Device, Equal, Library, Reinterpret};
-use super::{Action, Attribute, Builtin, Constant, DeviceAction as D, Section, TypeFact, host_table};
+use super::{Action, Attribute, Builtin, Constant, DeviceAction as D, Section, TypeFact, host_table, tile_table};
 use crate::ir::{Atomic, Position};
 use crate::scalar::{Math, Op};
 use crate::sizes::Measure;
@@ -208,6 +208,7 @@ pub static SECTIONS: &[Section] = &[
         row("block_reduce", "(data -> data -> data) -> data -> data", Library,
             "As `warp_reduce`, over the block. It is a barrier."),
     ] },
+    tile_table::TILES,
     host_table::LAUNCHING,
     host_table::VECTORS,
     host_table::SKELETONS,

@@ -46,14 +46,18 @@ impl Checker<'_> {
             TypeExprKind::Named(name, None) => self.named_type(name, written.span, variables),
             TypeExprKind::Named(name, Some(element)) => {
                 let space = match &**name {
-                    "vector" => Type::compound(Head::VectorSpace, []),
-                    "array" => Type::compound(Head::ArraySpace, []),
-                    "buffer" if written.span.is_library() => self.types.fresh(Class::SPACE),
+                    "vector" => Some(Type::compound(Head::VectorSpace, [])),
+                    "array" => Some(Type::compound(Head::ArraySpace, [])),
+                    "buffer" if written.span.is_library() => Some(self.types.fresh(Class::SPACE)),
+                    "tile" => None,
                     _ => return Err(unknown_type(name, written.span)),
                 };
                 let (ty, data) = (self.read_type(element, variables)?, self.types.fresh(Class::DATA));
                 self.require(&ty, &data, element.span)?;
-                Ok(Type::compound(Head::Buffer, [space, ty]))
+                Ok(match space {
+                    Some(space) => Type::compound(Head::Buffer, [space, ty]),
+                    None => Type::compound(Head::Tile, [ty]),
+                })
             }
         }
     }
@@ -98,5 +102,5 @@ fn unknown_type(name: &str, span: Span) -> Diagnostic {
     }
     let scalars: String = ScalarType::ALL.iter().map(|ty| format!("`{ty}`, ")).collect();
     Diagnostic::error(span, format!("`{name}` is not a type"))
-        .note(format!("the built-in types are {scalars}`unit`, `t * u`, `t vector` and `t array`"))
+        .note(format!("the built-in types are {scalars}`unit`, `t * u`, `t vector`, `t array` and `t tile`"))
 }

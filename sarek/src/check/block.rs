@@ -62,13 +62,14 @@ impl Checker<'_> {
     /// The right side of a generic definition, and the name to declare for it.
     pub(super) fn generic_value(&mut self, binding: &ast::Binding) -> Checked<(Node, Option<Local>)> {
         let (mark, undecided) = (self.types.enter_definition(), self.reinterpretations.len());
-        let mut names = vec![];
+        let (products, mut names) = (self.products.len(), vec![]);
         let ty = self.pattern_type(&binding.pattern, &mut names)?;
         let mut value = self.check(&binding.value, &ty)?;
         if self.types.has_records_since(mark) {
             self.types.give_defaults(mark, &ty, self.globals).map_err(|demand| self.unmet(&demand))?;
         }
         self.settle_reinterpretations(undecided)?;
+        self.settle_products(products)?;
         let mut local = names.pop();
         if let Some(local) = &mut local {
             local.ty = self.types.generalize(&ty);

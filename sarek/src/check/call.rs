@@ -112,6 +112,9 @@ impl Checker<'_> {
             Action::Reinterpret => self.reinterpretation(&parameters[0], &result, wanted, span)?,
             Action::Host(HostAction::Load) => self.note_load(arguments, &result, wanted),
             Action::Host(HostAction::Save) => self.note_save(arguments, &parameters[1]),
+            _ if let [Attribute::Product { keeps_floats }] = *builtin.attributes => {
+                self.product(&variables["number"], &variables["number2"], keeps_floats, span)?
+            }
             _ => {}
         }
         self.saturated(call, result, &mut variables, span)

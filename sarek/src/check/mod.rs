@@ -18,6 +18,7 @@ mod names;
 mod pattern;
 mod place;
 mod recursion;
+mod product;
 mod reinterpret;
 mod scope;
 mod survey;
@@ -28,6 +29,7 @@ use std::rc::Rc;
 pub use constant::Constant;
 pub use files::{FileUse, StoredArray, widened_by_load};
 pub use names::current;
+use product::PendingProduct;
 use reinterpret::Reinterpretation;
 use scope::Scope;
 pub use survey::{Sight, Survey};
@@ -164,6 +166,8 @@ struct Checker<'a> {
     changed_in_place: HashSet<Span>,
     /// Those whose width is not decided yet.
     reinterpretations: Vec<Reinterpretation>,
+    /// Those whose operands' type is not known yet.
+    products: Vec<PendingProduct>,
     /// A `kern` may be checked twice, but not one within it as well.
     is_trying_a_kern: bool,
     cursor: Option<u32>,
@@ -184,6 +188,7 @@ impl<'a> Checker<'a> {
             errors: vec![],
             changed_in_place: HashSet::new(),
             reinterpretations: vec![],
+            products: vec![],
             is_trying_a_kern: false,
             cursor: None,
             sight: None,
@@ -225,6 +230,7 @@ impl<'a> Checker<'a> {
             self.types.solve_records(self.globals).map_err(|demand| self.unmet(&demand))?;
         }
         self.settle_reinterpretations(0)?;
+        self.settle_products(0)?;
         Ok(checked)
     }
 

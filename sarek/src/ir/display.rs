@@ -2,14 +2,18 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Expr, ExprKind, Hardened, Kernel, Piece, Place, Space, Stmt, VarId, Warp};
+use super::tiles::{Fold, Folding, Product, TileOp, Window};
+use super::{Expr, ExprKind, Hardened, Kernel, Piece, Place, Space, Stmt, TileId, VarId, Warp};
 use crate::layout::{Alignment, Layout};
 use crate::scalar::Op;
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let [x, y, z] = self.block;
-        writeln!(f, "kernel {}, block ({x}, {y}, {z})", self.name)?;
+        match self.has_tiles() && x == 1 {
+            true => writeln!(f, "kernel {}, on tiles", self.name)?,
+            false => writeln!(f, "kernel {}, block ({x}, {y}, {z})", self.name)?,
+        }
         for buffer in &self.buffers {
             let (name, element) = (&buffer.name, layout(&buffer.layout));
             let element = match buffer.space == Space::Vector && buffer.alignment < Alignment::FULL {
@@ -99,6 +103,15 @@ impl Kernel {
                 });
                 format!("native {:?}", texts.collect::<String>())
             }
+            Stmt::Ptx(instruction, pieces) => {
+                let operands = pieces.iter().map(|piece| match piece {
+                    Piece::Text(text) => text.clone(),
+                    Piece::Value(value) | Piece::Mutable(value) => self.text(value),
+                    Piece::Pointer(place) => format!("&{}", self.place(place)),
+                });
+                format!("ptx {} ({})", instruction.name(), operands.collect::<Vec<_>>().join(", "))
+            }
+            Stmt::Tile(_, op) => self.tile_heading(op),
             Stmt::Barrier(_) => "barrier".into(),
             Stmt::Fence { whole_device } => format!("fence {}", if *whole_device { "device" } else { "block" }),
             Stmt::Return => "return".into(),
@@ -117,6 +130,49 @@ impl Kernel {
                 Hardened::Refresh => "refresh".into(),
             },
         }
+    }
+
+    fn tile_heading(&self, op: &TileOp) -> String {
+        let ins: Vec<_> = op.ins().into_iter().map(|tile| self.tile_name(*tile)).collect();
+        let ins = ins.join(", ");
+        let value = match op {
+            TileOp::Load { window, pad, .. } => format!("load {}, pad {}", self.window(window), self.text(pad)),
+            TileOp::Copy { .. } => ins,
+            TileOp::Transpose { .. } => format!("transpose({ins})"),
+            TileOp::Product(Product { .. }) => format!("matmul({ins})"),
+            TileOp::Map { .. } => format!("map({ins})"),
+            TileOp::Fold(Fold { folding, start, .. }) => {
+                let name = match folding {
+                    Folding::Reduce(axis) => ["reduce_cols", "reduce_rows"][*axis],
+                    Folding::Scan => "scan_rows",
+                };
+                format!("{name}({ins}), from ({})", self.list(start))
+            }
+            TileOp::Store { window, adds, .. } => {
+                return format!("{} {} {ins}", self.window(window), if *adds { "+<-" } else { "<-" });
+            }
+            TileOp::Element { out, at, .. } => return format!("let {} = {ins}[{}]", self.variable(*out), self.list(at)),
+            TileOp::Argument(out, number) => return format!("let {} = argument {number}", self.variable(*out)),
+            TileOp::Coordinate { out, axis, .. } => {
+                return format!("let {} = {}", self.variable(*out), ["row", "column"][*axis]);
+            }
+            TileOp::Result(number, value) => return format!("result {number} = {}", self.text(value)),
+        };
+        let declared = |tile: &TileId| {
+            let [rows, columns] = self[*tile].sides;
+            format!("{}: {} {rows} × {columns}", self.tile_name(*tile), self[*tile].ty)
+        };
+        let sign = if op.outs().iter().any(|tile| self[*tile].mutable) { ":=" } else { "=" };
+        format!("tile {} {sign} {value}", op.outs().iter().map(declared).collect::<Vec<_>>().join(", "))
+    }
+
+    pub(crate) fn tile_name(&self, tile: TileId) -> String {
+        format!("{}#{}", self[tile].name, tile.0)
+    }
+
+    fn window(&self, Window { start, matrix, origin, .. }: &Window) -> String {
+        let matrix = if matrix.is_integer(0) { String::new() } else { format!("{}, ", self.text(matrix)) };
+        format!("{}[{matrix}{}]", self[start.buffer].name, self.list(origin))
     }
 
     fn variable(&self, variable: VarId) -> String {

@@ -5,6 +5,7 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use super::tiles::TileOp;
 use super::{Hardened, Stmt, any_statement};
 
 bitflags::bitflags! {
@@ -40,6 +41,8 @@ bitflags::bitflags! {
         const WATCHED = 1 << 12;
         /// It is C, which the compiler cannot see into.
         const OPAQUE = 1 << 13;
+        /// It works on tiles, and runs any statements inside it for each element.
+        const TILES = 1 << 14;
     }
 }
 
@@ -73,6 +76,9 @@ impl Stmt {
             Stmt::Barrier(_) => Effects::BARRIER,
             Stmt::Warp(..) => Effects::WARP,
             Stmt::Native(_) => Effects::ASSIGNS | Effects::WRITES | Effects::OPAQUE,
+            Stmt::Ptx(..) => Effects::ASSIGNS | Effects::WRITES | Effects::OPAQUE | Effects::COLLECTIVE,
+            Stmt::Tile(_, op) if matches!(**op, TileOp::Store { .. }) => Effects::TILES | Effects::WRITES,
+            Stmt::Tile(..) => Effects::TILES,
             Stmt::Fence { .. } => Effects::FENCE,
             Stmt::Return => Effects::RETURNS,
             Stmt::Check { .. } => Effects::MAY_FAIL,

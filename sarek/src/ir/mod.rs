@@ -7,13 +7,18 @@ mod display;
 mod effects;
 mod expr;
 pub mod log;
+mod ptx;
 pub mod status;
+pub mod tiles;
 mod validate;
 mod walk;
 
 pub use effects::Effects;
 pub use expr::{Expr, ExprKind, Place, Position};
+pub(crate) use ptx::operand_name;
+pub use ptx::{Ptx, TensorMap};
 use serde::{Deserialize, Serialize};
+use tiles::{Overrides, Tile, TileOp};
 pub use validate::validate;
 pub use walk::{any_statement, assigned_in, declared_in, each_statement, each_statement_mut};
 
@@ -37,9 +42,10 @@ macro_rules! handle {
 handle!(ParamId, Param, params);
 handle!(BufferId, Buffer, buffers);
 handle!(VarId, Variable, variables);
+handle!(TileId, Tile, tiles);
 
 /// A place in the source where a kernel can fail. Its meaning stays with the caller of `lower`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SiteId(pub u32);
 
 /// As `SiteId`, for a place that is watched.
@@ -57,6 +63,11 @@ pub struct Kernel {
     pub params: Vec<Param>,
     pub buffers: Vec<Buffer>,
     pub variables: Vec<Variable>,
+    /// A kernel that has any is one thread in each block, until `tiles::expand` gives it real ones.
+    pub tiles: Vec<Tile>,
+    pub overrides: Overrides,
+    /// They follow the parameters.
+    pub tensor_maps: Vec<TensorMap>,
     pub body: Block,
 }
 
@@ -66,6 +77,7 @@ pub enum GridForm {
     Row,
     /// At most 2^31 threads along x.
     Box,
+    /// More than that; or, for a kernel on tiles, more blocks along y or z than CUDA allows.
     Wide,
 }
 
@@ -96,6 +108,8 @@ pub struct Buffer {
     /// Of element 0. No access may assume more.
     pub alignment: Alignment,
     pub is_written: bool,
+    /// It is a view of the shared memory that tiles use. All such views start at one address.
+    pub is_overlay: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -162,6 +176,10 @@ pub enum Stmt {
         /// Of a branch.
         condition: Option<Expr>,
     },
+    /// An operation on tiles. Its site says where it was written.
+    Tile(SiteId, Box<TileOp>),
+    /// Only the expansion of tiles makes these. Its pieces are its operands.
+    Ptx(Ptx, Vec<Piece>),
     /// Only the passes of `Pipeline::compile` make these.
     Hardened(Hardened),
 }
@@ -254,7 +272,8 @@ pub enum Atomic {
 impl Buffer {
     /// A buffer that nothing writes yet, aligned only as its elements need.
     pub fn new(name: &str, layout: Layout, space: Space) -> Buffer {
-        Buffer { name: name.into(), alignment: Alignment::of_elements(&layout), layout, space, is_written: false }
+        let alignment = Alignment::of_elements(&layout);
+        Buffer { name: name.into(), alignment, layout, space, is_written: false, is_overlay: false }
     }
 
     /// Of an array; a vector's size comes with each launch.
@@ -267,6 +286,24 @@ impl Buffer {
 }
 
 impl Kernel {
+    /// A kernel that does nothing.
+    pub fn new(name: &str, block: [u32; 3], grid: GridForm, floats: FloatMode) -> Kernel {
+        Kernel {
+            name: name.into(),
+            block,
+            grid,
+            floats,
+            distinct_vectors: true,
+            params: vec![],
+            buffers: vec![],
+            variables: vec![],
+            tiles: vec![],
+            overrides: Overrides::default(),
+            tensor_maps: vec![],
+            body: vec![],
+        }
+    }
+
     pub fn declare(&mut self, name: &str, ty: ScalarType, mutable: bool) -> VarId {
         self.variables.push(Variable { name: name.into(), ty, mutable });
         VarId(self.variables.len() - 1)
@@ -300,12 +337,24 @@ impl Kernel {
 
     /// With each array on a 16-byte boundary.
     pub fn shared_bytes(&self) -> u64 {
-        let shared = self.buffers.iter().filter(|buffer| matches!(buffer.space, Space::Shared(_)));
-        shared.map(|buffer| buffer.array_bytes().next_multiple_of(16)).sum()
+        let own = self.buffers.iter().filter(|buffer| matches!(buffer.space, Space::Shared(_)) && !buffer.is_overlay);
+        self.overlay_bytes() + own.map(|buffer| buffer.array_bytes().next_multiple_of(16)).sum::<u64>()
+    }
+
+    /// Of all the threads in a block.
+    pub fn local_bytes(&self) -> u64 {
+        let arrays = self.buffers.iter().filter(|buffer| matches!(buffer.space, Space::Local(_)));
+        arrays.map(Buffer::array_bytes).sum::<u64>() * u64::from(self.threads_per_block())
+    }
+
+    pub fn overlay_bytes(&self) -> u64 {
+        let overlays = self.buffers.iter().filter(|buffer| buffer.is_overlay);
+        overlays.map(|buffer| buffer.array_bytes().next_multiple_of(16)).max().unwrap_or(0)
     }
 
     pub fn uses_type(&self, ty: ScalarType) -> bool {
         let mut found = self.buffers.iter().any(|buffer| buffer.layout.fields().iter().any(|field| field.ty == ty));
+        found |= self.tiles.iter().any(|tile| tile.ty == ty);
         each_statement(&self.body, &mut |stmt| {
             found |= stmt.exprs().iter().any(|expr| expr.any(&mut |part| part.ty == ty));
         });

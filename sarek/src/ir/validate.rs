@@ -78,7 +78,14 @@ impl Validator<'_> {
             }
             Stmt::While { .. } => unreachable!("a `while` was handled above"),
             Stmt::Barrier(_) | Stmt::Fence { .. } | Stmt::Return | Stmt::Check { .. } | Stmt::Mark { .. } => Ok(()),
+            Stmt::Tile(_, op) => {
+                let mut tiles = op.ins().into_iter().chain(op.outs());
+                require(tiles.all(|tile| tile.0 < self.kernel.tiles.len()), "an unknown tile")?;
+                op.body().into_iter().try_for_each(|body| self.block(body))?;
+                stmt.declared().into_iter().try_for_each(|variable| self.declare(variable, self.kernel[variable].ty))
+            }
             Stmt::Native(_)
+            | Stmt::Ptx(..)
             | Stmt::Hardened(Hardened::Fault(_) | Hardened::Leave | Hardened::Break | Hardened::Refresh) => Ok(()),
         }
     }

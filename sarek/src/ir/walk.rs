@@ -3,17 +3,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::tiles::TileOp;
 use super::{Block, Expr, ExprKind, For, Hardened, Kernel, Piece, Place, Stmt, VarId, Warp};
 
 /// Writes each of these methods twice, for shared and for unique references.
 macro_rules! parts {
-    ($exprs:ident, $blocks:ident, $place:ident, $declared:ident, $iter:ident $(, $unique:tt)?) => {
+    ($exprs:ident, $blocks:ident, $place:ident, $declared:ident, $body:ident, $iter:ident $(, $unique:tt)?) => {
         /// The expressions of the statement itself, without those of the statements inside it.
         pub fn $exprs(&$($unique)? self) -> Vec<&$($unique)? Expr> {
             match self {
                 Stmt::Let(_, value) | Stmt::Assign(_, value) | Stmt::Warp(_, Warp::Ballot(value) | Warp::MatchByte(value)) => vec![value],
                 Stmt::Warp(_, Warp::Shuffle { value, source }) => vec![value, source],
-                Stmt::Native(pieces) => pieces
+                Stmt::Tile(_, op) => op.$exprs(),
+                Stmt::Native(pieces) | Stmt::Ptx(_, pieces) => pieces
                     .$iter()
                     .filter_map(|piece| match piece {
                         Piece::Value(value) | Piece::Mutable(value) | Piece::Pointer(Place { index: value, .. }) => Some(value),
@@ -41,7 +43,8 @@ macro_rules! parts {
                 Stmt::While { header, body, .. } => vec![header, body],
                 Stmt::For(For { body, .. }) | Stmt::Hardened(Hardened::Guarded { body, .. }) => vec![body],
                 Stmt::Let(..) | Stmt::Assign(..) | Stmt::Store(..) | Stmt::Atomic { .. } | Stmt::Warp(..) => vec![],
-                Stmt::Native(_) | Stmt::Hardened(Hardened::Vote { .. }) | without_results!() => vec![],
+                Stmt::Tile(_, op) => op.$body().into_iter().collect(),
+                Stmt::Native(_) | Stmt::Ptx(..) | Stmt::Hardened(Hardened::Vote { .. }) | without_results!() => vec![],
             }
         }
 
@@ -49,7 +52,11 @@ macro_rules! parts {
         pub fn $place(&$($unique)? self) -> Vec<&$($unique)? Place> {
             match self {
                 Stmt::Store(place, _) | Stmt::Atomic { place, .. } => vec![place],
-                Stmt::Native(pieces) => pieces
+                Stmt::Tile(_, op) => match &$($unique)? **op {
+                    TileOp::Store { window, .. } => vec![&$($unique)? window.start],
+                    _ => vec![],
+                },
+                Stmt::Native(pieces) | Stmt::Ptx(_, pieces) => pieces
                     .$iter()
                     .filter_map(|piece| if let Piece::Pointer(place) = piece { Some(place) } else { None })
                     .collect(),
@@ -66,7 +73,8 @@ macro_rules! parts {
                 | Stmt::For(For { counter: variable, .. })
                 | Stmt::Hardened(Hardened::Vote { any: variable, .. }) => Some(variable),
                 Stmt::If { .. } | Stmt::While { .. } | Stmt::Hardened(Hardened::Guarded { .. }) => None,
-                Stmt::Assign(..) | Stmt::Store(..) | Stmt::Native(_) | without_results!() => None,
+                Stmt::Tile(_, op) => op.$declared(),
+                Stmt::Assign(..) | Stmt::Store(..) | Stmt::Native(_) | Stmt::Ptx(..) | without_results!() => None,
             }
         }
     };
@@ -94,8 +102,8 @@ macro_rules! without_results {
 }
 
 impl Stmt {
-    parts!(exprs, blocks, targets, declaration, iter);
-    parts!(exprs_mut, blocks_mut, targets_mut, declaration_mut, iter_mut, mut);
+    parts!(exprs, blocks, targets, declaration, body, iter);
+    parts!(exprs_mut, blocks_mut, targets_mut, declaration_mut, body_mut, iter_mut, mut);
 
     /// The variable that the statement declares.
     pub fn declared(&self) -> Option<VarId> {
@@ -106,7 +114,7 @@ impl Stmt {
     pub fn assigned(&self) -> Vec<VarId> {
         match self {
             Stmt::Assign(variable, _) => vec![*variable],
-            Stmt::Native(pieces) => pieces
+            Stmt::Native(pieces) | Stmt::Ptx(_, pieces) => pieces
                 .iter()
                 .filter_map(|piece| match piece {
                     Piece::Mutable(Expr { kind: ExprKind::Var(variable), .. }) => Some(*variable),
@@ -115,7 +123,7 @@ impl Stmt {
                 })
                 .collect(),
             Stmt::Let(..) | Stmt::Store(..) | Stmt::Atomic { .. } | Stmt::Warp(..) => vec![],
-            Stmt::Hardened(Hardened::Vote { .. }) | with_blocks!() | without_results!() => vec![],
+            Stmt::Tile(..) | Stmt::Hardened(Hardened::Vote { .. }) | with_blocks!() | without_results!() => vec![],
         }
     }
 

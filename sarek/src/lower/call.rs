@@ -4,10 +4,11 @@ use super::node::Frame;
 use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering, Marked};
-use crate::builtins::{Action, DeviceAction};
+use crate::builtins::{Action, DeviceAction, HostAction};
 use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
 use crate::tree::{Call, Node};
+use crate::types::Head;
 use crate::{Diagnostic, Scalar, ScalarType, Span};
 
 impl Lowering<'_> {
@@ -52,6 +53,10 @@ impl Lowering<'_> {
                 return Ok(Staged::unit());
             }
             Action::Device(action) => return self.device_call(action, arguments, node, frame),
+            Action::Tile(action) => return self.tile_call(action, call, node, frame),
+            Action::Host(HostAction::Print) if frame.type_of(&arguments[0]).parts(Head::Tile).is_some() => {
+                return self.print_tile(&arguments[0], span, frame);
+            }
             Action::Host(_) | Action::Library | Action::Skeleton | Action::SkeletonStep(_) => {
                 return self.host_only(&format!("`{}`", call.builtin.name), span);
             }
@@ -86,6 +91,7 @@ impl Lowering<'_> {
         frame: &mut Frame,
     ) -> Lowered<Staged> {
         effect_of(action).into_iter().for_each(|effect| self.note_effect(effect, node.span));
+        self.note_threads(action, node.span);
         let is_alone = self.kernel.threads_per_block() == 1;
         let stmt = match action {
             DeviceAction::Together if is_alone => return Ok(Staged::Scalar(Expr::bool(true))),

@@ -60,7 +60,8 @@ pub fn default_instance(
     let kernel = Value::Function(Rc::new(Closure::global(lambda, &ty)));
     let with_block = |block, grid| {
         let name = definition.name.clone();
-        let options = Options { name, block, grid, checks, merges_sizes: false, floats, is_watched: false };
+        let overrides = Default::default();
+        let options = Options { name, block, grid, checks, merges_sizes: false, floats, overrides, is_watched: false };
         lower(&kernel, &arguments, &options, definition.span)
     };
     let [for_one_axis, for_two_axes, for_three_axes] = DEFAULT_BLOCKS;

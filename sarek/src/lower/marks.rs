@@ -25,6 +25,8 @@ pub enum Marked {
     Loop,
     /// For each thread.
     Flops(u64, ScalarType),
+    /// Of a product of tiles that have this type.
+    Product(u64, ScalarType),
     Access(Accessed),
 }
 

@@ -139,7 +139,7 @@ impl Lowering<'_> {
     }
 }
 
-/// Tells a kernel what its strides are multiples of in this launch. Only unrolled loops gain from that, so other
+/// Tells a kernel what its strides are multiples of in this launch. Only unrolled loops and tiles gain from that, so other
 /// kernels share one compilation among all widths. `kept` has the old number of each of the kernel's parameters.
 pub(super) fn specialise_strides(
     kernel: &mut Kernel,
@@ -148,7 +148,7 @@ pub(super) fn specialise_strides(
     inputs: &[Input],
     leaves: &[Value],
 ) -> Vec<Divisibility> {
-    if !kernel.has_unrolled_loop() {
+    if !kernel.has_unrolled_loop() && !kernel.has_tiles() {
         return vec![];
     }
     let specialise = |(old, most): (ParamId, u32)| {

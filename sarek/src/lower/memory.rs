@@ -19,7 +19,7 @@ pub(super) struct Target {
     pub view: Rc<View>,
     pub name: Name,
     pub span: Span,
-    is_checked: bool,
+    pub is_checked: bool,
 }
 
 impl Lowering<'_> {
@@ -95,7 +95,7 @@ impl Lowering<'_> {
     ) -> Lowered<()> {
         let (Target { view, name, .. }, element) = self.places(parts, span, frame)?;
         let targets = path.iter().fold(element, |whole, number| whole.part(*number)).scalars();
-        let values = self.simultaneous(value, frame)?;
+        let values = self.simultaneous(value, frame)?.scalars();
         self.mark_access(&view, &name, span);
         for (target, value) in targets.into_iter().zip(values) {
             let ExprKind::Load(place) = target.kind else { unreachable!("`places` gives only loads") };

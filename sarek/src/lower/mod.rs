@@ -15,6 +15,7 @@ mod printing;
 mod site;
 mod skeleton;
 mod staged;
+mod tiles;
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -27,13 +28,17 @@ use measures::{Divisibility, specialise_strides};
 use printing::Printing;
 pub use site::{Failure, Site, UNNAMED};
 pub use skeleton::UserEffects;
+pub(crate) use skeleton::{from_words, words_of};
 use staged::Staged;
+use tiles::TileNotes;
 
 use crate::globals::Definition;
+use crate::ir::tiles::Overrides;
 use crate::ir::{self, Block, Expr, FloatMode, GridForm, Kernel, ParamId, Space, Stmt, VarId};
 use crate::passes::{self, KnownLaunch, Traffic};
 use crate::pipeline::Pipeline;
 use crate::sizes::Measure;
+use crate::tiles::Misfit;
 use crate::tree::Lambda;
 use crate::types::Type;
 use crate::value::Value;
@@ -80,6 +85,7 @@ pub struct Options {
     /// Whether the code may rely on which of its vectors' sizes are equal.
     pub merges_sizes: bool,
     pub floats: FloatMode,
+    pub overrides: Overrides,
     /// Whether it has marks. Only the built-in CPU runs such code.
     pub is_watched: bool,
 }
@@ -103,6 +109,8 @@ pub struct Instance {
     equal_sizes: Vec<[Input; 2]>,
     /// And only while its strides are as well aligned as they were.
     divisibilities: Vec<Divisibility>,
+    /// And only while each of these lengths is 0, or is not, as it was.
+    emptiness: Vec<(Input, bool)>,
     pub needed_ranks: Vec<NeededRank>,
     pub sites: Vec<Site>,
     /// The first is the kernel's own.
@@ -121,6 +129,18 @@ pub struct Instance {
 impl Instance {
     pub fn name(&self) -> &str {
         &self.kernel.name
+    }
+
+    /// Whether it works on tiles, and so is one logical thread in each block.
+    pub fn has_tiles(&self) -> bool {
+        self.kernel.has_tiles()
+    }
+
+    /// Says why its tiles do not fit the device that has this name.
+    pub fn describe_misfit(&self, Misfit { problem, sites, advice }: Misfit, device: &str) -> Diagnostic {
+        let error = Diagnostic::unplaced(format!("{problem} on {device}")).note(advice);
+        let label = |error: Diagnostic, (site, caption): (ir::SiteId, String)| error.label(self.sites[site.0 as usize].users_span(), caption);
+        sites.into_iter().fold(error, label)
     }
 
     /// Whether it has a check that could not be proved, or code in C that might do anything.
@@ -149,6 +169,7 @@ impl Instance {
     pub fn suits(&self, leaves: &[Value]) -> bool {
         self.pinned.iter().all(|(input, value)| input.read(leaves) == *value)
             && self.equal_sizes.iter().all(|[a, b]| a.read(leaves) == b.read(leaves))
+            && self.emptiness.iter().all(|(length, was_empty)| (length.read(leaves).bits == 0) == *was_empty)
             && self.divisibilities.iter().all(|known| known.holds(leaves))
     }
 }
@@ -181,6 +202,7 @@ pub fn lower_with(
     let arguments = arguments.iter().zip(names).map(|(value, name)| lowering.import(value, name)).collect();
     lowering.mark(Marked::Statement, callee.lambda.span, None);
     lowering.inline(&callee, arguments, span)?;
+    lowering.conclude_tiles()?;
     let instance = lowering.finish(pipeline)?;
     instance.kernel.buffers.iter().try_for_each(|buffer| require_aligned(buffer, span))?;
     Ok(instance)
@@ -228,6 +250,7 @@ struct Lowering<'a> {
     printing: Option<Printing>,
     native_spans: Vec<Span>,
     user_effects: UserEffects,
+    tile_notes: TileNotes,
     /// A measure of the code that the user's functions have brought.
     users_work: usize,
     nodes_seen: usize,
@@ -236,17 +259,7 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(options: &'a Options) -> Lowering<'a> {
-        let kernel = Kernel {
-            name: options.name.to_string(),
-            block: options.block,
-            grid: options.grid,
-            floats: options.floats,
-            distinct_vectors: true,
-            params: vec![],
-            buffers: vec![],
-            variables: vec![],
-            body: vec![],
-        };
+        let kernel = Kernel::new(&options.name, options.block, options.grid, options.floats);
         Lowering {
             options,
             kernel,
@@ -271,6 +284,7 @@ impl<'a> Lowering<'a> {
             printing: None,
             native_spans: vec![],
             user_effects: UserEffects::default(),
+            tile_notes: TileNotes::default(),
             users_work: 0,
             nodes_seen: 0,
             nesting: 0,
@@ -294,7 +308,9 @@ impl<'a> Lowering<'a> {
         let integers = self.pinned.iter().filter(|(_, value)| value.ty.is_integer());
         let pinned: Vec<_> = integers.map(|(param, value)| (*param, value.to_i128())).collect();
         let (params, buffers) = pipeline.simplify(&mut kernel, &pinned, checks == Checks::All)?;
-        let divisibilities = specialise_strides(&mut kernel, self.strides, &params, &self.inputs, &self.leaves);
+        let origins = crate::tiles::origin_parameters(&kernel).into_iter().map(|(new, most)| (params[new.0], most));
+        let strides: Vec<_> = self.strides.into_iter().chain(origins).collect();
+        let divisibilities = specialise_strides(&mut kernel, strides, &params, &self.inputs, &self.leaves);
         let vectors = buffers.iter().zip(&kernel.buffers).filter_map(|(old, buffer)| {
             let leaf = self.buffer_leaves[old.0]?;
             Some(VectorUse { leaf, name: buffer.name.as_str().into(), is_written: buffer.is_written })
@@ -311,6 +327,7 @@ impl<'a> Lowering<'a> {
             pinned: self.pinned.iter().map(|(param, value)| (self.inputs[param.0], *value)).collect(),
             equal_sizes: self.equal_sizes,
             divisibilities,
+            emptiness: self.tile_notes.emptiness,
             needed_ranks: self.needed_ranks,
             warnings: divergent.iter().map(|site| self.sites[site.0 as usize].divergence_warning()).collect(),
             sites: self.sites,

@@ -58,7 +58,7 @@ impl Lowering<'_> {
             NodeKind::Text(text) => Staged::Text(text.clone()),
             NodeKind::Native(fragments) => self.native(fragments, node, frame)?,
             NodeKind::Local { slot, is_generic, .. } => match &frame.slots[*slot] {
-                Staged::Mutable(variables) => (**variables).clone(),
+                Staged::Mutable(variables) => self.copy_tiles(&variables.clone(), None, node.span),
                 Staged::Function(f) if *is_generic => Staged::Function(Rc::new((**f).clone().at(&frame.type_of(node)))),
                 other => other.clone(),
             },
@@ -186,7 +186,8 @@ impl Lowering<'_> {
             }
             (Pattern::Bind { slot, name, mutable: true }, value) => {
                 self.require_data(&value, "in a mutable", span)?;
-                frame.slots[*slot] = Staged::Mutable(Rc::new(value.map(&mut |expr| self.variable(name, expr, true))));
+                let variables = value.map(&mut |expr| self.variable(name, expr, true));
+                frame.slots[*slot] = Staged::Mutable(Rc::new(self.copy_tiles(&variables, Some(name), span)));
             }
             (Pattern::Bind { slot, name, .. }, Staged::Scalar(expr @ Expr { kind: ExprKind::Position(..), .. })) => {
                 frame.slots[*slot] = Staged::Scalar(self.variable(name, expr, false));
@@ -199,6 +200,7 @@ impl Lowering<'_> {
                 {
                     buffer.name = name.to_string();
                 }
+                self.name_tiles(&value, name, span);
                 frame.slots[*slot] = self.settle_all(value, name);
             }
             (Pattern::Ignore, _) => {}
@@ -242,6 +244,7 @@ impl Lowering<'_> {
             return Ok(Staged::Scalar(Expr::op(Op::Select, [condition, yes.clone(), no.clone()])));
         }
         let condition = self.mark_branch(Marked::Branch, condition, span);
+        let yes = self.join_tiles([&yes, &no], [&mut then, &mut otherwise], span)?;
         let mut others = no.scalars().into_iter();
         let result = yes.map(&mut |value| {
             let variable = self.kernel.declare("result", value.ty, true);
@@ -287,9 +290,10 @@ impl Lowering<'_> {
         match &place.kind {
             NodeKind::Element(parts) => self.store(parts, &path, value, place.span, frame)?,
             NodeKind::Local { slot, .. } if let Staged::Mutable(variables) = &frame.slots[*slot] => {
-                let variables = path.iter().fold((**variables).clone(), |whole, number| whole.part(*number)).scalars();
+                let variables = path.iter().fold((**variables).clone(), |whole, number| whole.part(*number));
                 let values = self.simultaneous(value, frame)?;
-                for (variable, value) in variables.into_iter().zip(values) {
+                self.assign_tiles(&variables, &values, value.span)?;
+                for (variable, value) in variables.scalars().into_iter().zip(values.scalars()) {
                     let ExprKind::Var(variable) = variable.kind else { unreachable!("a mutable is made of variables") };
                     self.emit(Stmt::Assign(variable, value));
                 }
@@ -302,11 +306,11 @@ impl Lowering<'_> {
         Ok(Staged::unit())
     }
 
-    /// A value's scalars, all computed before the first is written anywhere.
-    pub(super) fn simultaneous(&mut self, value: &Node, frame: &mut Frame) -> Lowered<Vec<Expr>> {
+    /// A value whose scalars are all computed before the first is written anywhere.
+    pub(super) fn simultaneous(&mut self, value: &Node, frame: &mut Frame) -> Lowered<Staged> {
         Ok(match self.node(value, frame)? {
-            Staged::Scalar(expr) => vec![expr],
-            parts => self.settle_all(parts, "part").scalars(),
+            Staged::Scalar(expr) => Staged::Scalar(expr),
+            parts => self.settle_all(parts, "part"),
         })
     }
 }

@@ -39,6 +39,14 @@ pub enum Failure {
     /// With the depth that is allowed.
     Recursion(usize),
     Barrier,
+    /// A tile with this side lies wholly outside a vector. The details are its origin and the vector's size.
+    Outside {
+        name: Name,
+        along: Measure,
+        side: u32,
+    },
+    /// An operation on tiles, which cannot fail. Its site only says where it is.
+    Tiles,
 }
 
 fn quoted(name: &str) -> String {
@@ -70,6 +78,16 @@ impl Failure {
                 };
                 format!("{what} {value} is out of bounds for {place}{}, {size}", quoted(name))
             }
+            Failure::Outside { name, along, side } => {
+                let unit = match along {
+                    Measure::Length => "element",
+                    Measure::Rows => "row",
+                    _ => "column",
+                };
+                let (tile, place) = (counted(side, unit), if *along == Measure::Length { "index" } else { unit });
+                format!("a tile of {tile} at {place} {value} is wholly outside {}, {}", quoted(name), has(bound, unit))
+            }
+            Failure::Tiles => "this operation on tiles failed".into(),
             Failure::Axis(name) => format!("{} has no axis {value}: its rank is {bound}", quoted(name)),
             Failure::DivisionByZero => "division by zero".into(),
             Failure::Step => format!("a loop's step must be positive, and this one is {value}"),
@@ -84,6 +102,11 @@ impl Failure {
 impl Site {
     pub fn error(&self, details: [i64; 2]) -> Diagnostic {
         Diagnostic::error(self.span, self.failure.describe(details)).called_from(&self.calls)
+    }
+
+    /// The innermost place in the user's own code, if there is one.
+    pub fn users_span(&self) -> Span {
+        self.calls.iter().copied().chain([self.span]).rfind(|span| !span.is_library()).unwrap_or(self.span)
     }
 
     pub(super) fn divergence_warning(&self) -> Diagnostic {

@@ -142,7 +142,7 @@ fn bit_in_word(offset: usize) -> Expr {
 }
 
 /// Splits a scalar's bits into 32-bit words, the low one first. A narrow scalar is padded with zeros.
-pub(super) fn words_of(value: Expr) -> Vec<Expr> {
+pub(crate) fn words_of(value: Expr) -> Vec<Expr> {
     match value.ty {
         ty if ty.is_float() => words_of(Expr::op(Op::Reinterpret(ty.bit_pattern()), [value])),
         ty if ty.bits() == 64 => {
@@ -154,7 +154,7 @@ pub(super) fn words_of(value: Expr) -> Vec<Expr> {
 }
 
 /// Undoes `words_of`, for a scalar that lies `offset` bytes into its element.
-pub(super) fn from_words(ty: ScalarType, words: &[Expr], offset: usize) -> Expr {
+pub(crate) fn from_words(ty: ScalarType, words: &[Expr], offset: usize) -> Expr {
     match ty {
         _ if ty.is_float() => Expr::op(Op::Reinterpret(ty), [from_words(ty.bit_pattern(), words, offset)]),
         _ if ty.bits() == 64 => {

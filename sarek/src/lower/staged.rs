@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::ir::{BufferId, Expr};
+use crate::ir::{BufferId, Expr, TileId};
 use crate::types::Type;
 use crate::value::Closure;
 use crate::{Name, Scalar, Sizes};
@@ -11,7 +11,9 @@ use crate::{Name, Scalar, Sizes};
 pub(super) enum Staged {
     Scalar(Expr),
     Tuple(Rc<[Staged]>),
-    /// Its scalars are variables.
+    /// A tile of tuples is a tuple of these.
+    Tile(TileId),
+    /// Its scalars are variables, and its tiles are mutable.
     Mutable(Rc<Staged>),
     Buffer(Rc<View>),
     Function(Rc<Closure<Staged>>),
@@ -57,11 +59,11 @@ impl Staged {
         Staged::build(ty, &mut |ty| Scalar::zero(ty).into())
     }
 
-    /// Whether it is made of scalars alone, and so can live in variables.
+    /// Whether it is made of scalars and tiles alone, and so can live in variables.
     pub fn is_data(&self) -> bool {
         match self {
             Staged::Tuple(parts) => parts.iter().all(Staged::is_data),
-            other => matches!(other, Staged::Scalar(_)),
+            other => matches!(other, Staged::Scalar(_) | Staged::Tile(_)),
         }
     }
 
@@ -70,7 +72,24 @@ impl Staged {
         match self {
             Staged::Scalar(expr) => vec![expr.clone()],
             Staged::Tuple(parts) => parts.iter().flat_map(Staged::scalars).collect(),
-            Staged::Mutable(_) | Staged::Buffer(_) | Staged::Function(_) | Staged::Text(_) => vec![],
+            Staged::Tile(_) | Staged::Mutable(_) | Staged::Buffer(_) | Staged::Function(_) | Staged::Text(_) => vec![],
+        }
+    }
+
+    /// The tiles in it, in order.
+    pub fn tiles(&self) -> Vec<TileId> {
+        match self {
+            Staged::Tile(tile) => vec![*tile],
+            Staged::Tuple(parts) => parts.iter().flat_map(Staged::tiles).collect(),
+            _ => vec![],
+        }
+    }
+
+    /// Replaces each part that is not a tuple.
+    pub fn map_leaves(&self, change: &mut impl FnMut(&Staged) -> Staged) -> Staged {
+        match self {
+            Staged::Tuple(parts) => Staged::Tuple(parts.iter().map(|part| part.map_leaves(change)).collect()),
+            leaf => change(leaf),
         }
     }
 

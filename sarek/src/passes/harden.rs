@@ -136,7 +136,7 @@ impl Exits {
 }
 
 /// Adds `done` to `counter`, and runs `action` each time that enough has piled up.
-pub(super) fn periodically(kernel: &Kernel, counter: VarId, done: Expr, mut action: Block) -> Block {
+pub fn periodically(kernel: &Kernel, counter: VarId, done: Expr, mut action: Block) -> Block {
     let is_due = Expr::op(Op::Ge, [kernel.read(counter), Expr::integer(I32, WORK_BETWEEN_POLLS.into())]);
     action.insert(0, Stmt::Assign(counter, Expr::integer(I32, 0)));
     vec![Stmt::Assign(counter, Expr::proved(Op::Add, kernel.read(counter), done)), Stmt::when(is_due, action)]

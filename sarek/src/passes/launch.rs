@@ -15,7 +15,7 @@ pub struct KnownLaunch {
 /// The integers that indices, guards and bounds come from; `None` if there is nothing to gain from knowing them.
 /// A seed or a time step is left out, so that changing it asks for no new proof.
 pub fn deciding_params(kernel: &Kernel) -> Option<Vec<ParamId>> {
-    (kernel.body.iter().any(Stmt::holds_check) || polls_together(kernel)).then_some(())?;
+    (kernel.body.iter().any(Stmt::holds_check) || polls_together(kernel) || kernel.has_tiles()).then_some(())?;
     let (mut statements, mut slice) =
         (vec![], Slice { variables: vec![false; kernel.variables.len()], params: BTreeSet::new() });
     each_statement(&kernel.body, &mut |stmt| statements.push(stmt));
@@ -28,6 +28,7 @@ pub fn deciding_params(kernel: &Kernel) -> Option<Vec<ParamId>> {
             _ if stmt.effects().intersects(Effects::MAY_FAIL | Effects::BRANCHES | Effects::LOOPS) => {
                 stmt.exprs().into_iter().for_each(|expr| slice.add(expr));
             }
+            Stmt::Tile(_, op) => op.window().iter().flat_map(|own| &own.origin).for_each(|expr| slice.add(expr)),
             _ => {}
         }
     }

@@ -42,7 +42,7 @@ fn short_work(stmt: &Stmt, body_work: u32) -> Option<u32> {
 }
 
 /// Gives the most work that one run of the block does with no poll. `cooperates`: the kernel has collectives.
-fn poll_loops(kernel: &mut Kernel, block: &mut Block, cooperates: bool) -> u32 {
+pub fn poll_loops(kernel: &mut Kernel, block: &mut Block, cooperates: bool) -> u32 {
     let mut most = 1;
     for mut stmt in std::mem::take(block) {
         let inner = stmt.blocks_mut().into_iter().map(|inner| poll_loops(kernel, inner, cooperates)).max().unwrap_or(1);
@@ -126,7 +126,7 @@ impl For {
 }
 
 /// For a loop with a barrier or a warp operation, which `converge` may have to run under a mask.
-fn trip_by_trip(kernel: &mut Kernel, the_loop: For, polled_work: Option<u32>) -> Block {
+pub fn trip_by_trip(kernel: &mut Kernel, the_loop: For, polled_work: Option<u32>) -> Block {
     let mut cursor = Cursor::new(kernel, &the_loop);
     if let (None, Some(most)) = (polled_work, the_loop.most_trips) {
         // Where that bound fails, no thread is active.

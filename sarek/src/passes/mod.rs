@@ -1,5 +1,6 @@
 //! Analyses and rewrites of the IR. `pipeline.rs` names the rewrites, and runs them in order.
 
+mod coalesce;
 mod converge;
 mod counted;
 mod emulate;
@@ -16,11 +17,12 @@ mod uniformity;
 mod version;
 mod while_strips;
 
+pub(crate) use coalesce::coalesce_tiles;
 pub(crate) use emulate::emulate_collectives;
-pub(crate) use harden::{Entry, harden, harden_cooperating};
+pub(crate) use harden::{Entry, harden, harden_cooperating, periodically};
 pub use launch::KnownLaunch;
 pub(crate) use launch::deciding_params;
-pub(crate) use loops::add_polls;
+pub(crate) use loops::{WORK_BETWEEN_POLLS, add_polls, poll_loops, trip_by_trip};
 pub use loops::may_run_long;
 pub(crate) use one_barrier::to_one_barrier;
 pub(crate) use prune::{prune, remove_dead};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::ir::tiles::TileOp;
 use crate::ir::{Block, BufferId, Effects, ExprKind, Hardened, Kernel, ParamId, Stmt, each_statement_mut};
 
 /// Gives the old number of each parameter and buffer that is left.
@@ -56,6 +57,11 @@ fn keep_needed(block: &mut Block, needed: &mut [bool]) {
 
 fn each_handle(stmt: &mut Stmt, param: &mut impl FnMut(&mut ParamId), buffer: &mut impl FnMut(&mut BufferId)) {
     stmt.targets_mut().into_iter().for_each(|place| buffer(&mut place.buffer));
+    if let Stmt::Tile(_, op) = stmt
+        && let TileOp::Load { window, .. } = &mut **op
+    {
+        buffer(&mut window.start.buffer);
+    }
     for expr in stmt.exprs_mut() {
         expr.each_mut(&mut |part| match &mut part.kind {
             ExprKind::Param(id) => param(id),

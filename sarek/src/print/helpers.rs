@@ -84,13 +84,15 @@ return peers;"#;
         let ([width, height, depth], threads) = (self.kernel.block, self.kernel.threads_per_block());
         let thread = if height * depth == 1 { tx } else { format!("({tz} * {height} + {ty}) * {width} + {tx}") };
         // NVRTC takes a tenth longer over a small kernel with the 64-bit form.
+        let rank = format!("const {word} rank = id < 0xfffffffeu ? ({word})id : 0xfffffffeu;");
+        let block = format!("(({wide}){bz} * {gy} + {by}) * {gx} + {bx}");
+        // A block of a kernel on tiles counts as one thread. On CUDA it may not be the real block, so it gives its number.
+        let is_told = self.kernel.has_tiles() && dialect == Dialect::Cuda;
         let (numbering, id) = match self.kernel.grid {
+            _ if is_told => (rank, "id"),
+            _ if self.kernel.has_tiles() => (format!("const {wide} id = {block};\n{rank}"), "id"),
             GridForm::Row => (format!("const {word} rank = {bx} * {threads} + {thread};"), "rank"),
-            _ => {
-                let block = format!("(({wide}){bz} * {gy} + {by}) * {gx} + {bx}");
-                let rank = format!("const {word} rank = id < 0xfffffffeu ? ({word})id : 0xfffffffeu;");
-                (format!("const {wide} id = ({block}) * {threads} + {thread};\n{rank}"), "id")
-            }
+            _ => (format!("const {wide} id = ({block}) * {threads} + {thread};\n{rank}"), "id"),
         };
         let body = format!(
             "{numbering}
@@ -107,9 +109,10 @@ details[2] = value;
 details[3] = bound;"
         );
         let parameters = format!("{global}{word}* status, {word} launch, {word} site, {long} value, {long} bound");
+        let parameters = if is_told { format!("{parameters}, {wide} id") } else { parameters };
         let comment = "Records a failed check and stops later launches. The lowest thread's record is the one shown.";
-        // A kernel with barriers calls it from each check.
-        let is_called_often = dialect == Dialect::Cuda && self.kernel.body.iter().any(Stmt::holds_collective);
+        // A kernel with barriers calls it from each check. But a real call would make the assembler serialise `wgmma`.
+        let is_called_often = dialect == Dialect::Cuda && !is_told && self.kernel.body.iter().any(Stmt::holds_collective);
         self.helper(
             comment,
             if is_called_often { "__noinline__ void" } else { "void" },

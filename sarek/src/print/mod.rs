@@ -6,6 +6,7 @@ mod expression;
 mod helpers;
 mod names;
 mod narrow;
+mod ptx;
 mod ptxas;
 mod statement;
 
@@ -17,23 +18,30 @@ use names::Namer;
 
 use crate::ScalarType;
 use crate::ir::status::{LAUNCH_BASE, Numbering};
-use crate::ir::{Buffer, Expr, ExprKind, FloatMode, Kernel, Position, Space, each_statement};
+use crate::ir::{Buffer, Expr, ExprKind, FloatMode, Kernel, Piece, Position, Ptx, Space, Stmt, TensorMap, any_statement, each_statement};
 use crate::layout::{Alignment, Layout};
+use crate::tiles::Schedule;
 
 /// CUDA allows no more than this in static arrays.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
 
-/// The entry point takes the vectors, the scalars, the status buffer and the launch's number.
+/// The entry point takes the vectors, the scalars, any tensor maps, the status buffer and the launch's number.
 pub struct Source {
     pub text: String,
     pub entry: String,
     /// With what emulated warp operations need.
     pub shared_bytes: u64,
     pub dynamic_shared_bytes: u32,
+    /// Of the local arrays of all the threads in a block.
+    pub local_bytes: u64,
+    /// For a kernel on tiles, the compiler has chosen these three.
+    pub block: [u32; 3],
+    pub schedule: Schedule,
+    pub tensor_maps: Vec<TensorMap>,
 }
 
 /// Prints a kernel that `Pipeline::compile` has made ready for this dialect.
-pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering) -> Source {
+pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering, schedule: Schedule) -> Source {
     let mut namer = Namer::default();
     let entry = namer.claim(&format!("{}_kernel", kernel.name));
     let mut printer = Printer {
@@ -53,7 +61,7 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering) -> 
         depth: 1,
     };
     printer.block(&kernel.body);
-    let is_dynamic = dialect == Dialect::Cuda && kernel.shared_bytes() > STATIC_SHARED_BYTES;
+    let is_dynamic = dialect == Dialect::Cuda && (kernel.shared_bytes() > STATIC_SHARED_BYTES || kernel.overlay_bytes() > 0);
     let (signature, declarations) = (printer.signature(&entry), printer.declarations(is_dynamic));
     let mut text = printer.pragmas();
     printer.definitions.iter().for_each(|definition| text += &format!("{}\n\n", definition.trim_end()));
@@ -63,7 +71,16 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering) -> 
     };
     let _ = writeln!(text, "{signature}\n{{\n{rebase}{declarations}{}}}", printer.body);
     let shared_bytes = kernel.shared_bytes();
-    Source { text, entry, shared_bytes, dynamic_shared_bytes: if is_dynamic { shared_bytes as u32 } else { 0 } }
+    Source {
+        text,
+        entry,
+        shared_bytes,
+        dynamic_shared_bytes: if is_dynamic { shared_bytes as u32 } else { 0 },
+        local_bytes: kernel.local_bytes(),
+        block: kernel.block,
+        schedule,
+        tensor_maps: kernel.tensor_maps.clone(),
+    }
 }
 
 /// Of the loads from vectors that the kernel also writes to.
@@ -77,6 +94,14 @@ fn widths_read_back(kernel: &Kernel) -> BTreeSet<usize> {
     };
     each_statement(&kernel.body, &mut |stmt| stmt.exprs().into_iter().for_each(|expr| expr.each(&mut visit)));
     widths
+}
+
+/// Whether an instruction is given a pointer to read from a vector that the kernel also writes to.
+fn reads_back_tiles(kernel: &Kernel) -> bool {
+    any_statement(&kernel.body, &mut |stmt| {
+        matches!(stmt, Stmt::Ptx(Ptx::Move(_), operands) if matches!(&operands[1], Piece::Pointer(from)
+            if kernel[from.buffer].is_written && kernel[from.buffer].space == Space::Vector))
+    })
 }
 
 struct Printer<'a> {
@@ -140,6 +165,7 @@ impl Printer<'_> {
         let contested = widths_read_back(kernel);
         let is_exclusive = |buffer: &Buffer| {
             kernel.distinct_vectors
+                && !(kernel.has_tiles() && reads_back_tiles(kernel))
                 && !buffer.is_written
                 && buffer.layout.fields().iter().all(|field| !contested.contains(&field.ty.bytes()))
         };
@@ -152,6 +178,10 @@ impl Printer<'_> {
         }
         let scalars = kernel.params.iter().zip(&self.params);
         parameters.extend(scalars.map(|(param, name)| format!("{} {name}", self.dialect.stored_type(param.ty))));
+        for number in 0..kernel.tensor_maps.len() {
+            self.define(ptx::TENSOR_MAP.into());
+            parameters.push(format!("const __grid_constant__ sarek_tensor_map sarek_map_{number}"));
+        }
         let unsigned = self.dialect.unsigned_type(ScalarType::I32);
         parameters.push(format!("{global}{unsigned}* status, {unsigned} launch"));
         format!("{}\n{entry}(\n    {})", self.dialect.entry_qualifiers(kernel), parameters.join(",\n    "))
@@ -161,7 +191,10 @@ impl Printer<'_> {
         let mut lines = vec![];
         let mut offset = 0;
         let is_unrolled = self.dialect == Dialect::Cuda && self.kernel.has_unrolled_loop();
-        lines.extend(is_dynamic.then(|| "extern __shared__ __align__(16) char shared_memory[];".to_string()));
+        let (overlay_bytes, is_cuda) = (self.kernel.overlay_bytes(), self.dialect == Dialect::Cuda);
+        let alignment = if overlay_bytes > 0 { 1024 } else { 16 };
+        lines.extend(is_dynamic.then(|| format!("extern __shared__ __align__({alignment}) char shared_memory[];")));
+        lines.extend((overlay_bytes > 0 && !is_cuda).then(|| format!("__local ulong shared_memory[{}];", overlay_bytes / 8)));
         for (number, buffer) in self.kernel.buffers.iter().enumerate() {
             let (element, name) = (self.element_type(&buffer.layout), &self.buffers[number]);
             lines.push(match buffer.space {
@@ -172,7 +205,12 @@ impl Printer<'_> {
                     format!("{name} = ({constant}{element}*)__builtin_assume_aligned({name}, {bytes});")
                 }
                 Space::Vector => continue,
+                Space::Local(length) if is_cuda && self.kernel.has_tiles() => format!("__align__(16) {element} {name}[{length}];"),
                 Space::Local(length) => format!("{element} {name}[{length}];"),
+                Space::Shared(_) if buffer.is_overlay => {
+                    let pointer = format!("{}{element}*", self.dialect.address_space(buffer.space));
+                    format!("{pointer} {name} = ({pointer})shared_memory;")
+                }
                 Space::Shared(_) if is_dynamic => {
                     format!("{element}* {name} = ({element}*)(shared_memory + {offset});")
                 }

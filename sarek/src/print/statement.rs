@@ -102,15 +102,24 @@ impl Printer<'_> {
                 )
             }
             Stmt::Native(pieces) => pieces.iter().map(|piece| self.piece(piece)).collect(),
+            Stmt::Ptx(instruction, operands) => {
+                let (function, mut arguments) = self.ptx_call(*instruction);
+                arguments.extend(operands.iter().map(|piece| match piece {
+                    Piece::Pointer(place) => format!("&{}", self.place(place)),
+                    other => self.piece(other),
+                }));
+                format!("{function}({});", arguments.join(", "))
+            }
             Stmt::Hardened(Hardened::Guarded { condition, body }) => {
+                let outer = self.guard_label.take();
                 self.conditional("if", condition, body, &[]);
-                let Some(label) = self.guard_label.take() else { return };
+                let Some(label) = std::mem::replace(&mut self.guard_label, outer) else { return };
                 format!("{label}:;")
             }
             Stmt::Hardened(Hardened::Leave) => {
                 format!("goto {};", self.guard_label.get_or_insert_with(|| self.namer.claim("ended")))
             }
-            Stmt::Check { .. } | Stmt::Hardened(Hardened::Poll(_)) => {
+            Stmt::Check { .. } | Stmt::Tile(..) | Stmt::Hardened(Hardened::Poll(_)) => {
                 unreachable!("the printer takes only hardened IR")
             }
         };

@@ -52,6 +52,7 @@ impl TypeNamer {
                     let space = if space.parts(Head::ArraySpace).is_some() { "array" } else { "vector" };
                     format!("{} {space}", self.within(element, Within::Product))
                 }
+                (Head::Tile, [element]) => format!("{} tile", self.within(element, Within::Product)),
                 _ => "string".into(),
             },
         }

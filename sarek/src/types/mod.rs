@@ -40,6 +40,8 @@ pub enum Head {
     Buffer,
     VectorSpace,
     ArraySpace,
+    /// Its element.
+    Tile,
 }
 
 impl Type {

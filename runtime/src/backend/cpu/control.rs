@@ -18,7 +18,7 @@ const TRIPS_BETWEEN_POLLS: u32 = 4096;
 
 impl Machine<'_> {
     /// Runs `inside` with a copy of the mask, which it may narrow.
-    fn narrowing(&mut self, inside: impl FnOnce(&mut Self)) {
+    pub(super) fn narrowing(&mut self, inside: impl FnOnce(&mut Self)) {
         self.depth += 1;
         if self.masks.len() == self.depth {
             self.masks.push(Mask::default());
@@ -70,9 +70,13 @@ impl Machine<'_> {
         self.trips_since_poll = (self.trips_since_poll + 1) % TRIPS_BETWEEN_POLLS;
         let has_failed = || self.grid.first_failed.load(Ordering::Relaxed) != u64::MAX;
         if self.grid.is_stopped() || self.trips_since_poll == 0 && has_failed() {
-            self.masks[..=self.depth].iter_mut().for_each(|mask| (mask.span, mask.count) = (0..0, 0));
+            self.end_block();
         }
         self.mask().count > 0
+    }
+
+    pub(super) fn end_block(&mut self) {
+        self.masks[..=self.depth].iter_mut().for_each(|mask| (mask.span, mask.count) = (0..0, 0));
     }
 
     #[inline(never)]
@@ -162,7 +166,7 @@ impl Machine<'_> {
             details.iter().for_each(|detail| this.materialise(*detail));
             let details =
                 [0, 1].map(|at| details.get(at).map_or(0, |detail| this.registers[*detail].get(lane).to_i64()));
-            let thread = this.block.0 * this.threads_per_block() as u64 + lane as u64;
+            let thread = this.thread_number(lane);
             let fault = Fault { launch: this.grid.launch.number, site, thread, details };
             this.fault = this.fault.into_iter().chain([fault]).min_by_key(Fault::rank);
             this.grid.first_failed.fetch_min(this.block.0, Ordering::Relaxed);

@@ -73,6 +73,8 @@ pub struct Machine<'a> {
     pub depth: usize,
     pub regions: Vec<Region>,
     _arrays: Vec<Vec<CacheLine>>,
+    /// Room for a product to copy a part of a tile.
+    pub panel: Vec<CacheLine>,
 
     /// The current block: its number, and its place in the grid.
     pub block: (u64, [u32; 3]),
@@ -84,7 +86,7 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, grid: &'a Grid) -> Machine<'a> {
         let [x, y, z] = program.block.map(|size| size as usize);
-        let shape = Shape { columns: x, rows: y * z * grid.blocks_at_once as usize };
+        let shape = Shape { columns: if program.has_tiles { super::tiles::LANES } else { x }, rows: y * z * grid.blocks_at_once as usize };
         let width = shape.lanes();
         let mut registers: Vec<_> = program.registers.iter().copied().map(Register::new).collect();
         for (register, value) in registers[program.first_param..].iter_mut().zip(&grid.launch.scalars) {
@@ -109,6 +111,7 @@ impl<'a> Machine<'a> {
             depth: 0,
             regions,
             _arrays: arrays,
+            panel: vec![],
             block,
             trips_since_poll: 0,
             fault: None,
@@ -147,6 +150,11 @@ impl<'a> Machine<'a> {
 
     pub fn threads_per_block(&self) -> usize {
         self.program.block.iter().product::<u32>() as usize
+    }
+
+    /// Counted block by block. All the lanes of a kernel on tiles are its block's one thread.
+    pub fn thread_number(&self, lane: usize) -> u64 {
+        self.block.0 * self.threads_per_block() as u64 + if self.program.has_tiles { 0 } else { lane as u64 }
     }
 
     fn place_threads(&mut self) {
@@ -209,6 +217,7 @@ impl<'a> Machine<'a> {
                 Step::Shuffle { out, value, source } => {
                     by_width!(self.registers[*value].ty, L => self.shuffle::<L>(*out, *value, *source))
                 }
+                Step::Tile(step) => self.tile_step(step),
                 Step::Watch(mark, event) => self.watch(*mark, event),
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Return => self.end_active_threads(),

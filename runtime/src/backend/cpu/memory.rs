@@ -42,6 +42,12 @@ impl Region {
         self.elements * self.bytes
     }
 
+    /// All of an array. The caller keeps the view for one step, and no other view of it meanwhile.
+    pub fn values<'a, T: bytemuck::Pod>(&self) -> &'a mut [T] {
+        // SAFETY: the region is aligned, and has this many bytes.
+        unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.bytes() / size_of::<T>()) }
+    }
+
     pub fn has(&self, index: u64) -> bool {
         index < self.elements as u64
     }

@@ -8,6 +8,7 @@ mod machine;
 mod memory;
 mod program;
 mod register;
+mod tiles;
 mod warp;
 mod watch;
 
@@ -56,6 +57,7 @@ pub fn describe() -> DeviceInfo {
         always_checked: true,
         has_warps: true,
         blocks_can_wait: true,
+        tiles: None,
     };
     let name = "Built-in CPU".to_string();
     let properties = vec![

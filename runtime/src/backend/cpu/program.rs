@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use sarek::ir::tiles::{Product, TileOp};
 use sarek::ir::{
     Atomic, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, Warp, any_statement,
 };
@@ -9,6 +10,7 @@ use sarek::scalar::{Op, with_meaning};
 use sarek::{Scalar, ScalarType};
 
 use super::lanes::{MakeRoutine, Routine};
+use super::tiles::{TileStep, on_arrays};
 use super::watch::Event;
 use crate::Use;
 use crate::backend::Outcome;
@@ -80,6 +82,7 @@ pub enum Step {
         value: Reg,
         source: Reg,
     },
+    Tile(TileStep),
     Watch(MarkId, Event),
     Fence,
     Return,
@@ -106,6 +109,7 @@ pub struct Access {
 
 pub struct Program {
     pub block: [u32; 3],
+    pub has_tiles: bool,
     /// For one another, so they must start in order.
     pub blocks_may_wait: bool,
     /// Short threads that have nothing to do with their block are run many blocks at once.
@@ -126,6 +130,8 @@ pub struct Program {
 
 impl Program {
     pub fn new(kernel: &Kernel) -> Outcome<Program> {
+        let (first_tile, spelled) = (kernel.buffers.len(), kernel.has_tiles().then(|| on_arrays(kernel)));
+        let kernel = spelled.as_ref().unwrap_or(kernel);
         let types =
             kernel.variables.iter().map(|variable| variable.ty).chain(kernel.params.iter().map(|param| param.ty));
         let effects = Effects::of(&kernel.body);
@@ -133,6 +139,7 @@ impl Program {
         let mergeable = on_memory | Effects::ASSIGNS | Effects::BRANCHES | Effects::MAY_FAIL | Effects::RETURNS;
         let program = Program {
             block: kernel.block,
+            has_tiles: kernel.has_tiles(),
             blocks_may_wait: any_statement(&kernel.body, &mut |stmt| {
                 matches!(stmt, Stmt::Atomic { operation: Atomic::Load, .. })
             }),
@@ -151,7 +158,7 @@ impl Program {
             steps: vec![],
         };
         let mut builder =
-            Builder { kernel, program, constants: HashMap::new(), scratch: vec![], scratch_in_use: 0, mark: None };
+            Builder { kernel, program, first_tile, is_in_a_cover: false, constants: HashMap::new(), scratch: vec![], scratch_in_use: 0, mark: None };
         let steps = builder.block(&kernel.body)?;
         Ok(Program { steps, ..builder.program })
     }
@@ -160,6 +167,9 @@ impl Program {
 struct Builder<'a> {
     kernel: &'a Kernel,
     program: Program,
+    /// The buffers from here on hold tiles, which nothing watches.
+    first_tile: usize,
+    is_in_a_cover: bool,
     constants: HashMap<Scalar, Reg>,
     /// Used as a stack, so that few registers are touched and they stay in the cache.
     scratch: Vec<Reg>,
@@ -192,7 +202,8 @@ impl Builder<'_> {
     }
 
     fn watch(&self, event: Event, steps: &mut Vec<Step>) {
-        steps.extend(self.mark.map(|mark| Step::Watch(mark, event)));
+        let is_of_a_tile = matches!(&event, Event::Access { access, .. } if access.buffer >= self.first_tile);
+        steps.extend(self.mark.filter(|_| !is_of_a_tile).map(|mark| Step::Watch(mark, event)));
     }
 
     fn scratch(&mut self) -> Reg {
@@ -247,7 +258,10 @@ impl Builder<'_> {
                 let how = if *operation == Atomic::Load { Use::AtomicRead } else { Use::AtomicWrite };
                 let overwrites = matches!(operation, Atomic::Store | Atomic::Exchange);
                 self.watch(Event::Access { access, how, overwrites, stored: None }, steps);
-                Step::Atomic { out: old.0, combine: routine(op, access.ty)?, access, operation: *operation, operands }
+                let combine = routine(op, access.ty)?;
+                steps.push(Step::Atomic { out: old.0, combine, access, operation: *operation, operands });
+                steps.extend((self.program.has_tiles && !self.is_in_a_cover).then_some(Step::Tile(TileStep::Spread(old.0))));
+                return Ok(());
             }
             Stmt::If { condition, then, otherwise } => Step::If {
                 condition: self.expr(condition, None, steps)?,
@@ -290,12 +304,36 @@ impl Builder<'_> {
                 let [value, source] = self.operands(stmt.exprs(), steps)?;
                 Step::Shuffle { out: out.0, value, source }
             }
-            Stmt::Hardened(_) | Stmt::Native(_) => {
+            Stmt::Tile(_, op) => Step::Tile(self.tile_step(op)?),
+            Stmt::Hardened(_) | Stmt::Native(_) | Stmt::Ptx(..) => {
                 return Err(Failure::Rejected("the built-in CPU was sent code for a C compiler".into()));
             }
         };
         steps.push(step);
         Ok(())
+    }
+
+    /// For one of the operations that `on_arrays` leaves.
+    fn tile_step(&mut self, op: &TileOp) -> Outcome<TileStep> {
+        let (kernel, first_tile) = (self.kernel, self.first_tile);
+        Ok(match *op {
+            TileOp::Copy { out, from } => TileStep::Copy { to: first_tile + out.0, from: first_tile + from.0 },
+            TileOp::Product(Product { out, left, right, .. }) => TileStep::Product {
+                ty: kernel[out].ty,
+                total: first_tile + out.0,
+                operands: [left, right].map(|tile| first_tile + tile.0),
+                sides: kernel[out].sides,
+                depth: kernel[left].sides[1],
+            },
+            TileOp::Map { sides, ref body, .. } => {
+                let place = [0, 1].map(|axis| body[axis].declared().expect("a cover starts with its place").0);
+                self.is_in_a_cover = true;
+                let body = self.block(&body[2..])?;
+                self.is_in_a_cover = false;
+                TileStep::Cover { sides, place, body }
+            }
+            _ => unreachable!("`on_arrays` has spelled it out"),
+        })
     }
 
     fn operands<'e, const N: usize>(

@@ -65,6 +65,11 @@ impl Register {
         (self.ty, self.form) = (ty, form);
     }
 
+    /// For when the lanes are arranged in other rows.
+    pub fn forget_shape(&mut self) {
+        self.is_materialised &= !matches!(self.form, Form::Linear(_));
+    }
+
     /// A linear value must have been materialised.
     pub fn get(&self, lane: usize) -> Scalar {
         match self.form {

@@ -3,50 +3,45 @@
 mod arguments;
 mod cache;
 mod driver;
+mod function;
 mod headers;
 mod nvrtc;
 mod nvrtc_choice;
 mod pinned;
+mod pretence;
 mod properties;
 mod queues;
 mod results;
 mod slabs;
+mod tensor_maps;
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::os::fd::OwnedFd;
 use std::ptr::null_mut;
 
 use arguments::Arguments;
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
-use cudarc::driver::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-    CU_FUNC_ATTRIBUTE_NUM_REGS,
-};
 use cudarc::driver::sys::{self, CUdeviceptr, CUstream};
 use driver::{cu, fetch};
+use function::Function;
 pub use nvrtc::Nvrtc;
 use pinned::Pinned;
+pub use pretence::pretended_gpu;
 pub use properties::list;
 use queues::{Queues, new_stream};
 use results::Results;
 use sarek::ir::status::{self, Fault};
+use sarek::tiles::Schedule;
 use slabs::Slabs;
 
 use super::{Backend, Outcome, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::slabs::{Extent, SlabId};
-use crate::{ForeignArgument, ForeignLaunch, Occupancy, StorageId};
+use crate::{ForeignArgument, Occupancy, StorageId};
 
 /// Small reads go through pinned memory, since the driver would block on any other.
 const STAGING_BYTES: usize = 1 << 16;
-
-struct Function {
-    handle: sys::CUfunction,
-    block: [u32; 3],
-    dynamic_shared_bytes: u32,
-}
 
 #[derive(Clone, Copy)]
 struct Buffer {
@@ -142,6 +137,15 @@ impl Cuda {
             for scalar in &launch.scalars {
                 self.arguments.push(&scalar.bits.to_le_bytes()[..scalar.ty.bytes()]);
             }
+            let function = held(&mut self.functions, launch.program)?;
+            if function.schedule != Schedule::AsLaunched {
+                launch.grid.iter().for_each(|size| self.arguments.push(&size.to_le_bytes()));
+            }
+            for map in &function.tensor_maps {
+                let (storage, _) = launch.vectors.get(map.vector).ok_or_else(too_few_vectors)?;
+                let vector = held(&mut self.buffers, *storage)?.pointer;
+                self.arguments.push(&tensor_maps::encode(map, vector, &launch.scalars)?.0);
+            }
             self.arguments.push(&self.status.to_le_bytes());
             self.arguments.push(&launch.number.to_le_bytes());
             return Ok(());
@@ -199,44 +203,10 @@ impl SlabBackend for Cuda {
     }
 }
 
-fn allow_shared_bytes(function: sys::CUfunction, bytes: u32) -> Outcome<()> {
-    cu!(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32))
-}
-
-impl Function {
-    /// Gives it a launch's sizes, if it can run with them.
-    fn fit(&mut self, launch: &ForeignLaunch) -> Outcome<()> {
-        if (self.block, self.dynamic_shared_bytes) == (launch.block, launch.shared_bytes) {
-            return Ok(());
-        }
-        let most: i32 = fetch!(cuFuncGetAttribute(_, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, self.handle))?;
-        let threads: u32 = launch.block.iter().product();
-        if threads > most as u32 {
-            return Err(Failure::Refused(format!(
-                "this launch has {threads} threads in a block, and its kernel allows {most}"
-            )));
-        }
-        let too_much =
-            |_| Failure::Refused("with its kernel's own arrays, this is more shared memory than a block has".into());
-        allow_shared_bytes(self.handle, launch.shared_bytes).map_err(too_much)?;
-        (self.block, self.dynamic_shared_bytes) = (launch.block, launch.shared_bytes);
-        Ok(())
-    }
-}
-
 impl Backend for Cuda {
     fn load(&mut self, program: ProgramId, code: Code) -> Outcome<()> {
-        let Code::Cubin { image, entry, block, dynamic_shared_bytes } = code else { return foreign_code() };
-        let entry = CString::new(entry).map_err(|error| Failure::Fatal(error.to_string()))?;
-        let module = fetch!(cuModuleLoadData(_, image.as_ptr().cast())).map_err(|failure| match failure {
-            Failure::Fatal(why) => Failure::Refused(format!("the driver cannot load what NVRTC compiled: {why}")),
-            other => other,
-        })?;
-        let handle = fetch!(cuModuleGetFunction(_, module, entry.as_ptr()))?;
-        if dynamic_shared_bytes > 0 {
-            allow_shared_bytes(handle, dynamic_shared_bytes)?;
-        }
-        self.functions.insert(program, Function { handle, block, dynamic_shared_bytes });
+        let Code::Cubin(cubin) = code else { return foreign_code() };
+        self.functions.insert(program, Function::load(cubin)?);
         Ok(())
     }
 
@@ -269,16 +239,7 @@ impl Backend for Cuda {
     }
 
     fn occupancy(&mut self, program: ProgramId) -> Outcome<Option<Occupancy>> {
-        let Function { handle, block, dynamic_shared_bytes } = *held(&mut self.functions, program)?;
-        let (threads, shared) = (block.iter().product::<u32>(), dynamic_shared_bytes as usize);
-        let blocks: i32 = fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(_, handle, threads as i32, shared))?;
-        let registers: i32 = fetch!(cuFuncGetAttribute(_, CU_FUNC_ATTRIBUTE_NUM_REGS, handle))?;
-        let most = driver::attribute(fetch!(cuCtxGetDevice(_))?, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-        Ok(Some(Occupancy {
-            registers: registers as u32,
-            warps: blocks as u32 * threads.div_ceil(32),
-            most_warps: most / 32,
-        }))
+        held(&mut self.functions, program)?.occupancy().map(Some)
     }
 
     fn pin(&mut self, storage: StorageId, memory: &SharedMemory) {
@@ -326,9 +287,9 @@ impl Backend for Cuda {
             held(&mut self.functions, launch.program)?.fit(foreign)?;
         }
         self.queues.start_timing(launch.is_timed.then_some(launch.program))?;
-        let Function { handle, block: [bx, by, bz], dynamic_shared_bytes } =
-            *held(&mut self.functions, launch.program)?;
-        let ([gx, gy, gz], arguments) = (launch.grid, self.arguments.pointers().as_mut_ptr());
+        let function = held(&mut self.functions, launch.program)?;
+        let Function { handle, block: [bx, by, bz], dynamic_shared_bytes, .. } = *function;
+        let ([gx, gy, gz], arguments) = (function.real_grid(launch.grid), self.arguments.pointers().as_mut_ptr());
         cu!(cuLaunchKernel(
             handle,
             gx,

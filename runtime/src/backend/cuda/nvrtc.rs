@@ -157,7 +157,9 @@ impl Loaded {
     }
 
     fn options(&self, job: &NvrtcJob, includes: &[PathBuf]) -> Vec<String> {
-        let mut options = vec![format!("--gpu-architecture=sm_{}", job.target.architecture)];
+        // `wgmma` needs the form of Hopper's architecture that promises nothing of later GPUs.
+        let variant = if job.target.architecture == 90 { "a" } else { "" };
+        let mut options = vec![format!("--gpu-architecture=sm_{}{variant}", job.target.architecture)];
         match job.headers.as_ref().map(|headers| &headers.folder) {
             None => options.extend((self.version >= (12, 4)).then(|| "--minimal".into())),
             Some(own) => options

@@ -4,8 +4,10 @@ use std::ffi::CStr;
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 
+use sarek::tiles::TileTarget;
+
 use super::driver::{self, cu, fetch};
-use super::slabs;
+use super::{pretended_gpu, slabs};
 use crate::backend::Outcome;
 use crate::info::{CodeFormat, CudaTarget};
 use crate::protocol::{Answer, Failure, Reply};
@@ -79,10 +81,14 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
     let driver = (version / 1000, version % 1000 / 10);
     let major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let own = TileTarget::cuda(major * 10 + minor, get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?);
+    let is_within_reach = |other: &TileTarget| other.tensor_cores <= own.tensor_cores && other.shared_bytes <= own.shared_bytes;
+    let tiles = pretended_gpu().map(|(_, other)| other).filter(is_within_reach).unwrap_or(own);
     let limits = Limits {
         memory_bytes,
         largest_allocation_bytes: memory_bytes,
-        shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.into(),
+        shared_bytes: tiles.shared_bytes.into(),
+        tiles: Some(tiles),
         // The limit is for each thread, and the compiler or the driver gives it.
         local_bytes: u64::MAX,
         argument_bytes: 4096,

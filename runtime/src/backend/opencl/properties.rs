@@ -5,6 +5,7 @@ use opencl3::device::*;
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
 use sarek::pipeline::Barriers;
+use sarek::tiles::TileTarget;
 
 use super::abilities;
 use crate::backend::Outcome;
@@ -146,14 +147,16 @@ pub fn is_gpu(device: &Device) -> Outcome<bool> {
 fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
     let (sizes, is_gpu) = (device.max_work_item_sizes()?, is_gpu(device)?);
     let exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    // Generated code keeps a word of its own there.
+    let (shared_bytes, threads_per_block) = (device.local_mem_size()?.saturating_sub(16), abilities::threads_per_block(device)?);
     let limits = Limits {
         memory_bytes: device.global_mem_size()?,
         largest_allocation_bytes: device.max_mem_alloc_size()?,
-        // Generated code keeps a word of its own there.
-        shared_bytes: device.local_mem_size()?.saturating_sub(16),
+        shared_bytes,
+        tiles: Some(TileTarget::opencl(is_gpu, shared_bytes.min(1 << 30) as u32, threads_per_block)),
         local_bytes: if is_gpu { u64::MAX } else { abilities::MOST_LOCAL_BYTES },
         argument_bytes: device.max_parameter_size()? as u64,
-        threads_per_block: abilities::threads_per_block(device)?,
+        threads_per_block,
         block: [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as u32)),
         // OpenCL states no limit, but GPUs have this one.
         grid: [i32::MAX as u32, 65_535, 65_535],

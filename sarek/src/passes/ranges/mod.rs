@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use linear::{Interval, Knowledge, Linear};
 
 use crate::ScalarType;
+use crate::ir::tiles::TileOp;
 use crate::ir::{Block, GridForm, Kernel, ParamId, Position, Stmt, VarId, assigned_in};
 use crate::scalar::Op;
 
@@ -123,7 +124,8 @@ impl Analysis {
                 Stmt::While { .. } => self.while_loop(&mut stmt, &assigned),
                 Stmt::For(the_loop) => self.for_loop(the_loop, &assigned),
                 Stmt::Native(_) => self.widen(&assigned, &stmt),
-                Stmt::Hardened(_) => unreachable!("ranges are proved before hardening"),
+                Stmt::Tile(..) => self.tile_statement(&mut stmt),
+                Stmt::Hardened(_) | Stmt::Ptx(..) => unreachable!("ranges are proved before hardening"),
                 Stmt::Store(..)
                 | Stmt::Atomic { .. }
                 | Stmt::Warp(..)
@@ -139,6 +141,25 @@ impl Analysis {
             }
             block.push(stmt);
         }
+    }
+
+    fn tile_statement(&mut self, stmt: &mut Stmt) {
+        stmt.exprs_mut().into_iter().for_each(|expr| drop(self.expr(expr)));
+        let declared = stmt.declared();
+        let Stmt::Tile(_, op) = stmt else { return };
+        if let Some(variable) = declared {
+            let ty = self.types[variable.0];
+            self.variables[variable.0] = match **op {
+                TileOp::Coordinate { side, .. } => self.within(ty, Interval::new(0, i128::from(side) - 1)),
+                _ => self.within(ty, Interval::of(ty)),
+            };
+        }
+        if let Some(window) = op.window_mut() {
+            let origin = window.origin.each_mut().map(|place| self.integer(place));
+            window.starts_inside |= origin.iter().all(|place| self.known.range(place).low >= 0);
+        }
+        // A block goes on after a check has failed for one element, so later code cannot rely on that check.
+        op.body_mut().into_iter().for_each(|body| drop(self.arm(&Some(vec![]), body, &[])));
     }
 
     /// Analyses code that may not run, and then forgets all but its `Outcome` for the variables that it sets.

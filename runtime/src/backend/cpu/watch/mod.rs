@@ -49,7 +49,7 @@ pub fn run(program: &Program, grid: &Grid, watch: Watch) -> (Option<Fault>, Obse
         Goal::Check => {
             let buffers: Vec<_> =
                 program.buffers.iter().map(|(space, _)| *space).zip(program.scalars.clone()).collect();
-            Judge::Races(Races::new(&buffers, grid.launch, machine.width))
+            Judge::Races(Races::new(&buffers, grid.launch, machine.threads_per_block()))
         }
         Goal::Count => Judge::Counting(Counting::default()),
     };
@@ -106,8 +106,7 @@ impl Machine<'_> {
                 [access.index].iter().chain(stored).for_each(|register| self.materialise(*register));
                 let (index, buffer) = (&self.registers[access.index], self.program.buffers[access.buffer]);
                 let touches = self.mask().active().map(|lane| {
-                    let thread = self.block.0 * self.width as u64 + lane as u64;
-                    (lane, Touch { mark, thread, how: *how, buffer: access.buffer, index: index.get(lane).bits })
+                    (lane, Touch { mark, thread: self.thread_number(lane), how: *how, buffer: access.buffer, index: index.get(lane).bits })
                 });
                 let is_listed =
                     |all: &&mut HashSet<_>| all.len() < MOST_TOUCHES && !matches!(buffer.0, Space::Local(_));
@@ -124,6 +123,7 @@ impl Machine<'_> {
                                 |value: Reg| region.replace(access, touch.index, lane, self.registers[value].get(lane));
                             let scalar = touch.index as usize * self.program.scalars[access.buffer] + access.field;
                             let changes_value = stored.is_some_and(store);
+                            let lane = if self.program.has_tiles { 0 } else { lane };
                             races.visit(&Visit { touch, lane, scalar, overwrites: *overwrites, changes_value });
                         }
                     }
