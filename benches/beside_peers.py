@@ -116,12 +116,12 @@ def check(kernel: Kernel, work: Workload) -> None:
 
 
 @contextmanager
-def on_the_gpu(inputs: str) -> Iterator[Kernel]:
+def on_the_gpu(inputs: str, env: dict[str, str] | None = None) -> Iterator[Kernel]:
     """A kernel that has run `inputs`. It and PyTorch's compiler start with empty caches."""
     with tempfile.TemporaryDirectory() as folder:
         for cache in ("SPOC_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
             os.environ[cache] = str(Path(folder, cache))
-        with started(env={"SPOC_DEVICE": "cuda"}) as kernel:
+        with started(env={"SPOC_DEVICE": "cuda", **(env or {})}) as kernel:
             kernel.run(PRELUDE + inputs)
             print(kernel.run("%device").shown)
             yield kernel

@@ -62,6 +62,11 @@ impl DeviceInfo {
         Target { tiles: self.limits.tiles.filter(|_| self.dialect() == Some(dialect)).unwrap_or(typical.tiles), ..typical }
     }
 
+    /// What tiles are expanded for. The built-in CPU expands none, so a typical GPU stands in for it.
+    pub fn tile_target(&self) -> TileTarget {
+        self.target(self.dialect().unwrap_or(Dialect::Cuda)).tiles
+    }
+
     pub(crate) fn cuda_target(&self) -> CudaTarget {
         let architecture = pretended_gpu().map_or(TYPICAL_ARCHITECTURE, |(own, _)| own.max(OLDEST_ARCHITECTURE));
         if let CodeFormat::Cubin(target) = self.code { target } else { CudaTarget { architecture, driver: None } }

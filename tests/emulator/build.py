@@ -10,7 +10,13 @@ OPERAND = re.compile(r'"([=+]?)[rlfd]"\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)
 
 def emulated(statement):
     operands = [f"{'output' if sign else 'input'}({value})" for sign, value in OPERAND.findall(statement[2])]
-    return f'{{ Operand operands[] = {{{", ".join([*operands, "{}"])}}}; emulate("{statement[1]}", operands); }}'
+
+    def as_an_operand(register):
+        operands.append(f"output(hidden[threadIdx.x][{register[1]}])")
+        return f"%{len(operands) - 1}"
+
+    text = re.sub(r"hidden(\d+)", as_an_operand, statement[1])
+    return f'{{ Operand operands[] = {{{", ".join([*operands, "{}"])}}}; emulate("{text}", operands); }}'
 
 
 source, library = sys.argv[1:]

@@ -5,7 +5,7 @@ struct Index { unsigned x, y, z; };
 struct alignas(8) uint2 { unsigned x, y; };
 struct alignas(16) uint4 { unsigned x, y, z, w; };
 
-// One operand of an `asm` statement: where an output goes, or an input's bits.
+// One operand of an `asm` statement: where an output goes, and an input's bits.
 struct Operand { void* place; unsigned long long bits; };
 
 extern "C" {
@@ -41,7 +41,9 @@ template <class To, class From> To bits_as(From from) {
     __builtin_memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
     return to;
 }
-template <class T> Operand output(T& place) { return {&place, 0}; }
+// Each thread's registers that only PTX can see.
+static float hidden[1024][2048];
+template <class T> Operand output(T& place) { return {&place, bits_as<unsigned long long>(place)}; }
 template <class T> Operand input(T value) { return {nullptr, bits_as<unsigned long long>(value)}; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }

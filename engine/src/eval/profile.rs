@@ -1,6 +1,9 @@
 //! Profiling a launch: it is timed on its own device, and counted line by line on the built-in CPU.
 
 use sarek::element::Element;
+use sarek::ir::tiles::total_type;
+use sarek::lower::Marked;
+use sarek::tiles::{self, Expansion, Usage};
 use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Scalar, ScalarType, Span};
@@ -8,7 +11,7 @@ use spoc_runtime::{Goal, Kind, Placement, Watch};
 
 use super::evaluator::Evaluator;
 use crate::error::Result;
-use crate::front_end::{Event, Profile, Watched};
+use crate::front_end::{Event, Profile, TileProfile, Watched};
 use crate::launch::KernelCall;
 use crate::state::Peaks;
 use crate::value::{TypedVector, scalar};
@@ -16,6 +19,11 @@ use crate::value::{TypedVector, scalar};
 /// How much work it takes to measure a device's peaks: the elements to stream, and the threads that do arithmetic.
 const WORK_FOR_A_GPU: [u64; 2] = [1 << 26, 1 << 24];
 const WORK_FOR_A_PROCESSOR: [u64; 2] = [1 << 24, 1 << 18];
+const SIDE_FOR_TENSOR_CORES: u32 = 4096;
+
+fn typed(value: Scalar) -> (Type, Value) {
+    (Type::Scalar(value.ty), Value::Scalar(value))
+}
 
 impl Evaluator<'_, '_> {
     pub(super) fn warn_if_profiling_c(&mut self, span: Span) {
@@ -46,10 +54,46 @@ impl Evaluator<'_, '_> {
         let [single, double] = watched.flops(&self.launcher.state.sources);
         let peaks =
             self.peaks(&call.placement, if double > single { ScalarType::F64 } else { ScalarType::F32 }, span)?;
-        let profile = Profile { watched, device: call.placement.device.clone(), milliseconds, occupancy, peaks };
+        let tiles = if watched.instance.has_tiles() { self.tile_profile(call, &watched)? } else { None };
+        let profile = Profile { watched, device: call.placement.device.clone(), milliseconds, occupancy, peaks, tiles };
         self.launcher.report(Event::Profile(&profile));
         self.launcher.report_accesses(&profile.watched);
         Ok(())
+    }
+
+    /// Gives `None` if the kernel would not fit the typical GPU that stands in for the built-in CPU.
+    fn tile_profile(&mut self, call: &KernelCall, watched: &Watched) -> Result<Option<TileProfile>> {
+        let (device, (lowered, leaves)) = (&call.placement.device, self.launcher.lower(call, false)?);
+        let instance = &lowered.instance;
+        let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(&leaves)).collect();
+        let kernel = instance.code(instance.known_launch(call.shape.grid, &scalars).as_ref())?;
+        let Ok(Expansion { kernel, usage, .. }) = tiles::expand(&kernel, device.tile_target()) else { return Ok(None) };
+
+        let products = watched.instance.marks.iter().filter_map(|mark| match mark.subject {
+            Marked::Product(flops, ty) => Some((flops, ty)),
+            _ => None,
+        });
+        let uses_tensor_cores = device.limits.tiles.is_some() && usage.values().any(Usage::is_on_tensor_cores);
+        let operands = products.max_by_key(|(flops, _)| *flops).filter(|_| uses_tensor_cores);
+        Ok(Some(TileProfile {
+            usage: usage.into_iter().map(|(site, own)| (instance.sites[site.0 as usize].users_span(), own)).collect(),
+            threads: kernel.threads_per_block(),
+            shared_bytes: kernel.shared_bytes(),
+            tensor_peak: operands.map(|(_, ty)| self.tensor_peak(&call.placement, ty, call.span)).transpose()?,
+        }))
+    }
+
+    fn tensor_peak(&mut self, placement: &Placement, operands: ScalarType, span: Span) -> Result<f64> {
+        let (key, placement) = ((placement.device.selector(), operands), Placement::on(placement.device.clone()));
+        if let Some(known) = self.launcher.state.tensor_peaks.get(&key) {
+            return Ok(*known);
+        }
+        let side = SIDE_FOR_TENSOR_CORES.min(placement.device.compute_units.next_power_of_two() * 32);
+        let source = self.zeros_for_peaks(&placement, operands, 2 * u64::from(side).pow(2), span)?;
+        let [zero, side] = [Scalar::zero(total_type(operands)), Scalar::integer(ScalarType::I32, side.into())].map(typed);
+        let peak = self.rate("crunch_tiles", vec![zero, source, side], &placement, span)?;
+        self.launcher.state.tensor_peaks.insert(key, peak);
+        Ok(peak)
     }
 
     fn count(&mut self, call: &KernelCall, lists_touches: bool) -> Result<Option<Watched>> {
@@ -71,31 +115,32 @@ impl Evaluator<'_, '_> {
         }
         self.launcher.report_activity(format!("measuring the peaks of {}", device.name));
         let [streamed, crunched] = if device.is_gpu { WORK_FOR_A_GPU } else { WORK_FOR_A_PROCESSOR };
-        let (floats, length) = (
-            Type::buffer(Head::VectorSpace, Type::Scalar(ScalarType::F32)),
-            streamed.min(device.limits.memory_bytes / 64),
-        );
-        let element = Element::of_vector(&floats);
-        let make = |this: &mut Self| {
-            this.runtime(span, |runtime| runtime.vector_on_device(&placement, element.size, length, true))
+        let source = self.zeros_for_peaks(&placement, ScalarType::F32, streamed.min(device.limits.memory_bytes / 64), span)?;
+        let factor_and_count = [Scalar::float(float, 0.5), Scalar::integer(ScalarType::I64, crunched as i64)].map(typed);
+        let peaks = Peaks {
+            memory: self.rate("stream", vec![source], &placement, span)?,
+            arithmetic: self.rate("crunch", factor_and_count.into(), &placement, span)?,
         };
-        let source = TypedVector { data: self.unrecorded(span, make)?.0, element }.into_value();
-
-        // The library's `stream` returns how many bytes it moved, and `crunch` how many operations it did.
-        let mut rate = |name, arguments: Vec<_>| -> Result<f64> {
-            let mut amount = 0.0;
-            let once = |this: &mut Self| {
-                amount = scalar(&this.library_call(name, arguments.clone(), device.clone(), span)?)?.to_f64();
-                Ok(())
-            };
-            let quickest = self.measure_repeats(placement.clone(), span, once)?.quantile(0.0);
-            Ok(amount / quickest.max(1e-6) / 1e6)
-        };
-        let factor_and_count = [Scalar::float(float, 0.5), Scalar::integer(ScalarType::I64, crunched as i64)];
-        let factor_and_count = factor_and_count.map(|own| (Type::Scalar(own.ty), Value::Scalar(own))).into();
-        let peaks =
-            Peaks { memory: rate("stream", vec![(floats, source)])?, arithmetic: rate("crunch", factor_and_count)? };
         self.launcher.state.peaks.insert((device.selector(), float), peaks);
         Ok(peaks)
+    }
+
+    fn zeros_for_peaks(&mut self, placement: &Placement, ty: ScalarType, length: u64, span: Span) -> Result<(Type, Value)> {
+        let ty = Type::buffer(Head::VectorSpace, Type::Scalar(ty));
+        let element = Element::of_vector(&ty);
+        let make = |this: &mut Self| this.runtime(span, |runtime| runtime.vector_on_device(placement, element.size, length, true));
+        Ok((ty, TypedVector { data: self.unrecorded(span, make)?.0, element }.into_value()))
+    }
+
+    /// Times a function of the library, which returns how many bytes it moved or how many operations it did. Gives the
+    /// billions of those in a second.
+    fn rate(&mut self, name: &str, arguments: Vec<(Type, Value)>, placement: &Placement, span: Span) -> Result<f64> {
+        let mut amount = 0.0;
+        let once = |this: &mut Self| {
+            amount = scalar(&this.library_call(name, arguments.clone(), placement.device.clone(), span)?)?.to_f64();
+            Ok(())
+        };
+        let quickest = self.measure_repeats(placement.clone(), span, once)?.quantile(0.0);
+        Ok(amount / quickest.max(1e-6) / 1e6)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use sarek::tiles::Usage;
 use sarek::types::Type;
-use sarek::{Diagnostic, Name};
+use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::{DeviceInfo, Occupancy, Timings};
 
 use super::watched::Watched;
@@ -57,4 +58,15 @@ pub struct Profile {
     pub milliseconds: f64,
     pub occupancy: Option<Occupancy>,
     pub peaks: Peaks,
+    pub tiles: Option<TileProfile>,
+}
+
+/// What a kernel on tiles has become. The built-in CPU expands nothing, so for that it is what a typical GPU would run.
+pub struct TileProfile {
+    /// For each operation, at its place in the user's code.
+    pub usage: Vec<(Span, Usage)>,
+    pub threads: u32,
+    pub shared_bytes: u64,
+    /// In GFLOP/s, if the kernel's products ran on tensor cores.
+    pub tensor_peak: Option<f64>,
 }

@@ -4,15 +4,19 @@
 use std::collections::HashMap;
 
 use sarek::lower::Marked;
+use sarek::tiles::Usage;
 use sarek::{ScalarType, Sources, Span};
 use spoc_runtime::Requests;
 
+use super::event::Profile;
 use super::watched::Watched;
 
 /// Rough costs, in a multiprocessor's cycles. They are used only to rank lines and causes of waste.
 const CYCLES_FOR_A_MARK: f64 = 0.5;
 const CYCLES_FOR_A_SECTOR: f64 = 1.0;
 const CYCLES_FOR_A_COLLISION: f64 = 2.0;
+/// In a product, by threads and on the tensor cores.
+const FLOPS_IN_A_CYCLE: [f64; 2] = [256.0, 4096.0];
 
 #[derive(Clone)]
 pub struct Line {
@@ -34,6 +38,10 @@ pub struct Line {
     pub collisions: u64,
     /// The number of operations on `float32`, in which narrower floats are computed too, and on `float64`.
     pub flops: [u64; 2],
+    /// Those of `flops` that are in products of tiles.
+    pub product_flops: u64,
+    /// What the line's operations on tiles have become. Only `Profile::lines` fills it in.
+    pub usage: Usage,
     /// How many times a warp passed a mark on this line, and how many of those steps were wasted on idle lanes.
     pub steps: f64,
     pub idle_steps: f64,
@@ -64,6 +72,8 @@ impl Line {
             shared: none,
             collisions: 0,
             flops: [0; 2],
+            product_flops: 0,
+            usage: Usage::default(),
             steps: 0.0,
             idle_steps: 0.0,
         }
@@ -74,6 +84,7 @@ impl Line {
             + (self.loads.transactions + self.stores.transactions) as f64 * CYCLES_FOR_A_SECTOR
             + self.shared.transactions as f64
             + self.wasted(Waste::Collisions)
+            + self.product_flops as f64 / FLOPS_IN_A_CYCLE[usize::from(self.usage.is_on_tensor_cores())]
     }
 
     pub fn wasted(&self, waste: Waste) -> f64 {
@@ -83,6 +94,21 @@ impl Line {
             Waste::Collisions => self.collisions as f64 * CYCLES_FOR_A_COLLISION,
             Waste::Divergence => self.idle_steps * CYCLES_FOR_A_MARK,
         }
+    }
+}
+
+impl Profile {
+    /// As `Watched::lines`, with what each line's operations on tiles have become.
+    pub fn lines(&self, sources: &Sources) -> Vec<Line> {
+        let mut lines = self.watched.lines(sources);
+        for (span, usage) in self.tiles.iter().flat_map(|tiles| &tiles.usage) {
+            let whole_line = sources.line(span.source, sources.excerpt(*span).line_number);
+            for line in lines.iter_mut().filter(|line| Some(line.span) == whole_line) {
+                line.usage.instructions.extend(usage.instructions.iter().cloned());
+                line.usage.shared_bytes += usage.shared_bytes;
+            }
+        }
+        lines
     }
 }
 
@@ -110,8 +136,9 @@ impl Watched {
             line.shared += own.shared;
             line.collisions += own.collisions;
             line.steps += own.warps as f64;
-            if let Marked::Flops(each, ty) = mark.subject {
+            if let Marked::Flops(each, ty) | Marked::Product(each, ty) = mark.subject {
                 line.flops[usize::from(ty == ScalarType::F64)] += each * own.lanes;
+                line.product_flops += if let Marked::Product(..) = mark.subject { each * own.lanes } else { 0 };
             }
             if mark.is_in_library {
                 continue;

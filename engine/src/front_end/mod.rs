@@ -5,7 +5,7 @@ mod interface;
 mod lines;
 mod watched;
 
-pub use event::{Event, Profile};
+pub use event::{Event, Profile, TileProfile};
 pub use interface::{FrontEnd, Services};
 pub use lines::{Line, Waste};
 pub use watched::{TouchedElement, Watched};

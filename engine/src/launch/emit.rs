@@ -16,7 +16,7 @@ use crate::options::Emit;
 /// Shows a kernel on tiles, and then each step by which it becomes threads. The built-in CPU takes no such steps, so for
 /// that it shows a typical GPU's.
 fn with_its_expansion(kernel: &Kernel, device: &DeviceInfo) -> String {
-    match tiles::expand(kernel, device.target(device.dialect().unwrap_or(Dialect::Cuda)).tiles) {
+    match tiles::expand(kernel, device.tile_target()) {
         Ok(expansion) => format!("{kernel}\n{}\n-- expanding to threads\n{}", expansion.plan, expansion.kernel),
         Err(misfit) => format!("{kernel}\n-- it cannot be expanded: {}\n", misfit.problem),
     }

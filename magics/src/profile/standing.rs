@@ -7,8 +7,9 @@ pub(super) struct Standing {
     /// The kernel's rates, in GB/s and GFLOP/s.
     pub memory: f64,
     pub arithmetic: f64,
-    pub is_bound_by_memory: bool,
-    /// The kernel's share of whichever peak it is nearer to.
+    /// The roof that it is nearest to.
+    pub roof: &'static str,
+    /// The kernel's share of that.
     pub share_of_roof: f64,
 }
 
@@ -20,12 +21,16 @@ impl Standing {
             watched.observed.footprints.iter().map(|(seen, all)| (*seen as f64 * watched.scale()).min(*all as f64));
         let rate = |amount: f64| amount / profile.milliseconds.max(1e-6) / 1e6;
         let (memory, arithmetic) = (rate(moved.sum()), rate(watched.flops(sources).iter().sum()));
-        let shares = [memory / peaks.memory, arithmetic / peaks.arithmetic];
-        Standing {
-            memory,
-            arithmetic,
-            is_bound_by_memory: shares[0] >= shares[1],
-            share_of_roof: shares[0].max(shares[1]),
-        }
+
+        let tensor_peak = profile.tiles.as_ref().and_then(|tiles| tiles.tensor_peak);
+        let on_tensor_cores = profile.lines(sources).into_iter().filter(|line| tensor_peak.is_some() && line.usage.is_on_tensor_cores());
+        let on_tensor_cores = rate(on_tensor_cores.map(|line| line.product_flops as f64).sum::<f64>() * watched.scale());
+        let shares = [
+            ("the tensor cores", tensor_peak.map_or(0.0, |peak| on_tensor_cores / peak)),
+            ("arithmetic", (arithmetic - on_tensor_cores) / peaks.arithmetic),
+            ("memory bandwidth", memory / peaks.memory),
+        ];
+        let (roof, share_of_roof) = shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are three");
+        Standing { memory, arithmetic, roof, share_of_roof }
     }
 }

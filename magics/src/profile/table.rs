@@ -4,9 +4,11 @@ use html_escape::encode_text;
 use sarek::Sources;
 use sarek::format::{general, one_line};
 use spoc_engine::front_end::Line;
+use spoc_runtime::bytes_text;
 
 use crate::output::Display;
 
+const SECTOR_BYTES: u64 = 32;
 const WIDEST_SOURCE: usize = 100;
 /// A gap of up to this many idle lines, between two lines that did something, is still shown.
 const LONGEST_GAP: usize = 3;
@@ -16,6 +18,9 @@ enum Figure {
     /// A numerator and a denominator.
     Ratio(u64, u64),
     Share(u64, u64),
+    /// Over the whole launch.
+    Bytes(u64),
+    Text(String),
 }
 
 type Column = (&'static str, fn(&Line) -> Figure);
@@ -35,10 +40,21 @@ const COLUMNS: [Column; 12] = [
     ("flops", |line| Figure::Count(line.flops.iter().sum())),
 ];
 
+/// A kernel on tiles has no threads of its own to count.
+const COLUMNS_FOR_TILES: [Column; 5] = [
+    ("loaded", |line| Figure::Bytes(line.loads.transactions * SECTOR_BYTES)),
+    ("stored", |line| Figure::Bytes(line.stores.transactions * SECTOR_BYTES)),
+    ("flops", |line| Figure::Count(line.flops.iter().sum())),
+    ("shared memory", |line| Figure::Text(if line.usage.shared_bytes > 0 { bytes_text(line.usage.shared_bytes.into()) } else { String::new() })),
+    ("instructions", |line| Figure::Text(Vec::from_iter(line.usage.instructions.iter().map(String::as_str)).join(", "))),
+];
+
 impl Figure {
     fn text(&self, scale: f64) -> String {
         match *self {
-            Figure::Count(0) | Figure::Ratio(_, 0) | Figure::Share(_, 0) => String::new(),
+            Figure::Text(ref text) => text.clone(),
+            Figure::Bytes(bytes @ 1..) => bytes_text((bytes as f64 * scale) as u64),
+            Figure::Count(0) | Figure::Bytes(0) | Figure::Ratio(_, 0) | Figure::Share(_, 0) => String::new(),
             Figure::Count(count) => {
                 let count = (count as f64 * scale).round();
                 let unit = [(1e12, "T"), (1e9, "G"), (1e6, "M")].into_iter().find(|(size, _)| count >= *size);
@@ -68,10 +84,10 @@ fn with_short_gaps(lines: &[Line], sources: &Sources) -> Vec<Line> {
 }
 
 /// Makes the table of a profile's lines. `scale` turns the counts of a sample into those of the whole launch.
-pub(super) fn table(lines: &[Line], scale: f64, sources: &Sources) -> Display {
+pub(super) fn table(lines: &[Line], scale: f64, has_tiles: bool, sources: &Sources) -> Display {
     let lines = with_short_gaps(lines, sources);
     let is_used = |(_, figure): &&Column| lines.iter().any(|line| !figure(line).text(1.0).is_empty());
-    let columns: Vec<_> = COLUMNS.iter().filter(is_used).collect();
+    let columns: Vec<_> = if has_tiles { &COLUMNS_FOR_TILES[..] } else { &COLUMNS }.iter().filter(is_used).collect();
     let total = lines.iter().map(Line::cycles).sum::<f64>().max(f64::MIN_POSITIVE);
     let heading = ["heat", "line", "source"].into_iter().chain(columns.iter().map(|(name, _)| *name));
     let mut rows = vec![heading.map(String::from).collect::<Vec<_>>()];

@@ -31,10 +31,14 @@ pub(super) fn verdict(profile: &Profile, lines: &[Line], standing: &Standing, so
         false => format!("{}, line {}", sources.excerpt(line.span).source_name, line.number),
     };
     let (busiest, percent) = (name(greatest(lines, Line::cycles)), format!("{:.0}%", 100.0 * standing.share_of_roof));
-    let roof = if standing.is_bound_by_memory { "memory bandwidth" } else { "arithmetic" };
+    let roof = standing.roof;
     let at_the_limit = (standing.share_of_roof >= NEAR_THE_ROOF).then(|| {
         format!("At the limit of {roof}: it reaches {percent} of the measured peak, and {busiest} does the most.")
     });
+    if profile.watched.instance.has_tiles() {
+        let advice = "`%%bench --sweep` can try other tiles, `~warps` and `~stages`";
+        return at_the_limit.unwrap_or(format!("It reaches {percent} of the peak of {roof}, and {busiest} does the most; {advice}."));
+    }
     let launch = sources.excerpt(profile.watched.span).line_number;
     let crowding = low_occupancy(profile).map(|why| format!("Low occupancy in the launch on line {launch}: {why}."));
     // Only a GPU's limit is reported first, since a CPU's says nothing of how the kernel would do on a GPU.

@@ -105,6 +105,12 @@ labels! {
     block: impl Extent;
     /// A matrix's columns along x, and its rows along y.
     over: &Vector<impl Element>;
+    /// With `over`, a block for each tile of so many rows and columns.
+    tile: (i32, i32);
+    /// For a kernel on tiles, so many warps in a block.
+    warps: i32;
+    /// For a kernel on tiles, so many trips' loads in shared memory.
+    stages: i32;
     /// So many bytes for CUDA C's `extern __shared__`.
     shared: usize;
 }

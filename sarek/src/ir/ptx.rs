@@ -16,12 +16,19 @@ pub enum Ptx {
     RoundPair(ScalarType),
     /// (registers, row): `ldmatrix` or `stmatrix`, of 8 × 8 matrices of 16 bits.
     Matrices { count: u32, is_transposed: bool, is_store: bool },
+    /// (register): changes no bit of a `float32`, but moves it to another register. A wide store needs its values in
+    /// neighbouring registers, and a total that is tied to those meets its operands in the same banks.
+    Unbind,
     /// (total, left, right): `mma.sync`, with 8 columns.
     WarpProduct { ty: ScalarType, rows: u32, depth: u32 },
 
     /// (total, left, right, adds): `wgmma`, with 64 rows and a depth of 16. An operand is a descriptor, but `left` may
-    /// be registers.
-    GroupProduct { ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2] },
+    /// be registers. If the total is hidden, it starts at this register, and is not an operand.
+    GroupProduct { ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2], hidden: Option<u32> },
+    /// Declares this many registers that only PTX can see. NVRTC is far quicker with a loop's totals out of its sight.
+    DeclareHidden(u32),
+    /// (registers): moves `float32`s into the hidden registers from `first`, or back.
+    Hide { first: u32, count: u32, is_back: bool },
     /// (descriptor, start, constant bits)
     Describe,
     GroupFence,

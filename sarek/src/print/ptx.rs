@@ -72,6 +72,7 @@ impl Printer<'_> {
         let hidden = match instruction {
             Ptx::Fault => return (self.report_fault(), vec!["status".into(), "launch".into()]),
             Ptx::SyncWarp => return ("__syncwarp".into(), vec![]),
+            Ptx::Unbind => vec!["launch".into()],
             Ptx::IsSkipped => vec!["status".into(), "launch".into()],
             Ptx::BulkLoad(map) | Ptx::BulkStore(map) => vec![format!("&sarek_map_{map}")],
             _ => vec![],
@@ -99,9 +100,20 @@ fn function(instruction: Ptx) -> Function {
         }
         Ptx::Matrices { count, is_transposed, is_store } => matrices(count, is_transposed, is_store),
         Ptx::WarpProduct { ty, rows, depth } => warp_product(ty, rows, depth),
-        Ptx::GroupProduct { ty, columns, left_in_registers, is_transposed } => {
-            group_product(ty, columns, left_in_registers, is_transposed)
+        Ptx::GroupProduct { ty, columns, left_in_registers, is_transposed, hidden } => {
+            group_product(ty, columns, left_in_registers, is_transposed, hidden)
         }
+        Ptx::DeclareHidden(count) => named("declare_hidden", "", plain(&format!(".reg .f32 hidden<{count}>;"))),
+        Ptx::Hide { first, count, is_back: false } => {
+            let moved = |asm: &mut Asm, at| format!("mov.f32 hidden{}, {};", first + at, asm.operand("f", &format!("x[{at}]")));
+            let body = statement(|asm| (0..count).map(|at| moved(asm, at)).collect::<Vec<_>>().join(" "));
+            (format!("hide_from_{first}"), "const float* x", body)
+        }
+        Ptx::Hide { first, count, is_back: true } => {
+            let moved = |at| format!("asm volatile(\"mov.f32 %0, hidden{};\" : \"=f\"(x[{at}]));\n", first + at);
+            (format!("reveal_from_{first}"), "float* x", (0..count).map(moved).collect())
+        }
+        Ptx::Unbind => named("unbind", "unsigned launch, float* x", "*x = __uint_as_float(__float_as_uint(*x) ^ launch >> 31);".into()),
         Ptx::Describe => named(
             "describe",
             "unsigned long long& descriptor, const void* start, unsigned long long fields",
@@ -191,10 +203,13 @@ fn warp_product(ty: ScalarType, rows: u32, depth: u32) -> Function {
     (format!("mma_m{rows}n8k{depth}_{own}"), "void* total, const void* left, const void* right", asm.finish(&text, false))
 }
 
-fn group_product(ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2]) -> Function {
+fn group_product(ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2], hidden: Option<u32>) -> Function {
     let (own, [turn_left, turn_right]) = (operand_name(ty), is_transposed.map(u8::from));
     let body = statement(|asm| {
-        let total = asm.registers("+", F32, "total", columns / 2);
+        let total = match hidden {
+            Some(first) => format!("{{{}}}", (first..first + columns / 2).map(|at| format!("hidden{at}")).collect::<Vec<_>>().join(", ")),
+            None => asm.registers("+", F32, "total", columns / 2),
+        };
         let left = if left_in_registers { asm.registers("", U32, "left", 4) } else { asm.operand("l", "left") };
         let (right, adds) = (asm.operand("l", "right"), asm.operand("r", "(int)adds"));
         let turns = if left_in_registers { turn_right.to_string() } else { format!("{turn_left}, {turn_right}") };
@@ -205,7 +220,11 @@ fn group_product(ty: ScalarType, columns: u32, left_in_registers: bool, is_trans
         true => ("r".into(), "void* total, const void* left, unsigned long long right, bool adds"),
         false => (turn_left.to_string(), "void* total, unsigned long long left, unsigned long long right, bool adds"),
     };
-    (format!("wgmma_n{columns}_{own}_{left}{turn_right}"), parameters, body)
+    let name = format!("wgmma_n{columns}_{own}_{left}{turn_right}");
+    match hidden {
+        Some(first) => (format!("{name}_into_{first}"), parameters.trim_start_matches("void* total, "), body),
+        None => (name, parameters, body),
+    }
 }
 
 fn on_a_barrier(instruction: Ptx) -> Function {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::layout::{ACCESS_BYTES, COLUMN, ROW};
+use super::plan::threads_for;
 use super::scalars::{Scalars, is_changing};
 use super::survey::{Step, Survey};
 use super::{TensorCores, TileTarget};
@@ -13,8 +14,8 @@ use crate::ir::{Block, Kernel, Stmt, TileId, assigned_in, declared_in};
 /// A swizzle repeats after this many rows.
 const LEAST_ROWS: u32 = 8;
 const LEAST_ASYNC_BYTES: u32 = 4;
-/// Small tiles get more stages, so that about this many bytes are on their way.
-const BYTES_IN_FLIGHT: u32 = 96 << 10;
+/// Small tiles get more stages, so that about this many bytes are on their way for each thread.
+const BYTES_IN_FLIGHT: u32 = 768;
 const USUAL_STAGES: u32 = 4;
 const MOST_STAGES: u32 = 8;
 /// Up to this many stages are worth more than the room that they take from other uses of shared memory.
@@ -56,7 +57,7 @@ pub(super) fn wanted_stages(kernel: &Kernel, target: TileTarget) -> u32 {
     match in_loops.map(|tile| kernel[tile].bytes()).sum::<u32>() {
         _ if !target.has(TensorCores::Ampere) || survey.products().next().is_none() => 1,
         0 => 2,
-        bytes => (BYTES_IN_FLIGHT / bytes).clamp(USUAL_STAGES, MOST_STAGES),
+        bytes => (BYTES_IN_FLIGHT * threads_for(kernel, &survey, target).max(128) / bytes).clamp(USUAL_STAGES, MOST_STAGES),
     }
 }
 

@@ -47,6 +47,12 @@ pub struct Usage {
     pub shared_bytes: u32,
 }
 
+impl Usage {
+    pub fn is_on_tensor_cores(&self) -> bool {
+        self.instructions.iter().any(|name| name.contains("mma"))
+    }
+}
+
 /// Why a kernel's tiles do not fit a device.
 #[derive(Debug)]
 pub struct Misfit {
@@ -71,4 +77,8 @@ pub fn expand(kernel: &Kernel, target: TileTarget) -> Result<Expansion, Misfit> 
         }
     }
     attempt(Depth::ThroughRegisters).map(|(expansion, _)| expansion)
+}
+
+fn knob(name: &str, usual: u32) -> u32 {
+    std::fs::read_to_string(format!("/tmp/knob_{name}")).ok().and_then(|own| own.trim().parse().ok()).unwrap_or(usual)
 }

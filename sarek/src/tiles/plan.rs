@@ -41,6 +41,14 @@ pub(super) struct Plan<'a> {
     pub order: Order,
 }
 
+pub(super) fn threads_for(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
+    match kernel.overrides.warps {
+        Some(warps) => 32 * warps,
+        None if target.workers == Workers::OneThread => 1,
+        None => usual_threads(kernel, survey, target),
+    }
+}
+
 /// A thread gets about 16 elements of the largest tile, but many more of a product, which reuses what it holds.
 fn usual_threads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
     let largest = kernel.tiles.iter().map(|tile| tile.elements()).max().unwrap_or(1);
@@ -58,11 +66,7 @@ fn usual_threads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
 impl<'a> Plan<'a> {
     pub fn new(source: &'a Kernel, target: TileTarget, depth: Depth) -> Result<Plan<'a>, Misfit> {
         let (survey, scalars) = (Survey::new(&source.body), Scalars::new(source));
-        let threads = match source.overrides.warps {
-            Some(warps) => 32 * warps,
-            None if target.workers == Workers::OneThread => 1,
-            None => usual_threads(source, &survey, target),
-        };
+        let threads = threads_for(source, &survey, target);
         if threads > target.most_threads {
             let problem = format!("this launch has {threads} threads in a block, and the limit is {}", target.most_threads);
             return Err(Misfit { problem, sites: vec![], advice: "ask for fewer `~warps`" });

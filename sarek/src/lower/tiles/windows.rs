@@ -99,7 +99,9 @@ impl Lowering<'_> {
         let wider = origin.ty.wider(size.ty).expect("of two index types, one holds the other");
         let [wide_origin, wide_size] = [origin, size].map(|own| own.clone().convert(wider));
         let too_early = Expr::integer(wider, -i64::from(side));
-        for pair in [[too_early, wide_origin.clone()], [wide_origin, wide_size]].into_iter().filter(|_| target.is_checked) {
+        // Such a tile is harmless, and the library counts on that. In the user's code it is surely a mistake.
+        let is_checked = target.is_checked && !target.span.is_library();
+        for pair in [[too_early, wide_origin.clone()], [wide_origin, wide_size]].into_iter().filter(|_| is_checked) {
             let failure = Failure::Outside { name: target.name.clone(), along, side };
             self.check(Expr::op(Op::Lt, pair), failure, target.span, vec![origin.clone(), size.clone()]);
         }

@@ -148,7 +148,7 @@ impl Expander<'_> {
             (Order::Rows, place) => place,
             (Order::RowsBackward, [y, x]) => [y, Expr::proved(Op::Sub, Expr::proved(Op::Sub, across, int(1)), x)],
             (Order::Bands, _) => {
-                let height = self.named("band_height", lesser(int(ROWS_IN_A_BAND), down.clone()));
+                let height = self.named("band_height", lesser(int(super::super::knob("BAND", ROWS_IN_A_BAND)), down.clone()));
                 let [band, in_band] = divided(&in_plane, &Expr::proved(Op::Mul, height.clone(), across));
                 let top = self.named("band_top", Expr::proved(Op::Mul, band, height.clone()));
                 let own_height = self.named("own_height", lesser(height, Expr::proved(Op::Sub, down, top.clone())));

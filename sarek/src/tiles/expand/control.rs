@@ -2,15 +2,12 @@
 
 use std::slice::from_ref;
 
-use super::super::bits::int;
 use super::super::feeds::Feed;
 use super::super::scalars::is_changing;
 use super::Expander;
 use super::stopping::Role;
-use crate::ScalarType::I32;
-use crate::ir::tiles::{Product, TileOp, tile_ops};
-use crate::ir::{Expr, ExprKind, Ptx, Space, Stmt, TileId, VarId, each_statement};
-use crate::scalar::Op;
+use crate::ir::tiles::{TileOp, tile_ops};
+use crate::ir::{Expr, ExprKind, Ptx, Space, Stmt, TileId, each_statement};
 
 /// What some code does to the vectors that may change.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +34,7 @@ impl Expander<'_> {
         work
     }
 
-    fn bulk_load(&self, stmt: &Stmt) -> Option<TileId> {
+    pub(super) fn bulk_load(&self, stmt: &Stmt) -> Option<TileId> {
         stmt.tile_op()?.outs().first().copied().filter(|tile| self.plan.feeds.get(tile) == Some(&Feed::Bulk))
     }
 
@@ -120,11 +117,8 @@ impl Expander<'_> {
         let before = if stmt.is_loop() { self.unordered.max(access) } else { self.unordered };
         self.start_fetch();
         self.fill_pipeline(&original);
-        let totals = self.overlapping_totals(&original);
-        let outer = std::mem::replace(&mut self.overlaps_trips, !totals.is_empty());
-        let loads = original.blocks()[0].iter().filter_map(|own| self.bulk_load(own)).filter(|_| !totals.is_empty());
-        let loads: Vec<_> = loads.collect();
-        let held: Vec<_> = loads.into_iter().map(|tile| (tile, self.mutable("held", Expr::integer(I32, -1)))).collect();
+        let overlap = self.begin_overlap(&original);
+        let outer = std::mem::replace(&mut self.overlaps_trips, overlap.leaves_groups_running);
 
         let (mut work, mut condition) = (1, original.exprs()[0].clone());
         for (number, inner) in stmt.blocks_mut().into_iter().enumerate() {
@@ -135,53 +129,15 @@ impl Expander<'_> {
                 this.start_fetch();
                 if number == 0 && matches!(original, Stmt::While { .. }) {
                     this.agree_on_loads(&mut condition);
-                } else if !totals.is_empty() {
-                    this.ptx(Ptx::GroupWait(totals.len() as u32), []);
-                    this.release_held(&held);
-                    held.iter().for_each(|(tile, variable)| this.emit(Stmt::Assign(*variable, this.slots[tile].clone())));
                 }
+                this.end_trip(&overlap);
             });
         }
         *stmt.exprs_mut()[0] = condition;
         (self.unordered, self.overlaps_trips) = (before.max(access), outer);
         let work = self.emit_stoppable(stmt, work, Role::Consumer);
-
-        if !totals.is_empty() {
-            self.ptx(Ptx::GroupWait(0), []);
-            totals.into_iter().for_each(|tile| self.pin(&self.in_registers[&tile].clone()));
-            self.release_held(&held);
-        }
+        self.drain_pipeline(&original);
+        self.end_overlap(&overlap);
         work
-    }
-
-    /// Releases the slots of the trip before, if there was one.
-    fn release_held(&mut self, held: &[(TileId, VarId)]) {
-        let slots: Vec<_> = held.iter().map(|(tile, slot)| (*tile, self.kernel.read(*slot))).collect();
-        if let Some((_, first)) = slots.first() {
-            self.when(Expr::op(Op::Ge, [first.clone(), int(0)]), |this| this.release(slots));
-        }
-    }
-
-    /// If each of a `for` loop's products only adds to a mutable of its own, one trip's may still run during the next
-    /// trip. This then gives those mutables.
-    fn overlapping_totals(&self, stmt: &Stmt) -> Vec<TileId> {
-        let Stmt::For(the_loop) = stmt else { return vec![] };
-        let (plan, all, body) = (self.plan, tile_ops(&the_loop.body), &the_loop.body);
-        let lasts_two_trips = |tile: TileId| {
-            let root = plan.survey.untransposed(tile).0;
-            let is_loaded_here = all.iter().any(|op| op.outs().contains(&root));
-            plan.feeds.get(&root).is_some_and(|feed| !is_loaded_here || *feed == Feed::Bulk)
-        };
-        let total = |own: &Stmt| {
-            let Stmt::Tile(site, op) = own else { return None };
-            let TileOp::Product(Product { out, left, right, add }) = **op else { return None };
-            let mentions = all.iter().filter(|op| op.outs().contains(&out) || op.ins().contains(&&out)).count();
-            let is_in_place = add == Some(out) && mentions == 1 && plan.layouts[&out] == plan.products[site].total;
-            (is_in_place && self.is_by_groups(*site) && lasts_two_trips(left) && lasts_two_trips(right)).then_some(out)
-        };
-        let totals: Vec<_> = body.iter().filter_map(total).collect();
-        let has_spare_slots = body.iter().filter_map(|own| self.bulk_load(own)).all(|tile| self.ring_of(tile).1.slots > 1);
-        let are_all = totals.len() == all.iter().filter(|op| matches!(op, TileOp::Product(_))).count();
-        if are_all && has_spare_slots { totals } else { vec![] }
     }
 }

@@ -13,6 +13,9 @@ use crate::ir::{Atomic, Expr, Place, Ptx, Stmt, TileId};
 use crate::scalar::Op;
 use crate::{Scalar, ScalarType};
 
+/// The unit in which a GPU moves memory.
+const SECTOR_BYTES: u32 = 32;
+
 /// One access of one thread.
 struct Visit {
     /// The first of the registers that it covers.
@@ -27,21 +30,30 @@ impl Expander<'_> {
         if self.plan.target.is_cuda() { (self.plan.scalars.access_bytes(window) / ty.bytes() as u32).ilog2() } else { 0 }
     }
 
-    /// Gives `own`, unless a warp would then touch memory in scattered crumbs.
-    fn layout_for_memory(&self, own: Option<&Layout>, sides: Sides, ty: ScalarType, widest: u32) -> Layout {
+    /// Gives `own`, unless a warp would then touch memory in pieces of fewer bytes than `least`.
+    fn layout_for_memory(&self, own: Option<&Layout>, (sides, ty): (Sides, ScalarType), widest: u32, least: u32) -> Layout {
         let is_coalesced = |layout: &&Layout| {
             // In OpenCL the device's compiler or its cache must merge a thread's run.
             let run = if self.plan.target.is_cuda() { layout.run().min(widest) } else { layout.run() };
             let run = &layout.registers[..run as usize];
             let together = bits_of(sides, COLUMN).take_while(|bit| run.contains(bit) || layout.lanes().contains(&Some(*bit)));
             let together = 1 << together.count();
-            self.plan.thread_bits == 0 || together == sides[COLUMN] || together * ty.bytes() as u32 >= ACCESS_BYTES
+            self.plan.thread_bits == 0 || together == sides[COLUMN] || together * ty.bytes() as u32 >= least
         };
         own.filter(is_coalesced).cloned().unwrap_or_else(|| Layout::blocked(sides, self.plan.thread_bits, widest))
     }
 
     /// Runs of `2^run` elements are wholly inside the vector or wholly outside, since its rows divide into them.
     fn each_access(&mut self, window: &Window, layout: &Layout, run: u32, visit: impl FnOnce(&mut Self, Visit)) {
+        let access = self.accesses(window, layout);
+        self.each(layout.count() >> run, |this, number| {
+            let register = this.named("first", times(number, 1 << run));
+            visit(this, access(register));
+        });
+    }
+
+    /// Gives a function from a register's number to its access.
+    fn accesses<'w>(&mut self, window: &'w Window, layout: &'w Layout) -> impl Fn(Expr) -> Visit + use<'w> {
         let ty = window.matrix.ty;
         let [plus, by] = [Op::Add, Op::Mul].map(|op| move |a: &Expr, b: Expr| Expr::op(op, [a.clone(), b]));
         let [row, column] = [ROW, COLUMN].map(|axis| {
@@ -52,16 +64,15 @@ impl Expander<'_> {
         let row_start = by(columns, plus(&row, by(rows, window.matrix.clone())));
         let first = self.named("first", plus(&window.start.index, plus(&column, row_start)));
 
-        self.each(layout.count() >> run, |this, number| {
-            let register = this.named("first", times(number, 1 << run));
+        move |register| {
             let [down, across] = [ROW, COLUMN].map(|axis| of_register(layout, &register, |bit| bit.along(axis)).convert(ty));
             let is_inside = Expr::op(Op::Below, [plus(&row, down.clone()), rows.clone()])
                 .and(Expr::op(Op::Below, [plus(&column, across.clone()), columns.clone()]));
             // What is inside has an index that does not wrap, so the last step may be made in the width of an address.
-            let row_index = if down.is_integer(0) { first } else { plus(&first, by(columns, down)) };
+            let row_index = if down.is_integer(0) { first.clone() } else { plus(&first, by(columns, down)) };
             let index = add(row_index.convert(ScalarType::I64), across.convert(ScalarType::I64));
-            visit(this, Visit { register, place: Place { index, ..window.start.clone() }, is_inside });
-        });
+            Visit { register, place: Place { index, ..window.start.clone() }, is_inside }
+        }
     }
 
     fn read_vector(&mut self, window: &Window, held: &Held, pad: &Expr) {
@@ -78,7 +89,7 @@ impl Expander<'_> {
 
     pub(super) fn load_to_registers(&mut self, tile: TileId, window: &Window, pad: &Expr) {
         let (home, sides) = (self.home(tile), self.plan.source[tile].sides);
-        let layout = self.layout_for_memory(Some(&home.layout), sides, home.ty, self.widest_run(window, home.ty));
+        let layout = self.layout_for_memory(Some(&home.layout), (sides, home.ty), self.widest_run(window, home.ty), ACCESS_BYTES);
         let loaded = if layout == home.layout { home.clone() } else { self.new_registers("loaded", home.ty, layout) };
         self.read_vector(window, &loaded, pad);
         self.convert(&loaded, &home);
@@ -86,7 +97,7 @@ impl Expander<'_> {
 
     pub(super) fn load_to_shared(&mut self, tile: TileId, window: &Window, pad: &Expr) {
         let (own, view) = (&self.plan.source[tile], self.view_in_ring(tile, int(0)));
-        let layout = self.layout_for_memory(None, own.sides, own.ty, self.widest_run(window, own.ty));
+        let layout = Layout::blocked(own.sides, self.plan.thread_bits, self.widest_run(window, own.ty));
         let loaded = self.new_registers("loaded", own.ty, layout);
         self.read_vector(window, &loaded, pad);
         self.barrier();
@@ -107,15 +118,13 @@ impl Expander<'_> {
     pub(super) fn start_copy(&mut self, window: &Window, widest: u32, sides: Sides, view: &View) {
         let run = (widest / view.ty.bytes() as u32).ilog2();
         let layout = Layout::blocked_fully(sides, self.plan.thread_bits, run);
-        // The check of the matrix's number comes only with its own trip.
-        let is_there = Expr::op(Op::Below, [window.matrix.clone(), window.matrices.clone()]);
-        let (is_there, place_of) = (self.named("is_there", is_there), self.addressing(view, &layout.threads));
-        self.when(self.is_owner(&layout), |this| {
-            this.each_access(window, &layout, run, |this, Visit { register, place, is_inside }| {
-                let to = place_of(this, of_register(&layout, &register, |bit| view.address(bit)));
-                this.ptx(Ptx::CopyAsync(widest), [pointer(to), pointer(place), value(is_there.and(is_inside))]);
-            });
-        });
+        let (place_of, access) = (self.addressing(view, &layout.threads), self.accesses(window, &layout));
+        for register in (0..layout.count()).step_by(1 << run).map(int) {
+            let Visit { register, place, is_inside } = access(register);
+            let to = place_of(self, of_register(&layout, &register, |bit| view.address(bit)));
+            let operands = [pointer(to), pointer(place), value(is_inside)];
+            self.when(self.is_owner(&layout), |this| this.ptx(Ptx::CopyAsync(widest), operands));
+        }
     }
 
     pub(super) fn store(&mut self, window: &Window, tile: TileId, adds: bool) {
@@ -137,7 +146,9 @@ impl Expander<'_> {
     fn store_by_threads(&mut self, window: &Window, tile: TileId, adds: bool) {
         let own = &self.plan.source[tile];
         let widest = if adds { 0 } else { self.widest_run(window, own.ty) };
-        let layout = self.layout_for_memory(self.plan.layouts.get(&tile), own.sides, own.ty, widest);
+        // Writing parts of sectors is slow, but passing through very little shared memory is slower.
+        let least = if own.bytes() <= 4 * self.plan.memory.scratch.len() as u32 { SECTOR_BYTES } else { ACCESS_BYTES };
+        let layout = self.layout_for_memory(self.plan.layouts.get(&tile), (own.sides, own.ty), widest, least);
         let held = self.held(tile, &layout);
         self.write_vector(window, &held, adds);
     }

@@ -9,6 +9,7 @@ mod control;
 mod elements;
 mod folds;
 mod global;
+mod overlap;
 mod prefetch;
 mod product;
 mod registers;
@@ -28,7 +29,7 @@ use super::plan::Plan;
 use super::{Expansion, Misfit, Usage};
 use crate::ScalarType;
 use crate::ir::tiles::TileOp;
-use crate::ir::{Block, BufferId, Expr, Kernel, Position, SiteId, Space, TileId, VarId};
+use crate::ir::{Block, BufferId, Expr, Kernel, Position, Ptx, SiteId, Space, Stmt, TileId, VarId};
 
 struct Expander<'a> {
     plan: &'a Plan<'a>,
@@ -60,6 +61,11 @@ struct Expander<'a> {
     block_work: VarId,
     /// The code that starts a later trip's loads, until a product has found it a good place.
     fetch: Block,
+    /// For some products by `mma.sync`, the operands of the step that the trip before has left to do.
+    carried: BTreeMap<SiteId, [Held; 2]>,
+    /// The products by `wgmma` whose totals are in hidden registers, each with the first of those; and their number.
+    hidden: BTreeMap<SiteId, u32>,
+    hidden_registers: u32,
     /// Whether products are left running at the end of a trip.
     overlaps_trips: bool,
     has_bulk_stores: bool,
@@ -95,6 +101,9 @@ pub(super) fn expand(plan: &Plan) -> Result<(Expansion, bool), Misfit> {
         work,
         block_work,
         fetch: vec![],
+        carried: BTreeMap::new(),
+        hidden: BTreeMap::new(),
+        hidden_registers: 0,
         overlaps_trips: false,
         has_bulk_stores: plan.memory.pieces > 0,
         shared_end: plan.memory.scratch.start,
@@ -104,6 +113,9 @@ pub(super) fn expand(plan: &Plan) -> Result<(Expansion, bool), Misfit> {
     };
     expander.whole_kernel();
 
+    if expander.hidden_registers > 0 {
+        expander.out.insert(0, Stmt::Ptx(Ptx::DeclareHidden(expander.hidden_registers), vec![]));
+    }
     let Expander { mut kernel, out, overlays, shared_end, is_cramped, misfit, usage, .. } = expander;
     misfit.map_or(Ok(()), Err)?;
     kernel.body = out;

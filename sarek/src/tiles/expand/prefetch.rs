@@ -2,9 +2,10 @@
 
 use super::super::bits::{int, is};
 use super::super::feeds::{Feed, foresight};
+use super::super::layout::ROW;
 use super::Expander;
 use crate::ir::tiles::{TileOp, Window};
-use crate::ir::{Expr, ExprKind, For, Ptx, SiteId, Stmt, TileId, Unroll, each_statement_mut};
+use crate::ir::{Effects, Expr, ExprKind, For, Ptx, SiteId, Stmt, TileId, Unroll, each_statement_mut};
 use crate::scalar::Op;
 
 impl Expander<'_> {
@@ -28,9 +29,8 @@ impl Expander<'_> {
         for (_, tile, _) in self.prefetched(the_loop) {
             self.emit(Stmt::Assign(self.cursors[self.ring_of(tile).0].slot, int(0)));
         }
-        let runs = Expr::op(Op::Le, [the_loop.first.clone(), the_loop.last.clone()]);
         self.counting(stages - 1, Some(Unroll::By(1)), |this, ahead| {
-            this.when(runs, |this| this.fetch_trip(stmt, &the_loop.first, ahead.clone(), |_| ahead.clone()));
+            this.fetch_trip(stmt, &the_loop.first, ahead.clone(), |_| ahead.clone());
             this.ptx(Ptx::CopyCommit, []);
         });
     }
@@ -53,19 +53,44 @@ impl Expander<'_> {
         });
     }
 
-    /// Starts the loads of the trip that is `ahead` trips after the one with this counter, if there is such a trip.
+    /// Starts a share of the later trip's copies, one of `shares`. Between a product's steps, they delay it least.
+    pub(super) fn start_some_of_fetch(&mut self, shares: u32) {
+        let is_a_copy = |stmt: &Stmt| stmt.holds(Effects::OPAQUE);
+        let copies: Vec<_> = (0..self.fetch.len()).filter(|at| is_a_copy(&self.fetch[*at])).collect();
+        let end = copies.get(copies.len().div_ceil(shares as usize)).copied().unwrap_or(self.fetch.len());
+        self.out.extend(self.fetch.drain(..end));
+    }
+
+    pub(super) fn start_fetch(&mut self) {
+        self.out.append(&mut self.fetch);
+    }
+
+    /// The last trips have started copies of zeros, which must end before their slots are used again.
+    pub(super) fn drain_pipeline(&mut self, stmt: &Stmt) {
+        if matches!(stmt, Stmt::For(the_loop) if self.stages_of(the_loop).is_some()) {
+            self.ptx(Ptx::CopyWait(0), []);
+        }
+    }
+
+    /// Starts the loads of the trip that is `ahead` trips after the one with this counter. If there is no such trip they
+    /// read nothing; a branch around them would keep the assembler from spreading them among other instructions.
     fn fetch_trip(&mut self, stmt: &Stmt, counter: &Expr, ahead: Expr, slot: impl Fn(usize) -> Expr) {
         let Stmt::For(the_loop) = stmt else { return };
         let distance = Expr::op(Op::Mul, [ahead.convert(counter.ty), the_loop.step.clone()]);
         let left = Expr::op(Op::Sub, [the_loop.last.clone(), counter.clone()]);
-        self.when(Expr::op(Op::Below, [left, distance.clone()]).negated(), |this| {
-            for (number, (site, tile, window)) in this.prefetched(the_loop).into_iter().enumerate() {
-                this.site = site;
-                let later = this.window_of_trip(stmt, window, Expr::op(Op::Add, [counter.clone(), distance.clone()]));
-                let view = this.view_in_ring(tile, slot(number));
-                this.start_copy(&later, this.plan.scalars.access_bytes(window), this.plan.source[tile].sides, &view);
-            }
-        });
+        let runs = Expr::op(Op::Le, [counter.clone(), the_loop.last.clone()]);
+        let exists = self.named("exists", runs.and(Expr::op(Op::Below, [left, distance.clone()]).negated()));
+        for (number, (site, tile, window)) in self.prefetched(the_loop).into_iter().enumerate() {
+            self.site = site;
+            let mut later = self.window_of_trip(stmt, window, Expr::op(Op::Add, [counter.clone(), distance.clone()]));
+            // The check of the matrix's number comes only with its own trip.
+            let is_there = exists.clone().and(Expr::op(Op::Below, [later.matrix.clone(), later.matrices.clone()]));
+            let none = Expr::integer(later.matrix.ty, 0);
+            let rows = self.named("rows", Expr::op(Op::Select, [is_there, later.sizes[ROW].clone(), none]));
+            later.sizes[ROW] = rows;
+            let view = self.view_in_ring(tile, slot(number));
+            self.start_copy(&later, self.plan.scalars.access_bytes(window), self.plan.source[tile].sides, &view);
+        }
     }
 
     fn window_of_trip(&mut self, stmt: &Stmt, window: &Window, counter: Expr) -> Window {

@@ -1,6 +1,6 @@
 //! Products, by each of the three methods.
 
-use super::super::bits::{add, int, shifted_down, spread, times};
+use super::super::bits::{add, int, masked, shifted_down, spread, times, xor};
 use super::super::layout::{Bit, COLUMN, Layout, Panels, ROW, bits};
 use super::super::products::{Arrangement, GROUP_BITS, GROUP_ROWS, Method};
 use super::Expander;
@@ -54,7 +54,7 @@ impl Expander<'_> {
             let firsts = sources.each_ref().map(|own| if let Source::Staged(..) = own { 0 } else { part * steps });
             match arrangement.method {
                 Method::Fma => self.by_threads(arrangement, &total, (&sources, firsts), steps),
-                Method::Warp { rows } => self.by_warps(arrangement, &total, (&sources, firsts), steps, rows),
+                Method::Warp { .. } => self.by_warps(arrangement, &total, (&sources, firsts), steps),
                 Method::Group { columns } => {
                     self.by_groups(arrangement, &total, (&sources, firsts), steps, (columns, product.add.is_some() || part > 0))
                 }
@@ -163,35 +163,54 @@ impl Expander<'_> {
                 held.at(register).load(held.ty).convert(total.ty)
             };
             this.each(arrangement.depth, |this, within| {
-                this.each(1 << rows.len(), |this, row| {
-                    let factor = this.named("factor", operand(0, &within, &row, &rows));
-                    this.each(1 << columns.len(), |this, column| {
-                        let place = total.at(add(total.register(&row, &rows), total.register(&column, &columns)));
-                        let (other, old) = (operand(1, &within, &column, &columns), place.clone().load(total.ty));
-                        this.emit(Stmt::Store(place, multiply_add(factor, other, old)));
-                    });
+                this.back_and_forth([1 << rows.len(), 1 << columns.len()], |this, row, column| {
+                    let place = total.at(add(total.register(&row, &rows), total.register(&column, &columns)));
+                    let (left, right) = (operand(0, &within, &row, &rows), operand(1, &within, &column, &columns));
+                    this.emit(Stmt::Store(place.clone(), multiply_add(left, right, place.load(total.ty))));
                 });
             });
         });
     }
 
-    fn by_warps(&mut self, arrangement: &Arrangement, total: &Held, (sources, firsts): (&[Source; 2], [u32; 2]), steps: u32, rows: u32) {
-        let depth = arrangement.depth;
+    /// Each step's operands are read before the step before is multiplied, so that the tensor cores never wait for them.
+    fn by_warps(&mut self, arrangement: &Arrangement, total: &Held, (sources, firsts): (&[Source; 2], [u32; 2]), steps: u32) {
+        let carried = self.carried.get(&self.site).cloned();
+        let mut waiting = carried.clone().map(|operands| operands.map(|held| (held, int(0))));
+        for step in 0..steps {
+            let next = [0, 1].map(|side| self.fragment(arrangement, &sources[side], side, int(step + firsts[side])));
+            self.start_some_of_fetch(steps - step);
+            if let Some([(left, first), (right, _)]) = waiting.replace(next) {
+                self.warp_step(arrangement, total, (&left, first), &right);
+            }
+        }
+        let [(left, first), (right, _)] = waiting.expect("a product has a step");
+        match carried {
+            Some(carried) => [left, right].iter().zip(&carried).for_each(|(from, to)| self.convert(from, to)),
+            None => self.warp_step(arrangement, total, (&left, first), &right),
+        }
+    }
+
+    pub(super) fn warp_step(&mut self, arrangement: &Arrangement, total: &Held, (left, first): (&Held, Expr), right: &Held) {
+        let (Method::Warp { rows }, depth) = (arrangement.method, arrangement.depth) else { unreachable!("it is by warps") };
         // The elements of each that a thread gives one instruction.
         let (of_total, of_left, of_right) = (rows / 4, rows * depth / 32, depth / 4);
         let (down, across) = (arrangement.operands[0].count() / of_left, arrangement.operands[1].count() / of_right);
-        for step in 0..steps {
-            let [(left, first), (right, _)] = [0, 1].map(|side| self.fragment(arrangement, &sources[side], side, int(step + firsts[side])));
-            self.each(down, |this, row| {
-                this.each(across, |this, column| {
-                    let own = total.at(times(add(times(row.clone(), across), column.clone()), of_total));
-                    let operands = [own, left.at(add(first, times(row, of_left))), right.at(times(column, of_right))];
-                    this.ptx(Ptx::WarpProduct { ty: left.ty, rows, depth }, operands.map(pointer));
-                });
+        self.back_and_forth([down, across], |this, row, column| {
+            let own = total.at(times(add(times(row.clone(), across), column.clone()), of_total));
+            let operands = [own, left.at(add(first, times(row, of_left))), right.at(times(column, of_right))];
+            this.ptx(Ptx::WarpProduct { ty: left.ty, rows, depth }, operands.map(pointer));
+        });
+    }
+
+    /// On a GPU every other row runs backward, so that each instruction can reuse an operand of the one before.
+    fn back_and_forth(&mut self, [rows, columns]: [u32; 2], visit: impl FnOnce(&mut Self, Expr, Expr)) {
+        self.each(rows, |this, row| {
+            this.each(columns, |this, column| {
+                let turn = if this.plan.thread_bits > 0 { times(masked(row.clone(), 1), columns - 1) } else { int(0) };
+                let column = this.named("column", xor(turn, column));
+                visit(this, row, column);
             });
-            // The copies' arithmetic then overlaps with the tensor cores' work.
-            self.start_fetch();
-        }
+        });
     }
 
     fn by_groups(
@@ -209,13 +228,15 @@ impl Expander<'_> {
         let descriptors = [0, 1].map(|side| views[side].map(|view| self.descriptor(view, &total.layout, side)));
         let is_transposed = [0, 1].map(|side| views[side].and_then(|view| view.panels).is_some_and(|own| own.along == side));
         let ty = views[1].expect("the right operand is in shared memory").ty;
-        let instruction = Ptx::GroupProduct { ty, columns, left_in_registers: views[0].is_none(), is_transposed };
+        let (left_in_registers, hidden) = (views[0].is_none(), self.hidden.get(&self.site).copied());
         let further = &total.layout.registers[(columns / 2).ilog2() as usize..];
 
         if let Source::Registers(held) = &sources[0] {
             self.pin(held);
         }
-        self.pin(total);
+        if hidden.is_none() {
+            self.pin(total);
+        }
         self.ptx(Ptx::GroupFence, []);
         for (step, number) in (0..steps).flat_map(|step| (0..1 << further.len()).map(move |number| (step, number))) {
             let chosen = || further.iter().zip(0..).filter(move |(_, at)| number >> at & 1 == 1).map(|(bit, _)| *bit);
@@ -232,17 +253,20 @@ impl Expander<'_> {
                     _ => unreachable!("an operand in shared memory has a descriptor"),
                 }
             });
-            self.ptx(instruction, [pointer(total.at(int(number * columns / 2))), left, right, value(Expr::bool(adds || step > 0))]);
+            let first = number * columns / 2;
+            let instruction = Ptx::GroupProduct { ty, columns, left_in_registers, is_transposed, hidden: hidden.map(|own| own + first) };
+            let own = hidden.is_none().then(|| pointer(total.at(int(first))));
+            self.ptx(instruction, own.into_iter().chain([left, right, value(Expr::bool(adds || step > 0))]).collect::<Vec<_>>());
         }
         self.ptx(Ptx::GroupCommit, []);
         self.start_fetch();
-        if !self.overlaps_trips {
+        if hidden.is_none() {
             self.ptx(Ptx::GroupWait(0), []);
             self.pin(total);
         }
     }
 
-    pub(super) fn pin(&mut self, held: &Held) {
+    fn pin(&mut self, held: &Held) {
         let words = held.layout.count() * held.ty.bytes() as u32 / 4;
         let ty = if held.ty == ScalarType::F32 { held.ty } else { ScalarType::U32 };
         self.ptx(Ptx::Pin { ty, words }, [pointer(held.at(int(0)))]);
@@ -266,10 +290,6 @@ impl Expander<'_> {
         let value = shifted_down(self.thread.clone(), GROUP_BITS as u32);
         self.emit(Stmt::Warp(group, Warp::Shuffle { value, source: int(0) }));
         self.group = self.kernel.read(group);
-    }
-
-    pub(super) fn start_fetch(&mut self) {
-        self.out.append(&mut self.fetch);
     }
 }
 
