@@ -78,11 +78,15 @@ class Bench:
         for (name, shape), salt in zip(shapes.items(), itertools.count(0, 1 << 27)):
             n, sizes = math.prod(shape), ", ".join(map(str, shape))
             self.kernel.run(f"%%sarek --quiet\nlet {name} = view ({sizes}) (map {dtype} (signed {n} {salt}))")
-            tensors.append((2 * torch.as_tensor(noise(n, salt), device="cuda") - 1).to(getattr(torch, dtype)).view(shape))
+            tensors.append(
+                (2 * torch.as_tensor(noise(n, salt), device="cuda") - 1).to(getattr(torch, dtype)).view(shape)
+            )
         return tensors
 
     def check(self, case: str, want: Any) -> None:
-        got = self.kernel.run(f"%%sarek --quiet\nlet result = ({case})\nprint (sampled result)\nlet result = ()").stream()
+        got = self.kernel.run(
+            f"%%sarek --quiet\nlet result = ({case})\nprint (sampled result)\nlet result = ()"
+        ).stream()
         step, tolerance = want.numel() // SAMPLES | 1, 1e-5 if want.dtype == torch.float32 else 1e-2
         wanted = want.flatten()[::step][: want.numel() // step].float().cpu().numpy()
         error = np.linalg.norm(np.array(got.split(), float) - wanted) / np.linalg.norm(wanted)
@@ -97,7 +101,9 @@ class Bench:
         """Prints a row of the table, and gives spoc's speed beside the first peer."""
         self.check(case, next(iter(peers.values()))() if want is None else want)
         timers = [partial(self.milliseconds, case), *(partial(peer_ms, own) for own in peers.values())]
-        ours, *theirs = map(statistics.median, zip(*([timer() for timer in timers] for _ in range(ROUNDS)), strict=True))
+        ours, *theirs = map(
+            statistics.median, zip(*([timer() for timer in timers] for _ in range(ROUNDS)), strict=True)
+        )
         rate = f"{flops / ours / 1e9:4.0f} TFLOP/s" if flops else ""
         others = "".join(f"   {own / ours:.3f}× {peer} ({own:.4f})" for peer, own in zip(peers, theirs, strict=True))
         print(f"{name:50}{ours:8.4f} ms {rate:12}{others}", flush=True)
@@ -141,7 +147,9 @@ def layers(bench: Bench, fuses: bool = False) -> None:
             case = "mapi2 (fun _ c x -> bfloat16 (gelu (float x +. float bias.(c)))) (matmul a b)"
             peers = {"torch.compile": partial(torch.compile(with_gelu, dynamic=False), a, b, bias)}
         speeds.append(bench.compare(f"  {name}, {rows}×{depth}×{columns}", case, {**peers}, 2 * rows * depth * columns))
-    print(f"matmul{' with bias and GELU' * fuses}, geometric mean: {statistics.geometric_mean(speeds):.3f}× {[*peers][0]}")
+    print(
+        f"matmul{' with bias and GELU' * fuses}, geometric mean: {statistics.geometric_mean(speeds):.3f}× {[*peers][0]}"
+    )
 
 
 def single_precision(bench: Bench) -> None:
@@ -190,7 +198,7 @@ def edits(bench: Bench) -> None:
         theirs.append((time.perf_counter() - began) * 1e3)
         bench.check("c", want)
     spoc, triton = statistics.median(ours), statistics.median(theirs)
-    print(f"from an edit of the product to its result: {spoc:.0f} ms, {triton / spoc:.2f}× sooner than Triton ({triton:.0f})")
+    print(f"from an edit to its result: {spoc:.0f} ms, {triton / spoc:.2f}× sooner than Triton ({triton:.0f})")
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {

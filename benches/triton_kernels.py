@@ -34,7 +34,15 @@ def product(a: Any, b: Any, factor: float = 1.0) -> Callable[[], Any]:
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def attend_to(state: tl.tuple, queries: tl.tensor, k: tl.tensor, v: tl.tensor, row: tl.tensor, is_seen: tl.tensor, scale: tl.constexpr) -> tl.tuple:
+def attend_to(
+    state: tl.tuple,
+    queries: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    row: tl.tensor,
+    is_seen: tl.tensor,
+    scale: tl.constexpr,
+) -> tl.tuple:
     top, weight, total = state
     scores = tl.dot(queries, k.load([row, 0]).T)
     if is_seen is not None:
@@ -47,7 +55,13 @@ def attend_to(state: tl.tuple, queries: tl.tensor, k: tl.tensor, v: tl.tensor, r
 
 @triton.jit  # type: ignore[untyped-decorator]
 def attention_kernel(
-    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, length: tl.constexpr, step: tl.constexpr, is_causal: tl.constexpr
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    out: tl.tensor,
+    length: tl.constexpr,
+    step: tl.constexpr,
+    is_causal: tl.constexpr,
 ) -> None:
     head, first = tl.program_id(1) * length, tl.program_id(0) * 128
     queries = q.load([head + first, 0])

@@ -83,13 +83,19 @@ class Program:
         return self.random.random() < share
 
     def source(self, needs_warps):
-        lines = [f'let {name} : {own.dtype.name} vector = load "inputs.safetensors" ~name:"{name}"' for name, own in self.inputs.items()]
+        lines = [
+            f'let {name} : {own.dtype.name} vector = load "inputs.safetensors" ~name:"{name}"'
+            for name, own in self.inputs.items()
+        ]
         lines += [f"let {name} : {own.dtype.name} vector = zeros {own.shape}" for name, own in self.outputs.items()]
         choices = random.Random(self.seed)
         warps = [own for own in (1, 2, 4, 8) if self.largest_bytes <= 32 * own * 512]
         labels = f" ~warps:{choices.choice(warps or [8])}" if choices.random() < (0.5 if needs_warps else 0.3) else ""
         labels += f" ~stages:{choices.randint(1, 3)}" if self.loaded_bytes < 40_000 and choices.random() < 0.4 else ""
-        lines += [f"let kernel{self.seed} = kern () ->\n  {self.kernel}", f"run kernel{self.seed} () ~grid:{self.grid}{labels}"]
+        lines += [
+            f"let kernel{self.seed} = kern () ->\n  {self.kernel}",
+            f"run kernel{self.seed} () ~grid:{self.grid}{labels}",
+        ]
         return "\n".join(lines + [f'save "outputs.safetensors" {name} ~name:"{name}"' for name in self.outputs])
 
     def size_beyond(self, last_origin, side):
@@ -139,8 +145,14 @@ class Program:
 
     def place(self, side):
         """One index of an origin, with its greatest value."""
-        name, step, offset = self.random.choice(list(self.integers)[-3:]), self.random.choice([side, side, 16]), self.offset(side)
-        return Code(f"{name} * {step} + ({offset})", lambda scope: scope[name] * step + offset), self.integers[name] * step + offset
+        name, step, offset = (
+            self.random.choice(list(self.integers)[-3:]),
+            self.random.choice([side, side, 16]),
+            self.offset(side),
+        )
+        return Code(f"{name} * {step} + ({offset})", lambda scope: scope[name] * step + offset), self.integers[
+            name
+        ] * step + offset
 
     def vector(self, shape, ty):
         name = self.name("v")
@@ -176,7 +188,9 @@ class Program:
         return Code(text, lambda scope: np.fmod(inner.model(scope), 5))
 
     def pair(self, shape, ty, depth):
-        shapes = self.random.choice([(shape, shape), (shape, (shape[0], 1)), ((1, shape[1]), shape), ((shape[0], 1), (1, shape[1]))])
+        shapes = self.random.choice(
+            [(shape, shape), (shape, (shape[0], 1)), ((1, shape[1]), shape), ((shape[0], 1), (1, shape[1]))]
+        )
         left, right = (self.tile(own, "float32", depth, False) for own in shapes)
         text = f"Tile.map2 (fun x y -> {ty} ((3 * int x + int y) mod 5)) {left.text} {right.text}"
         return Code(text, lambda scope: np.fmod(3 * left.model(scope) + right.model(scope), 5))

@@ -23,7 +23,7 @@ def nvrtc():
 def compiler_errors(nvrtc, source):
     program, log = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 20)
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None) == 0
-    failed = nvrtc.nvrtcCompileProgram(program, 2, (ctypes.c_char_p * 2)(b"-arch=sm_90", b"--minimal"))
+    failed = nvrtc.nvrtcCompileProgram(program, 2, (ctypes.c_char_p * 2)(b"-arch=sm_90a", b"--minimal"))
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     return log.value.decode() if failed else None

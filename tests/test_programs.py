@@ -10,10 +10,13 @@ REFUSALS = sorted((ROOT / "tests/errors").glob("*.sarek"))
 
 
 def check(program, selector):
-    text = program.read_text()
-    expected = dict(re.findall(r"^\(\* (prints|fails):\n(.*?)^\*\)$", text, re.M | re.S))
-    assert expected, "the program must say what it does"
     ran = spoc("run", "--quiet", "--device", selector, program.name, cwd=program.parent, wrapper=WRAPPER)
+    assert_as_said(program, ran)
+
+
+def assert_as_said(program, ran):
+    expected = dict(re.findall(r"^\(\* (prints|fails):\n(.*?)^\*\)$", program.read_text(), re.M | re.S))
+    assert expected, "the program must say what it does"
     error = re.search(r"^error: .*", ran.stderr, re.M | re.S)
     assert (error[0] if error else "") == expected.get("fails", "")
     assert ran.stdout == expected.get("prints", "")

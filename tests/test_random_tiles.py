@@ -25,7 +25,9 @@ def cases():
 @pytest.mark.parametrize(("path", "seeds"), list(cases()))
 def test_tiles_agree_with_numpy(path, seeds, tmp_path):
     programs = [Program(seed) for seed in seeds]
-    save_file({name: own for program in programs for name, own in program.inputs.items()}, tmp_path / "inputs.safetensors")
+    save_file(
+        {name: own for program in programs for name, own in program.inputs.items()}, tmp_path / "inputs.safetensors"
+    )
     for program in programs:
         (tmp_path / f"{program.seed}.sarek").write_text(program.source(path.has_one_thread))
     ran = path.run(tmp_path, *(f"{seed}.sarek" for seed in seeds))
@@ -34,4 +36,6 @@ def test_tiles_agree_with_numpy(path, seeds, tmp_path):
     got = load_file(tmp_path / "outputs.safetensors")
     for program in programs:
         for name, want in program.outputs.items():
-            np.testing.assert_array_equal(got[name].astype(float), want.astype(float), program.source(path.has_one_thread))
+            np.testing.assert_array_equal(
+                got[name].astype(float), want.astype(float), program.source(path.has_one_thread)
+            )

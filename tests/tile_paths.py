@@ -25,7 +25,7 @@ GENERATIONS = ["none", "turing", "ampere", "hopper"]
 
 @functools.cache
 def emulator():
-    """Builds the driver and NVRTC, once for all the processes that run tests, and gives the variables that select them."""
+    """Builds the driver and NVRTC, once for all the processes of a run, and gives the variables that select them."""
     sources = sorted([*EMULATOR.glob("*.[ch]*"), *(ROOT / "tests/drivers").iterdir()])
     folder = ROOT / "target/emulator" / hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,9 @@ def emulator():
             build = functools.partial(subprocess.run, cwd=folder, check=True)
             build(["cc", "-shared", "-fPIC", EMULATOR / "nvrtc.c", "-o", "libnvrtc.so"])
             build(["cc", "-c", "-fPIC", ROOT / "tests/drivers/cuda.c"])
-            build(["c++", "-std=c++17", "-O2", "-shared", "-fPIC", *EMULATOR.glob("*.cpp"), "cuda.o", "-o", "libcuda.so"])
+            build(
+                ["c++", "-std=c++17", "-O2", "-shared", "-fPIC", *EMULATOR.glob("*.cpp"), "cuda.o", "-o", "libcuda.so"]
+            )
             (folder / "libcuda.so.1").symlink_to("libcuda.so")
     command = shlex.join([sys.executable, "-S", str(EMULATOR / "build.py")])
     return {"LD_LIBRARY_PATH": str(folder), "SPOC_NVRTC": str(folder / "libnvrtc.so"), "EMULATOR_BUILD": command}
@@ -61,15 +63,19 @@ class TilePath:
             return spoc(*command, cwd=folder, env=env, wrapper=() if self.is_emulated else WRAPPER, timeout=600)
 
 
-def tile_paths():
+def tile_paths(emulated_generations=GENERATIONS):
     paths = []
     for device in devices():
         own = device.values[0]
         if device.id.startswith("cuda"):
             named = {f"{device.id}-{generation}": generation for generation in GENERATIONS}
-            paths += [pytest.param(TilePath(name, device.id, own), id=name, marks=device.marks) for name, own in named.items()]
+            paths += [
+                pytest.param(TilePath(name, device.id, own), id=name, marks=device.marks) for name, own in named.items()
+            ]
         else:
-            path = TilePath(device.id, device.id, has_one_thread=bool(own and own["kind"] == "opencl" and not own["gpu"]))
+            path = TilePath(
+                device.id, device.id, has_one_thread=bool(own and own["kind"] == "opencl" and not own["gpu"])
+            )
             paths.append(pytest.param(path, id=device.id, marks=device.marks))
-    emulated = [TilePath(f"emulated-{generation}", "cuda", generation, is_emulated=True) for generation in GENERATIONS]
+    emulated = [TilePath(f"emulated-{generation}", "cuda", generation, is_emulated=True) for generation in emulated_generations]
     return paths + [pytest.param(path, id=path.name) for path in emulated]

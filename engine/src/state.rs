@@ -22,8 +22,8 @@ pub struct State {
     pub(crate) warned: HashSet<Span>,
     /// The peaks that have been measured, keyed by the device's selector and the type of float.
     pub(crate) peaks: HashMap<(String, ScalarType), Peaks>,
-    /// The same for the tensor cores, in GFLOP/s, by the type of their operands.
-    pub(crate) tensor_peaks: HashMap<(String, ScalarType), f64>,
+    /// The same for products of tiles, in GFLOP/s, by the type of their operands.
+    pub(crate) product_peaks: HashMap<(String, ScalarType), f64>,
 }
 
 /// The best rates that a device was measured at, in GB/s and GFLOP/s.
@@ -43,7 +43,7 @@ impl State {
             config,
             unseeded_draws: 0,
             warned: HashSet::new(),
-            tensor_peaks: HashMap::new(),
+            product_peaks: HashMap::new(),
             peaks: HashMap::new(),
         })
     }

@@ -143,11 +143,10 @@ impl DeviceInfo {
         Ok(())
     }
 
-    /// A kernel on tiles can number its own blocks, so on CUDA only their total is limited.
+    /// Only their total is limited: on CUDA, whose grids are short along y and z, a kernel on tiles numbers its own blocks.
     pub fn admit_tile_grid(&self, grid: [u64; 3]) -> Result<(), Error> {
         let blocks = grid.iter().fold(1, |product: u64, size| product.saturating_mul(*size));
-        self.at_most(format_args!("blocks"), blocks, i32::MAX as u64)?;
-        if self.kind == Kind::OpenCl { self.admit_shape([1; 3], grid) } else { Ok(()) }
+        self.at_most(format_args!("blocks"), blocks, i32::MAX as u64)
     }
 
     pub(crate) fn admit_local(&self, bytes: u64) -> Result<(), Error> {

@@ -55,11 +55,16 @@ impl DeviceInfo {
     /// What this device's C would be generated for. For a device of another kind, it is a typical GPU.
     pub fn target(&self, dialect: Dialect) -> Target {
         let typical = match (dialect, self.code) {
-            (Dialect::Cuda, _) => Target { tiles: pretended_gpu().map_or(TileTarget::HOPPER, |(_, own)| own), ..Target::CUDA },
+            (Dialect::Cuda, _) => {
+                Target { tiles: pretended_gpu().map_or(TileTarget::HOPPER, |(_, own)| own), ..Target::CUDA }
+            }
             (Dialect::OpenCl, CodeFormat::OpenClSource(barriers)) => Target::opencl(barriers),
             (Dialect::OpenCl, _) => Target::opencl(Barriers::AsWritten),
         };
-        Target { tiles: self.limits.tiles.filter(|_| self.dialect() == Some(dialect)).unwrap_or(typical.tiles), ..typical }
+        Target {
+            tiles: self.limits.tiles.filter(|_| self.dialect() == Some(dialect)).unwrap_or(typical.tiles),
+            ..typical
+        }
     }
 
     /// What tiles are expanded for. The built-in CPU expands none, so a typical GPU stands in for it.
@@ -91,7 +96,11 @@ impl Runtime {
     pub fn load(&mut self, device: &Rc<DeviceInfo>, kernel: &Kernel) -> Result<Program, Error> {
         device.admit_kernel(kernel)?;
         Ok(Program {
-            threads_per_block: if kernel.has_tiles() { WEIGHT_OF_A_TILE_BLOCK } else { kernel.threads_per_block().into() },
+            threads_per_block: if kernel.has_tiles() {
+                WEIGHT_OF_A_TILE_BLOCK
+            } else {
+                kernel.threads_per_block().into()
+            },
             may_run_long: sarek::passes::may_run_long(kernel),
             can_fail: kernel.body.iter().any(Stmt::holds_check),
             ..self.load_once(device, kernel, &kernel.name, |runtime| runtime.code_for(device, kernel))?

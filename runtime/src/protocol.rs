@@ -161,7 +161,10 @@ pub struct Cubin {
 
 impl Cubin {
     /// `image` is what NVRTC made of the source's text.
-    pub fn of(Source { entry, block, dynamic_shared_bytes, schedule, tensor_maps, .. }: Source, image: Vec<u8>) -> Cubin {
+    pub fn of(
+        Source { entry, block, dynamic_shared_bytes, schedule, tensor_maps, .. }: Source,
+        image: Vec<u8>,
+    ) -> Cubin {
         Cubin { image, entry, block, dynamic_shared_bytes, schedule, tensor_maps }
     }
 }

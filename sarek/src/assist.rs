@@ -114,8 +114,10 @@ impl Code<'_> {
             }
         }
         KEYWORDS.iter().chain(&["true", "false"]).for_each(|word| add(word, "keyword", String::new()));
-        let types =
-            globals.type_names().chain(ScalarType::ALL.map(ScalarType::name)).chain(["unit", "vector", "array", "tile"]);
+        let types = globals
+            .type_names()
+            .chain(ScalarType::ALL.map(ScalarType::name))
+            .chain(["unit", "vector", "array", "tile"]);
         types.for_each(|name| add(name, "class", String::new()));
         for builtin in builtins::all().filter(|own| !own.is_internal() && own.name.starts_with(char::is_alphabetic)) {
             add(builtin.name, if builtin.arity() > 0 { "function" } else { "instance" }, builtin.signature.into());

@@ -149,7 +149,8 @@ impl<'a> Pipeline<'a> {
     pub fn compile(&mut self, kernel: &Kernel, target: Target) -> Result<Source, Diagnostic> {
         let (kernel, mut schedule) = (&mut kernel.clone(), Schedule::AsLaunched);
         if kernel.has_tiles() {
-            let expansion = tiles::expand(kernel, target.tiles).map_err(|misfit| Diagnostic::unplaced(misfit.problem).note(misfit.advice))?;
+            let expansion = tiles::expand(kernel, target.tiles)
+                .map_err(|misfit| Diagnostic::unplaced(misfit.problem).note(misfit.advice))?;
             schedule = expansion.schedule;
             self.run(Pass::ExpandTiles, kernel, |kernel| *kernel = expansion.kernel);
         }

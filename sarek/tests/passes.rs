@@ -11,6 +11,7 @@ const CASES: &[(&str, Target)] = &[
     ("gather_sum", Target::CUDA),
     ("warp_sum", Target::CUDA),
     ("uneven_barrier", Target::opencl(Barriers::JustOne)),
+    ("tile_totals", Target::CUDA),
 ];
 
 /// Gives the text of a snapshot, and the passes that appear in it.

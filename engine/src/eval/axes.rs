@@ -22,11 +22,12 @@ fn product_sizes(left: Argument, right: Argument, arguments: &Arguments) -> Resu
     };
     let rule = match () {
         _ if depth != right_depth => "the first must have as many columns as the second has rows",
-        _ if !right_batch.is_empty() && right_batch != batch => "the second must be one matrix, or have the first's leading axes",
+        _ if !right_batch.is_empty() && right_batch != batch => {
+            "the second must be one matrix, or have the first's leading axes"
+        }
         _ => return checked_sizes(&[batch, &[*height, *width]].concat(), arguments.span),
     };
-    let error = Diagnostic::error(arguments.span, format!("{a} cannot be multiplied by {b}"));
-    Err(Error::bad_call(error.label(left.node.span, a.to_string()).label(right.node.span, b.to_string()).note(rule)))
+    Err(Error::bad_call(Diagnostic::error(arguments.span, format!("{a} cannot be multiplied by {b}")).note(rule)))
 }
 
 pub(super) fn axes_step(step: AxesStep, arguments: &Arguments) -> Result<Value> {

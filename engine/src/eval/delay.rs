@@ -15,7 +15,13 @@ use crate::value::{Delayed, DelayedId};
 
 impl Evaluator<'_, '_> {
     /// Puts off the running skeleton, and returns its delayed vector. `offered` and `store` become its `Recipe`.
-    pub(super) fn delay(&mut self, element_type: Type, sizes: Sizes, offer: Offer, [offered, store]: [Value; 2]) -> Result<Value> {
+    pub(super) fn delay(
+        &mut self,
+        element_type: Type,
+        sizes: Sizes,
+        offer: Offer,
+        [offered, store]: [Value; 2],
+    ) -> Result<Value> {
         let (operation, stored) = (innermost(&mut self.running)?.operation.clone(), Rc::new(OnceCell::new()));
         let id = self.plan.add(operation, Recipe { offered, offer, store, stored: stored.clone() });
         Ok(Value::Vector(Rc::new(Delayed { id, element: element_type, sizes, stored, dropped: self.dropped.clone() })))

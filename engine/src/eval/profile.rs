@@ -19,7 +19,8 @@ use crate::value::{TypedVector, scalar};
 /// How much work it takes to measure a device's peaks: the elements to stream, and the threads that do arithmetic.
 const WORK_FOR_A_GPU: [u64; 2] = [1 << 26, 1 << 24];
 const WORK_FOR_A_PROCESSOR: [u64; 2] = [1 << 24, 1 << 18];
-const SIDE_FOR_TENSOR_CORES: u32 = 4096;
+/// The side of the matrices whose product gives the peak of products, on a processor and on the largest GPU.
+const PRODUCT_SIDES: [u32; 2] = [512, 4096];
 
 fn typed(value: Scalar) -> (Type, Value) {
     (Type::Scalar(value.ty), Value::Scalar(value))
@@ -73,26 +74,27 @@ impl Evaluator<'_, '_> {
             Marked::Product(flops, ty) => Some((flops, ty)),
             _ => None,
         });
-        let uses_tensor_cores = device.limits.tiles.is_some() && usage.values().any(Usage::is_on_tensor_cores);
-        let operands = products.max_by_key(|(flops, _)| *flops).filter(|_| uses_tensor_cores);
+        let has_own_roof = !device.is_gpu || usage.values().any(Usage::is_on_tensor_cores);
+        let operands = products.max_by_key(|(flops, _)| *flops).filter(|_| has_own_roof);
         Ok(Some(TileProfile {
             usage: usage.into_iter().map(|(site, own)| (instance.sites[site.0 as usize].users_span(), own)).collect(),
             threads: kernel.threads_per_block(),
             shared_bytes: kernel.shared_bytes(),
-            tensor_peak: operands.map(|(_, ty)| self.tensor_peak(&call.placement, ty, call.span)).transpose()?,
+            product_peak: operands.map(|(_, ty)| self.product_peak(&call.placement, ty, call.span)).transpose()?,
         }))
     }
 
-    fn tensor_peak(&mut self, placement: &Placement, operands: ScalarType, span: Span) -> Result<f64> {
+    fn product_peak(&mut self, placement: &Placement, operands: ScalarType, span: Span) -> Result<f64> {
         let (key, placement) = ((placement.device.selector(), operands), Placement::on(placement.device.clone()));
-        if let Some(known) = self.launcher.state.tensor_peaks.get(&key) {
+        if let Some(known) = self.launcher.state.product_peaks.get(&key) {
             return Ok(*known);
         }
-        let side = SIDE_FOR_TENSOR_CORES.min(placement.device.compute_units.next_power_of_two() * 32);
+        let side = (placement.device.compute_units.next_power_of_two() * 32).clamp(PRODUCT_SIDES[0], PRODUCT_SIDES[1]);
         let source = self.zeros_for_peaks(&placement, operands, 2 * u64::from(side).pow(2), span)?;
-        let [zero, side] = [Scalar::zero(total_type(operands)), Scalar::integer(ScalarType::I32, side.into())].map(typed);
+        let [zero, side] =
+            [Scalar::zero(total_type(operands)), Scalar::integer(ScalarType::I32, side.into())].map(typed);
         let peak = self.rate("crunch_tiles", vec![zero, source, side], &placement, span)?;
-        self.launcher.state.tensor_peaks.insert(key, peak);
+        self.launcher.state.product_peaks.insert(key, peak);
         Ok(peak)
     }
 
@@ -115,8 +117,10 @@ impl Evaluator<'_, '_> {
         }
         self.launcher.report_activity(format!("measuring the peaks of {}", device.name));
         let [streamed, crunched] = if device.is_gpu { WORK_FOR_A_GPU } else { WORK_FOR_A_PROCESSOR };
-        let source = self.zeros_for_peaks(&placement, ScalarType::F32, streamed.min(device.limits.memory_bytes / 64), span)?;
-        let factor_and_count = [Scalar::float(float, 0.5), Scalar::integer(ScalarType::I64, crunched as i64)].map(typed);
+        let source =
+            self.zeros_for_peaks(&placement, ScalarType::F32, streamed.min(device.limits.memory_bytes / 64), span)?;
+        let factor_and_count =
+            [Scalar::float(float, 0.5), Scalar::integer(ScalarType::I64, crunched as i64)].map(typed);
         let peaks = Peaks {
             memory: self.rate("stream", vec![source], &placement, span)?,
             arithmetic: self.rate("crunch", factor_and_count.into(), &placement, span)?,
@@ -125,10 +129,18 @@ impl Evaluator<'_, '_> {
         Ok(peaks)
     }
 
-    fn zeros_for_peaks(&mut self, placement: &Placement, ty: ScalarType, length: u64, span: Span) -> Result<(Type, Value)> {
+    fn zeros_for_peaks(
+        &mut self,
+        placement: &Placement,
+        ty: ScalarType,
+        length: u64,
+        span: Span,
+    ) -> Result<(Type, Value)> {
         let ty = Type::buffer(Head::VectorSpace, Type::Scalar(ty));
         let element = Element::of_vector(&ty);
-        let make = |this: &mut Self| this.runtime(span, |runtime| runtime.vector_on_device(placement, element.size, length, true));
+        let make = |this: &mut Self| {
+            this.runtime(span, |runtime| runtime.vector_on_device(placement, element.size, length, true))
+        };
         Ok((ty, TypedVector { data: self.unrecorded(span, make)?.0, element }.into_value()))
     }
 

@@ -34,7 +34,9 @@ pub(super) fn shape_of(arguments: &Arguments, device: &DeviceInfo, kernel: Launc
     let (labels, tile) = (["threads", "over", "grid"].map(|label| arguments.label(label)), arguments.label("tile"));
     let (extent, rank) = match (labels, tile) {
         ([None, Some(covered), None], Some(tile)) => tiles_over(covered, tile)?,
-        (_, Some(tile)) => return Err(tile.error("`~tile` goes with `~over`, and starts a block for each tile of that")),
+        (_, Some(tile)) => {
+            return Err(tile.error("`~tile` goes with `~over`, and starts a block for each tile of that"));
+        }
         ([Some(sizes), None, None] | [None, None, Some(sizes)], _) => axes(sizes)?,
         ([None, Some(matrix), None], _) => matrix.matrix(matrix.node.span).map(|(rows, cols)| ([cols, rows, 1], 2))?,
         ([None, None, None], _) => ([first_length(arguments)?, 1, 1], 1),

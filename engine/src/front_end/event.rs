@@ -67,6 +67,6 @@ pub struct TileProfile {
     pub usage: Vec<(Span, Usage)>,
     pub threads: u32,
     pub shared_bytes: u64,
-    /// In GFLOP/s, if the kernel's products ran on tensor cores.
-    pub tensor_peak: Option<f64>,
+    /// In GFLOP/s, if the kernel's products have a roof of their own: a GPU's tensor cores, or a processor's SIMD.
+    pub product_peak: Option<f64>,
 }

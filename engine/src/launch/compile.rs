@@ -106,7 +106,8 @@ impl Launcher<'_> {
             return Ok(*program);
         }
         let kernel = Kernel { distinct_vectors, ..instance.code(key.1.as_ref())? };
-        let program = self.load(call, instance, &kernel).map_err(|error| blame_native_code(error, &instance.native_spans))?;
+        let program =
+            self.load(call, instance, &kernel).map_err(|error| blame_native_code(error, &instance.native_spans))?;
         if has_room || key.1.is_none() || programs.contains_key(&key) {
             programs.insert(key, program);
         }
@@ -116,7 +117,9 @@ impl Launcher<'_> {
     fn load(&mut self, call: &KernelCall, instance: &Instance, kernel: &Kernel) -> Result<Program> {
         let device = &call.placement.device;
         // The runtime would refuse it too, but cannot point at its lines.
-        if let Some(Err(misfit)) = device.limits.tiles.filter(|_| kernel.has_tiles()).map(|target| tiles::expand(kernel, target)) {
+        if let Some(Err(misfit)) =
+            device.limits.tiles.filter(|_| kernel.has_tiles()).map(|target| tiles::expand(kernel, target))
+        {
             return Err(instance.describe_misfit(misfit, &device.name).label(call.user_span, "in this launch").into());
         }
         if instance.marks.is_empty() && (!call.span.is_library() || self.options.emit_library) {

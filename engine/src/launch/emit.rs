@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use sarek::{Span, tiles};
 use sarek::ir::Kernel;
 use sarek::pipeline::{Target, compile};
 use sarek::print::Dialect;
+use sarek::{Span, tiles};
 use spoc_runtime::DeviceInfo;
 
 use super::launcher::Launcher;

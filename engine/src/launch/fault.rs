@@ -57,7 +57,8 @@ impl LaunchRecord {
             index == i64::from(block[*axis]) * i64::from(self.shape.block[*axis]) + i64::from(thread[*axis])
         });
         if let (Failure::Index { name, along, position }, Some(axis)) = (&site.failure, own_axis)
-            && let Some((measure, unit)) = spelled(*along).filter(|_| self.shows_thread && self.shape.coverage != Coverage::Tiles)
+            && let Some((measure, unit)) =
+                spelled(*along).filter(|_| self.shows_thread && self.shape.coverage != Coverage::Tiles)
         {
             let indices =
                 sources.snippet(site.span).split_once(".(").and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or("i");

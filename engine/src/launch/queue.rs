@@ -97,7 +97,10 @@ fn fitted<'c>(call: &'c KernelCall, instance: &Instance) -> Result<Cow<'c, Kerne
         return Ok(Cow::Borrowed(call));
     } else if shape.coverage != Coverage::Blocks && call.origin == Origin::Run {
         let message = format!("`{name}` uses tiles, so its launch counts blocks, and not threads");
-        return misused(message, "give `~over:m ~tile:(h, w)` for a block to each tile of `m`, or `~grid`; and no `~block`");
+        return misused(
+            message,
+            "give `~over:m ~tile:(h, w)` for a block to each tile of `m`, or `~grid`; and no `~block`",
+        );
     }
     device.admit_tile_grid(grid).map_err(refusal)?;
     Ok(Cow::Owned(KernelCall { shape: Shape { block: [1; 3], coverage: Coverage::Tiles, ..shape }, ..call.clone() }))

@@ -7,7 +7,7 @@ use spoc_engine::front_end::{Profile, TileProfile};
 use spoc_plots::{Captions, Chart, Marks, Patch, Series, duration_text, rounded};
 use spoc_runtime::bytes_text;
 
-use super::standing::Standing;
+use super::standing::{Standing, product_roof};
 use super::table::table;
 use super::verdict::verdict;
 use crate::output::Output;
@@ -45,7 +45,8 @@ pub fn outputs(profile: &Profile, sources: &Sources, wants_pictures: bool) -> Re
         )
     });
     let [memory, most_memory, arithmetic, most_arithmetic] =
-        [standing.memory, peaks.memory, standing.arithmetic, tensor_peak(profile).unwrap_or(peaks.arithmetic)].map(rounded);
+        [standing.memory, peaks.memory, standing.arithmetic, product_peak(profile).unwrap_or(peaks.arithmetic)]
+            .map(rounded);
     shown.add_paragraph(&format!(
             "On {} it takes {}: {memory} of a measured {most_memory} GB/s, and {arithmetic} of {most_arithmetic} GFLOP/s.{}",
             device.name,
@@ -58,14 +59,14 @@ pub fn outputs(profile: &Profile, sources: &Sources, wants_pictures: bool) -> Re
     Ok([Output::Listing(shown)].into_iter().chain(roofline.map(|figure| Output::Shown(figure.into()))).collect())
 }
 
-fn tensor_peak(profile: &Profile) -> Option<f64> {
-    profile.tiles.as_ref()?.tensor_peak
+fn product_peak(profile: &Profile) -> Option<f64> {
+    profile.tiles.as_ref()?.product_peak
 }
 
 fn roofline(profile: &Profile, standing: &Standing) -> Chart {
     let Peaks { memory, arithmetic } = profile.peaks;
     let (intensity, ridge) = (standing.arithmetic / standing.memory, arithmetic / memory);
-    let last_ridge = tensor_peak(profile).map_or(ridge, |peak| ridge.max(peak / memory));
+    let last_ridge = product_peak(profile).map_or(ridge, |peak| ridge.max(peak / memory));
     let ends = [intensity.min(ridge) / 8.0, intensity.max(last_ridge) * 8.0].map(f64::ln);
     let along = (0..=400).map(|step| (ends[0] + (ends[1] - ends[0]) * f64::from(step) / 400.0).exp());
     let roof = |top: f64, label| {
@@ -73,9 +74,10 @@ fn roofline(profile: &Profile, standing: &Standing) -> Chart {
         Series::new(line, format!("{} GB/s and {} GFLOP/s", rounded(memory), rounded(top))).labelled(label)
     };
     let own = Marks::Points(vec![Patch::point(intensity, standing.arithmetic)]);
-    let own = Series::new(own, format!("{} flops a byte", rounded(intensity))).labelled(profile.watched.instance.name());
-    let tensor_roof = tensor_peak(profile).map(|peak| roof(peak, "with the tensor cores"));
-    let series = [roof(arithmetic, "measured peaks"), own].into_iter().chain(tensor_roof).collect();
+    let own =
+        Series::new(own, format!("{} flops a byte", rounded(intensity))).labelled(profile.watched.instance.name());
+    let upper_roof = product_peak(profile).map(|peak| roof(peak, product_roof(profile)));
+    let series = [roof(arithmetic, "measured peaks"), own].into_iter().chain(upper_roof).collect();
     let title = Some(format!("roofline on {}", profile.device.name).into());
     let captions = Captions { title, x: Some("flops for each byte".into()), y: Some("GFLOP/s".into()) };
     Chart { captions, is_log: [true; 2], series, ..Chart::default() }

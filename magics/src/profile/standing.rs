@@ -1,7 +1,7 @@
 //! How near a kernel comes to its device's peaks.
 
 use sarek::Sources;
-use spoc_engine::front_end::Profile;
+use spoc_engine::front_end::{Line, Profile};
 
 pub(super) struct Standing {
     /// The kernel's rates, in GB/s and GFLOP/s.
@@ -13,6 +13,11 @@ pub(super) struct Standing {
     pub share_of_roof: f64,
 }
 
+/// What the roof of a kernel's products is called.
+pub(super) fn product_roof(profile: &Profile) -> &'static str {
+    if profile.device.is_gpu { "the tensor cores" } else { "matrix products" }
+}
+
 impl Standing {
     pub fn of(profile: &Profile, sources: &Sources) -> Standing {
         let Profile { watched, peaks, .. } = profile;
@@ -22,12 +27,14 @@ impl Standing {
         let rate = |amount: f64| amount / profile.milliseconds.max(1e-6) / 1e6;
         let (memory, arithmetic) = (rate(moved.sum()), rate(watched.flops(sources).iter().sum()));
 
-        let tensor_peak = profile.tiles.as_ref().and_then(|tiles| tiles.tensor_peak);
-        let on_tensor_cores = profile.lines(sources).into_iter().filter(|line| tensor_peak.is_some() && line.usage.is_on_tensor_cores());
-        let on_tensor_cores = rate(on_tensor_cores.map(|line| line.product_flops as f64).sum::<f64>() * watched.scale());
+        let product_peak = profile.tiles.as_ref().and_then(|tiles| tiles.product_peak);
+        let is_under_it =
+            |line: &Line| product_peak.is_some() && (!profile.device.is_gpu || line.usage.is_on_tensor_cores());
+        let products = profile.lines(sources).into_iter().filter(is_under_it).map(|line| line.product_flops as f64);
+        let in_products = rate(products.sum::<f64>() * watched.scale());
         let shares = [
-            ("the tensor cores", tensor_peak.map_or(0.0, |peak| on_tensor_cores / peak)),
-            ("arithmetic", (arithmetic - on_tensor_cores) / peaks.arithmetic),
+            (product_roof(profile), product_peak.map_or(0.0, |peak| in_products / peak)),
+            ("arithmetic", (arithmetic - in_products) / peaks.arithmetic),
             ("memory bandwidth", memory / peaks.memory),
         ];
         let (roof, share_of_roof) = shares.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are three");

@@ -45,8 +45,16 @@ const COLUMNS_FOR_TILES: [Column; 5] = [
     ("loaded", |line| Figure::Bytes(line.loads.transactions * SECTOR_BYTES)),
     ("stored", |line| Figure::Bytes(line.stores.transactions * SECTOR_BYTES)),
     ("flops", |line| Figure::Count(line.flops.iter().sum())),
-    ("shared memory", |line| Figure::Text(if line.usage.shared_bytes > 0 { bytes_text(line.usage.shared_bytes.into()) } else { String::new() })),
-    ("instructions", |line| Figure::Text(Vec::from_iter(line.usage.instructions.iter().map(String::as_str)).join(", "))),
+    ("shared memory", |line| {
+        Figure::Text(if line.usage.shared_bytes > 0 {
+            bytes_text(line.usage.shared_bytes.into())
+        } else {
+            String::new()
+        })
+    }),
+    ("instructions", |line| {
+        Figure::Text(Vec::from_iter(line.usage.instructions.iter().map(String::as_str)).join(", "))
+    }),
 ];
 
 impl Figure {

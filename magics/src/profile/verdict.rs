@@ -37,7 +37,8 @@ pub(super) fn verdict(profile: &Profile, lines: &[Line], standing: &Standing, so
     });
     if profile.watched.instance.has_tiles() {
         let advice = "`%%bench --sweep` can try other tiles, `~warps` and `~stages`";
-        return at_the_limit.unwrap_or(format!("It reaches {percent} of the peak of {roof}, and {busiest} does the most; {advice}."));
+        return at_the_limit
+            .unwrap_or(format!("It reaches {percent} of the peak of {roof}, and {busiest} does the most; {advice}."));
     }
     let launch = sources.excerpt(profile.watched.span).line_number;
     let crowding = low_occupancy(profile).map(|why| format!("Low occupancy in the launch on line {launch}: {why}."));

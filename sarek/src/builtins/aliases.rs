@@ -118,7 +118,9 @@ pub fn members(module: &str) -> impl Iterator<Item = (&'static str, Spelling)> {
         .chain(TYPED_ONLY.iter().chain(ALIASES).map(|(alias, ..)| *alias));
     let words = names.filter(|name| name.starts_with(char::is_alphabetic));
     let mut seen = std::collections::HashSet::new();
-    words.filter(move |name| seen.insert(*name)).filter_map(move |name| Some((name, spelled(&format!("{module}.{name}"))?)))
+    words
+        .filter(move |name| seen.insert(*name))
+        .filter_map(move |name| Some((name, spelled(&format!("{module}.{name}"))?)))
 }
 
 pub fn is_module(path: &str) -> bool {

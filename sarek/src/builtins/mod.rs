@@ -158,7 +158,9 @@ pub enum DeviceAction {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TileAction {
     Load,
-    Store { adds: bool },
+    Store {
+        adds: bool,
+    },
     Make,
     Init,
     /// Of any number of tiles.

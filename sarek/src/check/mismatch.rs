@@ -137,6 +137,12 @@ fn advice(found: &Type, wanted: &Type) -> Option<String> {
     {
         let missing = demand.fields.iter().find(|field| record.position(&field.name).is_none())?;
         Some(format!("`{}` has no field `{}`", record.name, missing.name))
+    } else if found.parts(Head::Tile).is_some() && wanted.element().is_some() {
+        Some("a tile cannot be indexed; `Tile.mapi2` gives a function each element with its place".into())
+    } else if found.parts(Head::Tile).is_some() && wanted.parts(Head::Tile).is_none() && !wanted.is_unit() {
+        Some(
+            "`Tile.map` applies a function to each element of a tile, and `Tile.reduce` makes one value of them".into(),
+        )
     } else if found.to_string() == wanted.to_string() && !found.is_generic() {
         Some("the type was declared again with a change, and values made before that keep the old one".into())
     } else if wanted.is_unit() {

@@ -45,6 +45,9 @@ impl Checker<'_> {
             return Ok(());
         }
         let wanted = self.show(&own.result);
-        Err(Diagnostic::error(own.span, format!("a product of `{operand}` gives `{result}`, and `{wanted}` is needed here")))
+        Err(Diagnostic::error(
+            own.span,
+            format!("a product of `{operand}` gives `{result}`, and `{wanted}` is needed here"),
+        ))
     }
 }

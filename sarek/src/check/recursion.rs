@@ -52,7 +52,7 @@ impl Checker<'_> {
     pub(super) fn require_data_result(&mut self, body: &Node) -> Checked<()> {
         let data = self.types.fresh(Class::DATA);
         self.require(&body.ty, &data, body.span)
-            .map_err(|error| error.note("a recursive function cannot return a vector or a function"))
+            .map_err(|error| error.note("a recursive function cannot return a vector, a tile or a function"))
     }
 
     /// `function` is the slot by which the body names itself. The parameters that change become mutables.

@@ -151,7 +151,9 @@ impl Kernel {
             TileOp::Store { window, adds, .. } => {
                 return format!("{} {} {ins}", self.window(window), if *adds { "+<-" } else { "<-" });
             }
-            TileOp::Element { out, at, .. } => return format!("let {} = {ins}[{}]", self.variable(*out), self.list(at)),
+            TileOp::Element { out, at, .. } => {
+                return format!("let {} = {ins}[{}]", self.variable(*out), self.list(at));
+            }
             TileOp::Argument(out, number) => return format!("let {} = argument {number}", self.variable(*out)),
             TileOp::Coordinate { out, axis, .. } => {
                 return format!("let {} = {}", self.variable(*out), ["row", "column"][*axis]);

@@ -15,20 +15,38 @@ pub enum Ptx {
     /// (to, from): rounds two `float32`s to this type.
     RoundPair(ScalarType),
     /// (registers, row): `ldmatrix` or `stmatrix`, of 8 × 8 matrices of 16 bits.
-    Matrices { count: u32, is_transposed: bool, is_store: bool },
+    Matrices {
+        count: u32,
+        is_transposed: bool,
+        is_store: bool,
+    },
     /// (register): changes no bit of a `float32`, but moves it to another register. A wide store needs its values in
     /// neighbouring registers, and a total that is tied to those meets its operands in the same banks.
     Unbind,
     /// (total, left, right): `mma.sync`, with 8 columns.
-    WarpProduct { ty: ScalarType, rows: u32, depth: u32 },
+    WarpProduct {
+        ty: ScalarType,
+        rows: u32,
+        depth: u32,
+    },
 
     /// (total, left, right, adds): `wgmma`, with 64 rows and a depth of 16. An operand is a descriptor, but `left` may
     /// be registers. If the total is hidden, it starts at this register, and is not an operand.
-    GroupProduct { ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2], hidden: Option<u32> },
+    GroupProduct {
+        ty: ScalarType,
+        columns: u32,
+        left_in_registers: bool,
+        is_transposed: [bool; 2],
+        hidden: Option<u32>,
+    },
     /// Declares this many registers that only PTX can see. NVRTC is far quicker with a loop's totals out of its sight.
     DeclareHidden(u32),
     /// (registers): moves `float32`s into the hidden registers from `first`, or back.
-    Hide { first: u32, count: u32, is_back: bool },
+    Hide {
+        first: u32,
+        count: u32,
+        is_back: bool,
+    },
     /// (descriptor, start, constant bits)
     Describe,
     GroupFence,
@@ -36,7 +54,10 @@ pub enum Ptx {
     /// Waits until at most this many groups of products are under way.
     GroupWait(u32),
     /// (registers): keeps the C compiler from moving uses of this many words across a fence or a wait.
-    Pin { ty: ScalarType, words: u32 },
+    Pin {
+        ty: ScalarType,
+        words: u32,
+    },
 
     /// (to, from, is inside): `cp.async` of this many bytes, which gives zeros for what is outside.
     CopyAsync(u32),
@@ -48,9 +69,14 @@ pub enum Ptx {
     /// (from, column, row, matrix)
     BulkStore(usize),
     /// Waits until at most this many stores have yet to read their source, or to end.
-    BulkWait { pending: u32, is_for_reads: bool },
+    BulkWait {
+        pending: u32,
+        is_for_reads: bool,
+    },
     /// Orders this thread's accesses with those of TMA and `wgmma`.
-    ProxyFence { is_global: bool },
+    ProxyFence {
+        is_global: bool,
+    },
 
     /// (barrier, count): these five work on an `mbarrier`.
     BarrierInit,
@@ -61,14 +87,19 @@ pub enum Ptx {
     /// (barrier, parity)
     Await,
     /// (result, barrier, parity): whether that phase is over. It may wait a little, if it is patient.
-    Test { is_patient: bool },
+    Test {
+        is_patient: bool,
+    },
 
     SyncWarp,
     /// A barrier for this many threads.
     SyncSome(u32),
     /// (result, wish): that barrier, with whether any of them wishes.
     VoteSome(u32),
-    SetRegisters { count: u32, is_more: bool },
+    SetRegisters {
+        count: u32,
+        is_more: bool,
+    },
     /// (result): `ExprKind::Skipped`, read afresh.
     IsSkipped,
     /// (site, value, bound, block)

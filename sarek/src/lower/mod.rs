@@ -139,7 +139,9 @@ impl Instance {
     /// Says why its tiles do not fit the device that has this name.
     pub fn describe_misfit(&self, Misfit { problem, sites, advice }: Misfit, device: &str) -> Diagnostic {
         let error = Diagnostic::unplaced(format!("{problem} on {device}")).note(advice);
-        let label = |error: Diagnostic, (site, caption): (ir::SiteId, String)| error.label(self.sites[site.0 as usize].users_span(), caption);
+        let label = |error: Diagnostic, (site, caption): (ir::SiteId, String)| {
+            error.label(self.sites[site.0 as usize].users_span(), caption)
+        };
         sites.into_iter().fold(error, label)
     }
 

@@ -60,7 +60,9 @@ fn read_directly(later: &mut [Stmt], copy: TileId, mutable: TileId) -> bool {
 fn set_directly(stmt: &mut Stmt, value: TileId, mutable: TileId) -> bool {
     let Stmt::Tile(_, op) = stmt else { return false };
     match &mut **op {
-        TileOp::Product(Product { out, left, right, .. }) if *out == value && ![*left, *right].contains(&mutable) => *out = mutable,
+        TileOp::Product(Product { out, left, right, .. }) if *out == value && ![*left, *right].contains(&mutable) => {
+            *out = mutable
+        }
         TileOp::Map { outs, .. } if outs[..] == [value] => outs[0] = mutable,
         _ => return false,
     }

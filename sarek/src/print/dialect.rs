@@ -71,7 +71,8 @@ impl Dialect {
     pub(super) fn entry_qualifiers(self, kernel: &Kernel) -> String {
         let [x, y, z] = kernel.block;
         // The assembler lets threads trade registers only if it knows how many they start with.
-        let trades_registers = any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Ptx(Ptx::SetRegisters { .. }, _)));
+        let trades_registers =
+            any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Ptx(Ptx::SetRegisters { .. }, _)));
         let blocks = if trades_registers { ", 1" } else { "" };
         self.pick(
             format!("extern \"C\" __global__ void __launch_bounds__({}{blocks})", kernel.threads_per_block()),

@@ -112,7 +112,8 @@ details[3] = bound;"
         let parameters = if is_told { format!("{parameters}, {wide} id") } else { parameters };
         let comment = "Records a failed check and stops later launches. The lowest thread's record is the one shown.";
         // A kernel with barriers calls it from each check. But a real call would make the assembler serialise `wgmma`.
-        let is_called_often = dialect == Dialect::Cuda && !is_told && self.kernel.body.iter().any(Stmt::holds_collective);
+        let is_called_often =
+            dialect == Dialect::Cuda && !is_told && self.kernel.body.iter().any(Stmt::holds_collective);
         self.helper(
             comment,
             if is_called_often { "__noinline__ void" } else { "void" },

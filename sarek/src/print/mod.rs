@@ -18,7 +18,10 @@ use names::Namer;
 
 use crate::ScalarType;
 use crate::ir::status::{LAUNCH_BASE, Numbering};
-use crate::ir::{Buffer, Expr, ExprKind, FloatMode, Kernel, Piece, Position, Ptx, Space, Stmt, TensorMap, any_statement, each_statement};
+use crate::ir::{
+    Buffer, Expr, ExprKind, FloatMode, Kernel, Piece, Position, Ptx, Space, Stmt, TensorMap, any_statement,
+    each_statement,
+};
 use crate::layout::{Alignment, Layout};
 use crate::tiles::Schedule;
 
@@ -61,7 +64,8 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering, sch
         depth: 1,
     };
     printer.block(&kernel.body);
-    let is_dynamic = dialect == Dialect::Cuda && (kernel.shared_bytes() > STATIC_SHARED_BYTES || kernel.overlay_bytes() > 0);
+    let is_dynamic =
+        dialect == Dialect::Cuda && (kernel.shared_bytes() > STATIC_SHARED_BYTES || kernel.overlay_bytes() > 0);
     let (signature, declarations) = (printer.signature(&entry), printer.declarations(is_dynamic));
     let mut text = printer.pragmas();
     printer.definitions.iter().for_each(|definition| text += &format!("{}\n\n", definition.trim_end()));
@@ -194,7 +198,9 @@ impl Printer<'_> {
         let (overlay_bytes, is_cuda) = (self.kernel.overlay_bytes(), self.dialect == Dialect::Cuda);
         let alignment = if overlay_bytes > 0 { 1024 } else { 16 };
         lines.extend(is_dynamic.then(|| format!("extern __shared__ __align__({alignment}) char shared_memory[];")));
-        lines.extend((overlay_bytes > 0 && !is_cuda).then(|| format!("__local ulong shared_memory[{}];", overlay_bytes / 8)));
+        lines.extend(
+            (overlay_bytes > 0 && !is_cuda).then(|| format!("__local ulong shared_memory[{}];", overlay_bytes / 8)),
+        );
         for (number, buffer) in self.kernel.buffers.iter().enumerate() {
             let (element, name) = (self.element_type(&buffer.layout), &self.buffers[number]);
             lines.push(match buffer.space {
@@ -205,7 +211,9 @@ impl Printer<'_> {
                     format!("{name} = ({constant}{element}*)__builtin_assume_aligned({name}, {bytes});")
                 }
                 Space::Vector => continue,
-                Space::Local(length) if is_cuda && self.kernel.has_tiles() => format!("__align__(16) {element} {name}[{length}];"),
+                Space::Local(length) if is_cuda && self.kernel.has_tiles() => {
+                    format!("__align__(16) {element} {name}[{length}];")
+                }
                 Space::Local(length) => format!("{element} {name}[{length}];"),
                 Space::Shared(_) if buffer.is_overlay => {
                     let pointer = format!("{}{element}*", self.dialect.address_space(buffer.space));

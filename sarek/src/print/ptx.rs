@@ -40,15 +40,21 @@ impl Asm {
     }
 
     fn coordinates(&mut self) -> String {
-        let [map, column, row, matrix] = [("l", "map"), ("r", "column"), ("r", "row"), ("r", "matrix")].map(|(c, v)| self.operand(c, v));
+        let [map, column, row, matrix] =
+            [("l", "map"), ("r", "column"), ("r", "row"), ("r", "matrix")].map(|(c, v)| self.operand(c, v));
         format!("[{map}, {{{column}, {row}, {matrix}}}]")
     }
 
     fn finish(self, text: &str, touches_memory: bool) -> String {
-        let list = |operands: &[String]| operands.chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n      ");
+        let list =
+            |operands: &[String]| operands.chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n      ");
         let clobbers = if touches_memory { " : \"memory\"" } else { "" };
         let between = if self.outputs.len() + self.inputs.len() > 2 { "\n    " } else { " " };
-        format!("asm volatile(\"{text}\"{between}: {}{between}: {}{clobbers});", list(&self.outputs), list(&self.inputs))
+        format!(
+            "asm volatile(\"{text}\"{between}: {}{between}: {}{clobbers});",
+            list(&self.outputs),
+            list(&self.inputs)
+        )
     }
 }
 
@@ -94,7 +100,8 @@ fn function(instruction: Ptx) -> Function {
         }
         Ptx::RoundPair(ty) => {
             let (mut asm, ty) = (Asm::default(), operand_name(ty));
-            let operands = [("=r", "*(unsigned*)to"), ("f", "from[1]"), ("f", "from[0]")].map(|(c, v)| asm.operand(c, v));
+            let operands =
+                [("=r", "*(unsigned*)to"), ("f", "from[1]"), ("f", "from[0]")].map(|(c, v)| asm.operand(c, v));
             let body = asm.finish(&format!("cvt.rn.{ty}x2.f32 {};", operands.join(", ")), false);
             (format!("round_pair_{ty}"), "void* to, const float* from", body.replace("asm volatile", "asm"))
         }
@@ -105,7 +112,8 @@ fn function(instruction: Ptx) -> Function {
         }
         Ptx::DeclareHidden(count) => named("declare_hidden", "", plain(&format!(".reg .f32 hidden<{count}>;"))),
         Ptx::Hide { first, count, is_back: false } => {
-            let moved = |asm: &mut Asm, at| format!("mov.f32 hidden{}, {};", first + at, asm.operand("f", &format!("x[{at}]")));
+            let moved =
+                |asm: &mut Asm, at| format!("mov.f32 hidden{}, {};", first + at, asm.operand("f", &format!("x[{at}]")));
             let body = statement(|asm| (0..count).map(|at| moved(asm, at)).collect::<Vec<_>>().join(" "));
             (format!("hide_from_{first}"), "const float* x", body)
         }
@@ -113,7 +121,11 @@ fn function(instruction: Ptx) -> Function {
             let moved = |at| format!("asm volatile(\"mov.f32 %0, hidden{};\" : \"=f\"(x[{at}]));\n", first + at);
             (format!("reveal_from_{first}"), "float* x", (0..count).map(moved).collect())
         }
-        Ptx::Unbind => named("unbind", "unsigned launch, float* x", "*x = __uint_as_float(__float_as_uint(*x) ^ launch >> 31);".into()),
+        Ptx::Unbind => named(
+            "unbind",
+            "unsigned launch, float* x",
+            "*x = __uint_as_float(__float_as_uint(*x) ^ launch >> 31);".into(),
+        ),
         Ptx::Describe => named(
             "describe",
             "unsigned long long& descriptor, const void* start, unsigned long long fields",
@@ -121,7 +133,9 @@ fn function(instruction: Ptx) -> Function {
         ),
         Ptx::GroupFence => named("wgmma_fence", "", plain("wgmma.fence.sync.aligned;")),
         Ptx::GroupCommit => named("wgmma_commit", "", plain("wgmma.commit_group.sync.aligned;")),
-        Ptx::GroupWait(left) => (format!("wgmma_wait_{left}"), "", plain(&format!("wgmma.wait_group.sync.aligned {left};"))),
+        Ptx::GroupWait(left) => {
+            (format!("wgmma_wait_{left}"), "", plain(&format!("wgmma.wait_group.sync.aligned {left};")))
+        }
         Ptx::Pin { ty, words } => {
             let body = statement(|asm| {
                 asm.registers("+", ty, "registers", words);
@@ -132,8 +146,12 @@ fn function(instruction: Ptx) -> Function {
 
         Ptx::CopyAsync(bytes) => {
             let body = statement(|asm| {
-                let (to, from, read) = (asm.shared("to"), asm.operand("l", "from"), asm.operand("r", &format!("is_inside ? {bytes} : 0")));
-                format!("cp.async.{}.shared.global {to}, [{from}], {bytes}, {read};", if bytes == 16 { "cg" } else { "ca" })
+                let (to, from, read) =
+                    (asm.shared("to"), asm.operand("l", "from"), asm.operand("r", &format!("is_inside ? {bytes} : 0")));
+                format!(
+                    "cp.async.{}.shared.global {to}, [{from}], {bytes}, {read};",
+                    if bytes == 16 { "cg" } else { "ca" }
+                )
             });
             (format!("copy_async_{bytes}"), "void* to, const void* from, bool is_inside", body)
         }
@@ -150,7 +168,11 @@ fn function(instruction: Ptx) -> Function {
         ),
         Ptx::BulkStore(_) => {
             let store = statement(|asm| {
-                format!("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group {}, {};", asm.coordinates(), asm.shared("from"))
+                format!(
+                    "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group {}, {};",
+                    asm.coordinates(),
+                    asm.shared("from")
+                )
             });
             let body = format!("{store}\n{}", plain("cp.async.bulk.commit_group;"));
             named("bulk_store", "const void* map, const void* from, int column, int row, int matrix", body)
@@ -160,14 +182,18 @@ fn function(instruction: Ptx) -> Function {
             (format!("{name}_{pending}"), "", plain(&format!("cp.async.bulk.wait_group{suffix} {pending};")))
         }
         Ptx::ProxyFence { is_global: true } => named("proxy_fence", "", plain("fence.proxy.async;")),
-        Ptx::ProxyFence { is_global: false } => named("shared_proxy_fence", "", plain("fence.proxy.async.shared::cta;")),
+        Ptx::ProxyFence { is_global: false } => {
+            named("shared_proxy_fence", "", plain("fence.proxy.async.shared::cta;"))
+        }
 
         Ptx::BarrierInit | Ptx::Arrive | Ptx::Expect | Ptx::Await | Ptx::Test { .. } => on_a_barrier(instruction),
         Ptx::SyncSome(threads) => named("sync", "", plain(&format!("bar.sync 1, {threads};"))),
         Ptx::VoteSome(threads) => {
             let vote = statement(|asm| {
                 let (any, wish) = (asm.operand("=r", "any"), asm.operand("r", "(int)wish"));
-                format!("{{ .reg .pred p; setp.ne.u32 p, {wish}, 0; bar.red.or.pred p, 2, {threads}, p; selp.u32 {any}, 1, 0, p; }}")
+                format!(
+                    "{{ .reg .pred p; setp.ne.u32 p, {wish}, 0; bar.red.or.pred p, 2, {threads}, p; selp.u32 {any}, 1, 0, p; }}"
+                )
             });
             named("vote", "bool& result, bool wish", format!("unsigned any;\n{vote}\nresult = any;"))
         }
@@ -175,9 +201,11 @@ fn function(instruction: Ptx) -> Function {
             let change = if is_more { "inc" } else { "dec" };
             (format!("have_{count}_registers"), "", plain(&format!("setmaxnreg.{change}.sync.aligned.u32 {count};")))
         }
-        Ptx::IsSkipped => {
-            named("is_skipped", "volatile unsigned* status, unsigned launch, bool& result", format!("result = status[{STOP}] < launch;"))
-        }
+        Ptx::IsSkipped => named(
+            "is_skipped",
+            "volatile unsigned* status, unsigned launch, bool& result",
+            format!("result = status[{STOP}] < launch;"),
+        ),
         Ptx::Fault | Ptx::SyncWarp => unreachable!("it has a function already"),
     }
 }
@@ -197,23 +225,41 @@ fn warp_product(ty: ScalarType, rows: u32, depth: u32) -> Function {
     let (word, word_bits) = if ty == F64 { (F64, 64) } else { (U32, 32) };
     let words = |elements: u32| elements / 32 * ty.bits() / word_bits;
     let totals = asm.registers("+", total, "total", rows / 4);
-    let (left, right) = (asm.registers("", word, "left", words(rows * depth)), asm.registers("", word, "right", words(8 * depth)));
+    let (left, right) =
+        (asm.registers("", word, "left", words(rows * depth)), asm.registers("", word, "right", words(8 * depth)));
     let (own, sum) = (operand_name(ty), if total == I32 { "s32".into() } else { format!("f{}", total.bits()) });
-    let text = format!("mma.sync.aligned.m{rows}n8k{depth}.row.col.{sum}.{own}.{own}.{sum} {totals}, {left}, {right}, {totals};");
-    (format!("mma_m{rows}n8k{depth}_{own}"), "void* total, const void* left, const void* right", asm.finish(&text, false))
+    let text = format!(
+        "mma.sync.aligned.m{rows}n8k{depth}.row.col.{sum}.{own}.{own}.{sum} {totals}, {left}, {right}, {totals};"
+    );
+    (
+        format!("mma_m{rows}n8k{depth}_{own}"),
+        "void* total, const void* left, const void* right",
+        asm.finish(&text, false),
+    )
 }
 
-fn group_product(ty: ScalarType, columns: u32, left_in_registers: bool, is_transposed: [bool; 2], hidden: Option<u32>) -> Function {
+fn group_product(
+    ty: ScalarType,
+    columns: u32,
+    left_in_registers: bool,
+    is_transposed: [bool; 2],
+    hidden: Option<u32>,
+) -> Function {
     let (own, [turn_left, turn_right]) = (operand_name(ty), is_transposed.map(u8::from));
     let body = statement(|asm| {
         let total = match hidden {
-            Some(first) => format!("{{{}}}", (first..first + columns / 2).map(|at| format!("hidden{at}")).collect::<Vec<_>>().join(", ")),
+            Some(first) => format!(
+                "{{{}}}",
+                (first..first + columns / 2).map(|at| format!("hidden{at}")).collect::<Vec<_>>().join(", ")
+            ),
             None => asm.registers("+", F32, "total", columns / 2),
         };
         let left = if left_in_registers { asm.registers("", U32, "left", 4) } else { asm.operand("l", "left") };
         let (right, adds) = (asm.operand("l", "right"), asm.operand("r", "(int)adds"));
         let turns = if left_in_registers { turn_right.to_string() } else { format!("{turn_left}, {turn_right}") };
-        let product = format!("wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{own}.{own} {total}, {left}, {right}, p, 1, 1, {turns};");
+        let product = format!(
+            "wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{own}.{own} {total}, {left}, {right}, p, 1, 1, {turns};"
+        );
         format!("{{ .reg .pred p; setp.ne.b32 p, {adds}, 0; {product} }}")
     });
     let (left, parameters) = match left_in_registers {
@@ -231,20 +277,34 @@ fn on_a_barrier(instruction: Ptx) -> Function {
     let with = |verb: &'static str, operand: Option<&'static str>| {
         statement(|asm| {
             let barrier = asm.shared("barrier");
-            format!("mbarrier.{verb} {barrier}{};", operand.map_or(String::new(), |own| format!(", {}", asm.operand("r", own))))
+            format!(
+                "mbarrier.{verb} {barrier}{};",
+                operand.map_or(String::new(), |own| format!(", {}", asm.operand("r", own)))
+            )
         })
     };
     match instruction {
-        Ptx::BarrierInit => ("barrier_init".into(), "void* barrier, int count", with("init.shared::cta.b64", Some("count"))),
+        Ptx::BarrierInit => {
+            ("barrier_init".into(), "void* barrier, int count", with("init.shared::cta.b64", Some("count")))
+        }
         Ptx::Arrive => ("arrive".into(), "void* barrier", with("arrive.shared::cta.b64 _,", None)),
-        Ptx::Expect => ("expect".into(), "void* barrier, int bytes", with("arrive.expect_tx.shared::cta.b64 _,", Some("bytes"))),
+        Ptx::Expect => {
+            ("expect".into(), "void* barrier, int bytes", with("arrive.expect_tx.shared::cta.b64 _,", Some("bytes")))
+        }
         Ptx::Test { is_patient } => {
             let verb = if is_patient { "try_wait" } else { "test_wait" };
             let test = statement(|asm| {
-                let (over, barrier, parity) = (asm.operand("=r", "is_over"), asm.shared("barrier"), asm.operand("r", "parity"));
-                format!("{{ .reg .pred p; mbarrier.{verb}.parity.shared::cta.b64 p, {barrier}, {parity}; selp.u32 {over}, 1, 0, p; }}")
+                let (over, barrier, parity) =
+                    (asm.operand("=r", "is_over"), asm.shared("barrier"), asm.operand("r", "parity"));
+                format!(
+                    "{{ .reg .pred p; mbarrier.{verb}.parity.shared::cta.b64 p, {barrier}, {parity}; selp.u32 {over}, 1, 0, p; }}"
+                )
             });
-            (verb.into(), "bool& result, void* barrier, int parity", format!("unsigned is_over;\n{test}\nresult = is_over;"))
+            (
+                verb.into(),
+                "bool& result, void* barrier, int parity",
+                format!("unsigned is_over;\n{test}\nresult = is_over;"),
+            )
         }
         _ => {
             let body = "for (bool is_over = false; !is_over;) sarek_try_wait(is_over, barrier, parity);";

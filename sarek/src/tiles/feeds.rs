@@ -42,7 +42,8 @@ fn operand_loads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> BTreeS
             TileOp::Transpose { from, .. } => waiting.push((*from, is_direct)),
             TileOp::Map { ins, .. } => waiting.extend(ins.iter().map(|own| (*own, false))),
             TileOp::Load { .. } if is_direct || !step.loops.is_empty() => {
-                let is_large = own.sides[ROW] >= LEAST_ROWS && own.sides[COLUMN] * own.ty.bytes() as u32 >= ACCESS_BYTES;
+                let is_large =
+                    own.sides[ROW] >= LEAST_ROWS && own.sides[COLUMN] * own.ty.bytes() as u32 >= ACCESS_BYTES;
                 found.extend(is_large.then_some(tile));
             }
             _ => {}
@@ -53,11 +54,14 @@ fn operand_loads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> BTreeS
 
 pub(super) fn wanted_stages(kernel: &Kernel, target: TileTarget) -> u32 {
     let survey = Survey::new(&kernel.body);
-    let in_loops = operand_loads(kernel, &survey, target).into_iter().filter(|own| !survey.maker(*own).loops.is_empty());
+    let in_loops =
+        operand_loads(kernel, &survey, target).into_iter().filter(|own| !survey.maker(*own).loops.is_empty());
     match in_loops.map(|tile| kernel[tile].bytes()).sum::<u32>() {
         _ if !target.has(TensorCores::Ampere) || survey.products().next().is_none() => 1,
         0 => 2,
-        bytes => (BYTES_IN_FLIGHT * threads_for(kernel, &survey, target).max(128) / bytes).clamp(USUAL_STAGES, MOST_STAGES),
+        bytes => {
+            (BYTES_IN_FLIGHT * threads_for(kernel, &survey, target).max(128) / bytes).clamp(USUAL_STAGES, MOST_STAGES)
+        }
     }
 }
 

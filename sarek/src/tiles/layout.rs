@@ -238,7 +238,9 @@ mod tests {
 
     #[test]
     fn no_two_elements_share_an_address() {
-        for (sides, element_bytes) in shapes().filter(|[r, c]| r * c <= 4096).flat_map(|own| [1, 2, 4, 8].map(|b| (own, b))) {
+        for (sides, element_bytes) in
+            shapes().filter(|[r, c]| r * c <= 4096).flat_map(|own| [1, 2, 4, 8].map(|b| (own, b)))
+        {
             assert!(is_a_permutation(&Panels { sides, element_bytes, along: COLUMN }.addresses()));
             let turned = Layout::blocked([sides[1], sides[0]], 7, 2).transposed();
             let between = addresses_between([&Layout::blocked(sides, 7, 2), &turned], all_of(sides), element_bytes);

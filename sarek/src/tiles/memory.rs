@@ -52,8 +52,10 @@ fn life(plan: &Plan, tile: TileId) -> Range<usize> {
     if let Some(innermost) = maker.loops.last() {
         return survey.extent(innermost);
     }
-    let users = survey.steps.iter().enumerate().filter(|(_, step)| step.site == maker.site || survey.reads(step.op, tile));
-    let extents = users.map(|(at, step)| step.enclosing.first().map_or(at..at + 1, |outermost| survey.extent(outermost)));
+    let users =
+        survey.steps.iter().enumerate().filter(|(_, step)| step.site == maker.site || survey.reads(step.op, tile));
+    let extents =
+        users.map(|(at, step)| step.enclosing.first().map_or(at..at + 1, |outermost| survey.extent(outermost)));
     extents.reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)).expect("the load itself is among them")
 }
 
@@ -69,7 +71,14 @@ pub(super) fn allocate(plan: &Plan, stages: u32) -> Result<Memory, Misfit> {
                 && ring.lives.iter().all(|own| own.end <= life.start || life.end <= own.start)
         };
         let number = memory.rings.iter().position(is_free).unwrap_or_else(|| {
-            memory.rings.push(Ring { feed: *feed, start: end, slot_bytes, slots, first_barrier: barriers, lives: vec![] });
+            memory.rings.push(Ring {
+                feed: *feed,
+                start: end,
+                slot_bytes,
+                slots,
+                first_barrier: barriers,
+                lives: vec![],
+            });
             end = end.saturating_add(slots * slot_bytes);
             barriers += if *feed == Feed::Bulk { 2 * slots } else { 0 };
             memory.rings.len() - 1
@@ -78,7 +87,8 @@ pub(super) fn allocate(plan: &Plan, stages: u32) -> Result<Memory, Misfit> {
         memory.ring_of.insert(*tile, number);
     }
 
-    let barrier_bytes = if plan.has_producer() { (barriers * BARRIER_BYTES).next_multiple_of(SWIZZLE_BYTES) } else { 0 };
+    let barrier_bytes =
+        if plan.has_producer() { (barriers * BARRIER_BYTES).next_multiple_of(SWIZZLE_BYTES) } else { 0 };
     let reserved = if plan.target.workers == Workers::Warps { 0 } else { RESERVED_BY_OPENCL };
     let needed = end.saturating_add(barrier_bytes + LEAST_SCRATCH_BYTES + reserved);
     let spare = plan.target.shared_bytes.checked_sub(needed).ok_or_else(|| too_little(plan, &memory, needed))?;
@@ -106,7 +116,10 @@ fn too_little(plan: &Plan, memory: &Memory, needed: u32) -> Misfit {
         (plan.survey.maker(*tile).site, format!("{rows} × {columns}: {slots} × {slot_bytes} bytes"))
     });
     Misfit {
-        problem: format!("these tiles need {needed} bytes of shared memory, and the limit is {}", plan.target.shared_bytes),
+        problem: format!(
+            "these tiles need {needed} bytes of shared memory, and the limit is {}",
+            plan.target.shared_bytes
+        ),
         sites: blamed.collect(),
         advice: "use smaller tiles, or fewer `~stages`",
     }

@@ -72,7 +72,9 @@ pub fn expand(kernel: &Kernel, target: TileTarget) -> Result<Expansion, Misfit> 
     }
     for stages in (1..=feeds::wanted_stages(kernel, target)).rev() {
         match attempt(Depth::Stages(stages)) {
-            Ok((expansion, is_cramped)) if !is_cramped || stages <= feeds::STAGES_WORTH_CRAMPING => return Ok(expansion),
+            Ok((expansion, is_cramped)) if !is_cramped || stages <= feeds::STAGES_WORTH_CRAMPING => {
+                return Ok(expansion);
+            }
             _ => {}
         }
     }

@@ -42,7 +42,9 @@ pub(super) fn choose(plan: &Plan) -> BTreeMap<TileId, Layout> {
             continue;
         }
         let left = steps.iter().flat_map(|step| step.op.outs()).filter(|tile| placement.is_open(**tile));
-        let Some(largest) = left.rev().max_by_key(|tile| plan.source[**tile].elements()) else { return placement.layouts };
+        let Some(largest) = left.rev().max_by_key(|tile| plan.source[**tile].elements()) else {
+            return placement.layouts;
+        };
         placement.offer(*largest, &Layout::blocked(plan.source[*largest].sides, plan.thread_bits, run));
     }
 }

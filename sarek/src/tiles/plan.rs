@@ -68,7 +68,8 @@ impl<'a> Plan<'a> {
         let (survey, scalars) = (Survey::new(&source.body), Scalars::new(source));
         let threads = threads_for(source, &survey, target);
         if threads > target.most_threads {
-            let problem = format!("this launch has {threads} threads in a block, and the limit is {}", target.most_threads);
+            let problem =
+                format!("this launch has {threads} threads in a block, and the limit is {}", target.most_threads);
             return Err(Misfit { problem, sites: vec![], advice: "ask for fewer `~warps`" });
         }
         let (feeds, stages) = match depth {
@@ -129,7 +130,8 @@ impl<'a> Plan<'a> {
     }
 
     fn admit_registers(&self) -> Result<(), Misfit> {
-        let sizes = self.layouts.iter().map(|(tile, layout)| (layout.count() * self.source[*tile].ty.bytes() as u32, *tile));
+        let sizes =
+            self.layouts.iter().map(|(tile, layout)| (layout.count() * self.source[*tile].ty.bytes() as u32, *tile));
         let Some((bytes, tile)) = sizes.rev().max_by_key(|(bytes, _)| *bytes) else { return Ok(()) };
         if bytes <= MOST_BYTES_IN_A_THREAD || self.thread_bits == 0 {
             return Ok(());

@@ -75,12 +75,7 @@ impl Arrangement {
 }
 
 /// `warps` are the bits that the warps take. One instruction covers `rows` rows in each warp.
-fn on_tensor_cores(
-    problem: &Problem,
-    method: Method,
-    [rows, depth]: [u32; 2],
-    warps: Vec<Option<Bit>>,
-) -> Arrangement {
+fn on_tensor_cores(problem: &Problem, method: Method, [rows, depth]: [u32; 2], warps: Vec<Option<Bit>>) -> Arrangement {
     let [all_rows, all_columns] = problem.sides.map(u32::ilog2);
     let is_own = |bit: &Bit| !warps.contains(&Some(*bit));
     let lower_half = (rows == 16).then_some(row(3));
@@ -168,7 +163,8 @@ fn by_threads(problem: &Problem) -> Arrangement {
         (registers, bits(axis, run..after_lanes), bits(axis, after_registers..all[axis]))
     });
     let threads = columns.1.chain(rows.1).chain(columns.2).chain(rows.2).map(Some).chain(std::iter::repeat(None));
-    let total = Layout { registers: [columns.0, rows.0].concat(), threads: threads.take(problem.thread_bits).collect() };
+    let total =
+        Layout { registers: [columns.0, rows.0].concat(), threads: threads.take(problem.thread_bits).collect() };
 
     let has_runs = problem.thread_bits > 0 && problem.runs_along_depth.contains(&true);
     let step_bits = if has_runs { widest.min(problem.depth.ilog2()) } else { 0 };

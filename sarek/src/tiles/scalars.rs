@@ -107,7 +107,8 @@ impl<'a> Scalars<'a> {
                 Facts { zeros: 0, axes: [0, 1, 2].map(|own| own == *axis && *position == Position::Block), ..CONSTANT }
             }
             ExprKind::Load(place) => {
-                let is_steady = self.kernel[place.buffer].space == Space::Vector && !is_changing(self.kernel, place.buffer);
+                let is_steady =
+                    self.kernel[place.buffer].space == Space::Vector && !is_changing(self.kernel, place.buffer);
                 let index = self.of(&place.index);
                 Facts { zeros: 0, is_opaque: index.is_opaque || !is_steady || self.are_loads_opaque, ..index }
             }
@@ -116,11 +117,15 @@ impl<'a> Scalars<'a> {
                 let all = each.iter().fold(CONSTANT, Facts::joined);
                 let zeros = match (op, &each[..]) {
                     _ if !operands.last().is_some_and(|own| own.ty.is_integer()) || !expr.ty.is_integer() => 0,
-                    (Op::Add | Op::Sub | Op::Neg | Op::Min | Op::Max | Op::Or | Op::Rem | Op::Convert(_), _) => all.zeros,
+                    (Op::Add | Op::Sub | Op::Neg | Op::Min | Op::Max | Op::Or | Op::Rem | Op::Convert(_), _) => {
+                        all.zeros
+                    }
                     (Op::Mul, [a, b]) => (a.zeros + b.zeros).min(u64::BITS),
                     (Op::And, [a, b]) => a.zeros.max(b.zeros),
                     (Op::Select, [_, a, b]) => a.zeros.min(b.zeros),
-                    (Op::Shl, [a, _]) => a.zeros + operands[1].constant().map_or(0, |by| by.bits as u32 % expr.ty.bits()),
+                    (Op::Shl, [a, _]) => {
+                        a.zeros + operands[1].constant().map_or(0, |by| by.bits as u32 % expr.ty.bits())
+                    }
                     _ => 0,
                 };
                 Facts { zeros: zeros.min(u64::BITS), ..all }

@@ -86,7 +86,10 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, grid: &'a Grid) -> Machine<'a> {
         let [x, y, z] = program.block.map(|size| size as usize);
-        let shape = Shape { columns: if program.has_tiles { super::tiles::LANES } else { x }, rows: y * z * grid.blocks_at_once as usize };
+        let shape = Shape {
+            columns: if program.has_tiles { super::tiles::LANES } else { x },
+            rows: y * z * grid.blocks_at_once as usize,
+        };
         let width = shape.lanes();
         let mut registers: Vec<_> = program.registers.iter().copied().map(Register::new).collect();
         for (register, value) in registers[program.first_param..].iter_mut().zip(&grid.launch.scalars) {

@@ -157,8 +157,16 @@ impl Program {
             positions: vec![],
             steps: vec![],
         };
-        let mut builder =
-            Builder { kernel, program, first_tile, is_in_a_cover: false, constants: HashMap::new(), scratch: vec![], scratch_in_use: 0, mark: None };
+        let mut builder = Builder {
+            kernel,
+            program,
+            first_tile,
+            is_in_a_cover: false,
+            constants: HashMap::new(),
+            scratch: vec![],
+            scratch_in_use: 0,
+            mark: None,
+        };
         let steps = builder.block(&kernel.body)?;
         Ok(Program { steps, ..builder.program })
     }
@@ -260,7 +268,9 @@ impl Builder<'_> {
                 self.watch(Event::Access { access, how, overwrites, stored: None }, steps);
                 let combine = routine(op, access.ty)?;
                 steps.push(Step::Atomic { out: old.0, combine, access, operation: *operation, operands });
-                steps.extend((self.program.has_tiles && !self.is_in_a_cover).then_some(Step::Tile(TileStep::Spread(old.0))));
+                steps.extend(
+                    (self.program.has_tiles && !self.is_in_a_cover).then_some(Step::Tile(TileStep::Spread(old.0))),
+                );
                 return Ok(());
             }
             Stmt::If { condition, then, otherwise } => Step::If {

@@ -7,7 +7,8 @@ use cudarc::driver::sys::CUdevice_attribute::{
 };
 use cudarc::driver::sys::CUfunction;
 use cudarc::driver::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_NUM_REGS,
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+    CU_FUNC_ATTRIBUTE_NUM_REGS,
 };
 use sarek::ir::TensorMap;
 use sarek::tiles::Schedule;
@@ -32,19 +33,23 @@ fn of_the_device(attribute: CUdevice_attribute) -> Outcome<u32> {
 }
 
 impl Function {
-    pub fn load(Cubin { image, entry, block, dynamic_shared_bytes, schedule, tensor_maps }: Cubin) -> Outcome<Function> {
+    pub fn load(
+        Cubin { image, entry, block, dynamic_shared_bytes, schedule, tensor_maps }: Cubin,
+    ) -> Outcome<Function> {
         let entry = CString::new(entry).map_err(|error| Failure::Fatal(error.to_string()))?;
         let module = fetch!(cuModuleLoadData(_, image.as_ptr().cast())).map_err(|failure| match failure {
             Failure::Fatal(why) => Failure::Refused(format!("the driver cannot load what NVRTC compiled: {why}")),
             other => other,
         })?;
         let handle = fetch!(cuModuleGetFunction(_, module, entry.as_ptr()))?;
-        let mut function = Function { handle, block, dynamic_shared_bytes, schedule, tensor_maps, most_blocks: u32::MAX };
+        let mut function =
+            Function { handle, block, dynamic_shared_bytes, schedule, tensor_maps, most_blocks: u32::MAX };
         if dynamic_shared_bytes > 0 {
             function.allow_shared_bytes(dynamic_shared_bytes)?;
         }
         if schedule == Schedule::Persistent {
-            function.most_blocks = function.blocks_at_once()?.max(1) * of_the_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            function.most_blocks =
+                function.blocks_at_once()?.max(1) * of_the_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         }
         Ok(function)
     }
@@ -56,7 +61,8 @@ impl Function {
     /// On one multiprocessor.
     fn blocks_at_once(&self) -> Outcome<u32> {
         let (threads, shared) = (self.block.iter().product::<u32>() as i32, self.dynamic_shared_bytes as usize);
-        fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(_, self.handle, threads, shared)).map(|blocks: i32| blocks as u32)
+        fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(_, self.handle, threads, shared))
+            .map(|blocks: i32| blocks as u32)
     }
 
     pub fn occupancy(&self) -> Outcome<Occupancy> {
@@ -84,9 +90,12 @@ impl Function {
         let most: i32 = fetch!(cuFuncGetAttribute(_, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, self.handle))?;
         let threads: u32 = launch.block.iter().product();
         if threads > most as u32 {
-            return Err(Failure::Refused(format!("this launch has {threads} threads in a block, and its kernel allows {most}")));
+            return Err(Failure::Refused(format!(
+                "this launch has {threads} threads in a block, and its kernel allows {most}"
+            )));
         }
-        let too_much = |_| Failure::Refused("with its kernel's own arrays, this is more shared memory than a block has".into());
+        let too_much =
+            |_| Failure::Refused("with its kernel's own arrays, this is more shared memory than a block has".into());
         self.allow_shared_bytes(launch.shared_bytes).map_err(too_much)?;
         (self.block, self.dynamic_shared_bytes) = (launch.block, launch.shared_bytes);
         Ok(())

@@ -82,7 +82,8 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
     let major = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let own = TileTarget::cuda(major * 10 + minor, get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?);
-    let is_within_reach = |other: &TileTarget| other.tensor_cores <= own.tensor_cores && other.shared_bytes <= own.shared_bytes;
+    let is_within_reach =
+        |other: &TileTarget| other.tensor_cores <= own.tensor_cores && other.shared_bytes <= own.shared_bytes;
     let tiles = pretended_gpu().map(|(_, other)| other).filter(is_within_reach).unwrap_or(own);
     let limits = Limits {
         memory_bytes,

@@ -148,7 +148,8 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
     let (sizes, is_gpu) = (device.max_work_item_sizes()?, is_gpu(device)?);
     let exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     // Generated code keeps a word of its own there.
-    let (shared_bytes, threads_per_block) = (device.local_mem_size()?.saturating_sub(16), abilities::threads_per_block(device)?);
+    let (shared_bytes, threads_per_block) =
+        (device.local_mem_size()?.saturating_sub(16), abilities::threads_per_block(device)?);
     let limits = Limits {
         memory_bytes: device.global_mem_size()?,
         largest_allocation_bytes: device.max_mem_alloc_size()?,

@@ -57,7 +57,13 @@ impl Lowering<'_> {
         Ok(result)
     }
 
-    pub(super) fn reduce_tile(&mut self, combine: &Staged, start: &Staged, tile: &Staged, span: Span) -> Lowered<Staged> {
+    pub(super) fn reduce_tile(
+        &mut self,
+        combine: &Staged,
+        start: &Staged,
+        tile: &Staged,
+        span: Span,
+    ) -> Lowered<Staged> {
         let [rows, columns] = self.sides_of(tile);
         let mut rest = tile.clone();
         if rows > 1 && columns > 1 {
@@ -72,7 +78,12 @@ impl Lowering<'_> {
     }
 
     /// Declares a variable for each of a value's tiles, by the operation that `declaration` gives.
-    fn scalars_like(&mut self, tile: &Staged, span: Span, mut declaration: impl FnMut(TileId, VarId) -> TileOp) -> Staged {
+    fn scalars_like(
+        &mut self,
+        tile: &Staged,
+        span: Span,
+        mut declaration: impl FnMut(TileId, VarId) -> TileOp,
+    ) -> Staged {
         tile.map_leaves(&mut |part| {
             let tile = part.tiles()[0];
             let out = self.kernel.declare("element", self.kernel[tile].ty, false);
@@ -99,7 +110,10 @@ impl Lowering<'_> {
             let elements = tiles.iter().map(|tile| this.scalars_like(tile, span, &mut argument)).collect();
             let value = compute(this, elements)?;
             let results = this.settle_all(value.clone(), "result").scalars();
-            results.into_iter().enumerate().for_each(|(number, own)| this.emit_tile_op(TileOp::Result(number, own), span));
+            results
+                .into_iter()
+                .enumerate()
+                .for_each(|(number, own)| this.emit_tile_op(TileOp::Result(number, own), span));
             Ok(value)
         })?;
         if let Some(effect) = self.side_effect_in(&body, outer) {
@@ -115,13 +129,22 @@ impl Lowering<'_> {
     fn side_effect_in(&self, body: &Block, (outer_variables, outer_buffers): (usize, usize)) -> Option<&'static str> {
         let mut found = None;
         each_statement(body, &mut |stmt| {
-            let is_outer = |buffer: crate::ir::BufferId| buffer.0 < outer_buffers || self.kernel[buffer].space == Space::Vector;
+            let is_outer =
+                |buffer: crate::ir::BufferId| buffer.0 < outer_buffers || self.kernel[buffer].space == Space::Vector;
             let effect = match stmt.tile_op() {
                 Some(TileOp::Argument(..) | TileOp::Coordinate { .. } | TileOp::Result(..)) => return,
                 Some(_) => "work on tiles",
-                None if stmt.targets().iter().any(|place| self.printing.as_ref().is_some_and(|log| log.buffer == place.buffer)) => "print",
+                None if stmt
+                    .targets()
+                    .iter()
+                    .any(|place| self.printing.as_ref().is_some_and(|log| log.buffer == place.buffer)) =>
+                {
+                    "print"
+                }
                 None if stmt.targets().iter().any(|place| is_outer(place.buffer)) => "write to a vector or an array",
-                None if assigned_in(stmt).iter().any(|variable| variable.0 < outer_variables) => "set a mutable that is outside it",
+                None if assigned_in(stmt).iter().any(|variable| variable.0 < outer_variables) => {
+                    "set a mutable that is outside it"
+                }
                 None if stmt.effects().contains(Effects::RETURNS) => "return",
                 None => return,
             };

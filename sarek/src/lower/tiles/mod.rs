@@ -30,7 +30,13 @@ fn crossed([rows, columns]: Sides) -> String {
 }
 
 impl Lowering<'_> {
-    pub(super) fn tile_call(&mut self, action: TileAction, call: &Call, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
+    pub(super) fn tile_call(
+        &mut self,
+        action: TileAction,
+        call: &Call,
+        node: &Node,
+        frame: &mut Frame,
+    ) -> Lowered<Staged> {
         let span = node.span;
         self.note_effect("work on tiles", span);
         self.tile_notes.first_use.get_or_insert(span);
@@ -39,7 +45,8 @@ impl Lowering<'_> {
         let (mut given, mut nodes, mut labelled) = (vec![], vec![], None);
         for (number, (argument, label)) in call.arguments.iter().zip(&call.labels).enumerate() {
             if frame.type_of(argument).parts(Head::Tile).is_some() && values.part(number).tiles().is_empty() {
-                return self.refuse(Diagnostic::error(argument.span, "a tile's elements must hold at least one number"));
+                return self
+                    .refuse(Diagnostic::error(argument.span, "a tile's elements must hold at least one number"));
             } else if label.is_some() {
                 labelled = Some(values.part(number));
             } else {
@@ -50,7 +57,8 @@ impl Lowering<'_> {
 
         match action {
             TileAction::Load => {
-                let (target, sides) = (self.target(given[0].clone(), nodes[0], span)?, self.sides(&given[2], nodes[2])?);
+                let (target, sides) =
+                    (self.target(given[0].clone(), nodes[0], span)?, self.sides(&given[2], nodes[2])?);
                 self.load_tile(&target, &given[1], sides, labelled)
             }
             TileAction::Store { adds } => {
@@ -156,7 +164,8 @@ impl Lowering<'_> {
         let (ty, [a, b]) = (self.kernel[left].ty, [left, right].map(|tile| self.kernel[tile].sides));
         if let Some(result) = result.filter(|result| *result != total_type(ty)) {
             let message = format!("a product of `{ty}` gives `{}`, and `{result}` is needed here", total_type(ty));
-            let error = Diagnostic::error(span, message).note("annotate the types of the vectors or tiles that it uses");
+            let error =
+                Diagnostic::error(span, message).note("annotate the types of the vectors or tiles that it uses");
             return Err(Refusal::AtThisSize(error.called_from(self.inner_calls())));
         } else if a[1] != b[0] {
             let message = format!("a tile of {} cannot be multiplied by one of {}", crossed(a), crossed(b));
@@ -193,7 +202,10 @@ impl Lowering<'_> {
     /// Makes a kernel that has used tiles into one thread in each block.
     pub(super) fn conclude_tiles(&mut self) -> Lowered<()> {
         let Some(first_use) = self.tile_notes.first_use else { return Ok(()) };
-        let native = self.native_spans.first().map(|span| Diagnostic::error(*span, "a kernel that uses tiles cannot have native code"));
+        let native = self
+            .native_spans
+            .first()
+            .map(|span| Diagnostic::error(*span, "a kernel that uses tiles cannot have native code"));
         if let Some(error) = self.tile_notes.threads.take().or(native) {
             let why = "the compiler decides what each thread does; the block's position is `block_idx_x`";
             return Err(error.label(first_use, "it uses a tile here").note(why).into());

@@ -27,7 +27,9 @@ fn number(value: u32) -> Expr {
 
 fn format_of(element: &Staged, width: &str) -> String {
     match element {
-        Staged::Tuple(parts) => format!("({})", parts.iter().map(|part| format_of(part, "")).collect::<Vec<_>>().join(", ")),
+        Staged::Tuple(parts) => {
+            format!("({})", parts.iter().map(|part| format_of(part, "")).collect::<Vec<_>>().join(", "))
+        }
         Staged::Scalar(value) if value.ty.is_float() => format!("%{width}g"),
         _ => format!("%{width}d"),
     }

@@ -45,7 +45,12 @@ impl Lowering<'_> {
     }
 
     /// Makes two branches leave their tiles in the same mutables, and gives the first one's value with those.
-    pub(in crate::lower) fn join_tiles(&mut self, [yes, no]: [&Staged; 2], arms: [&mut Block; 2], span: Span) -> Lowered<Staged> {
+    pub(in crate::lower) fn join_tiles(
+        &mut self,
+        [yes, no]: [&Staged; 2],
+        arms: [&mut Block; 2],
+        span: Span,
+    ) -> Lowered<Staged> {
         let mut results = vec![];
         let [then, otherwise] = arms;
         for pair in yes.tiles().into_iter().zip(no.tiles()) {
@@ -54,7 +59,8 @@ impl Lowering<'_> {
                 let message = format!("these branches give tiles of {} and {}", crossed(first.sides), crossed(second));
                 return Err(self.misfit(Diagnostic::error(span, message)));
             }
-            let (out, site) = (self.kernel.declare_tile(UNNAMED, first.ty, second, true), self.site(Failure::Tiles, span));
+            let (out, site) =
+                (self.kernel.declare_tile(UNNAMED, first.ty, second, true), self.site(Failure::Tiles, span));
             then.push(Stmt::Tile(site, Box::new(TileOp::Copy { out, from: pair.0 })));
             otherwise.push(Stmt::Tile(site, Box::new(TileOp::Copy { out, from: pair.1 })));
             results.push(Staged::Tile(out));

@@ -20,7 +20,13 @@ fn stands_upright(origin: &Staged, [rows, _]: Sides) -> bool {
 }
 
 impl Lowering<'_> {
-    pub(super) fn load_tile(&mut self, target: &Target, origin: &Staged, sides: Sides, pad: Option<Staged>) -> Lowered<Staged> {
+    pub(super) fn load_tile(
+        &mut self,
+        target: &Target,
+        origin: &Staged,
+        sides: Sides,
+        pad: Option<Staged>,
+    ) -> Lowered<Staged> {
         if stands_upright(origin, sides) && sides[1] == 1 {
             let lying = self.load_tile(target, origin, [1, sides[0]], pad)?;
             return Ok(self.transposed(&lying, target.span));
@@ -55,7 +61,8 @@ impl Lowering<'_> {
         if matches!(origin, Staged::Tuple(parts) if parts.len() != indices.len() || parts.is_empty()) {
             return self.refuse(Diagnostic::error(target.span, "a tile's origin is an index, or a tuple of indices"));
         } else if stands_upright(origin, sides) {
-            let error = Diagnostic::error(target.span, format!("a tile of {} needs a row and a column", crossed(sides)));
+            let error =
+                Diagnostic::error(target.span, format!("a tile of {} needs a row and a column", crossed(sides)));
             return Err(self.misfit(error.note("with one index, a tile has one row or one column")));
         }
         let count = indices.len();
@@ -87,7 +94,8 @@ impl Lowering<'_> {
                 self.check_index(&index, &bound, failure, target.span);
             }
             let outer = Expr::op(Op::Mul, [window.matrix, bound.clone()]);
-            window.matrix = if position == 0 { index.convert(ty) } else { Expr::op(Op::Add, [outer, index.convert(ty)]) };
+            window.matrix =
+                if position == 0 { index.convert(ty) } else { Expr::op(Op::Add, [outer, index.convert(ty)]) };
             window.matrices = Expr::op(Op::Mul, [window.matrices, bound]);
         }
         self.note_stride(view, &window.sizes[1]);

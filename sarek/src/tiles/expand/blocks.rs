@@ -61,7 +61,8 @@ impl Expander<'_> {
         self.emit(Stmt::Hardened(Hardened::Vote { any, wish: is_skipped, whole_block: true }));
         self.emit(Stmt::when(self.kernel.read(any), vec![Stmt::Return]));
 
-        let set_registers = |count, is_more| trades_registers.then(|| Stmt::Ptx(Ptx::SetRegisters { count, is_more }, vec![]));
+        let set_registers =
+            |count, is_more| trades_registers.then(|| Stmt::Ptx(Ptx::SetRegisters { count, is_more }, vec![]));
         let then = self.nested(|this| {
             this.out.extend(set_registers(PRODUCER_REGISTERS, false));
             this.when(is(this.thread.clone(), threads), |this| {
@@ -73,7 +74,8 @@ impl Expander<'_> {
             this.out.extend(set_registers(CONSUMER_REGISTERS, true));
             this.consume(None);
         });
-        let (own, first_producer) = if threads >= 128 { (self.group.clone(), threads / 128) } else { (self.thread.clone(), threads) };
+        let (own, first_producer) =
+            if threads >= 128 { (self.group.clone(), threads / 128) } else { (self.thread.clone(), threads) };
         self.emit(Stmt::If { condition: Expr::op(Op::Ge, [own, int(first_producer)]), then, otherwise });
     }
 
@@ -88,7 +90,8 @@ impl Expander<'_> {
             this.each_block(Role::Consumer, |this, body| {
                 // The first loads do no harm in a launch that skips itself, and so need not wait for the answer.
                 let is_harmless = |stmt: &&Stmt| {
-                    let is_plain_load = matches!(stmt.tile_op(), Some(TileOp::Load { window, .. }) if window.matrix.is_integer(0));
+                    let is_plain_load =
+                        matches!(stmt.tile_op(), Some(TileOp::Load { window, .. }) if window.matrix.is_integer(0));
                     (is_plain_load || matches!(stmt, Stmt::Let(..))) && !stmt.exprs().iter().any(|expr| expr.loads())
                 };
                 let harmless = if is_skipped.is_some() { body.iter().take_while(is_harmless).count() } else { 0 };
@@ -133,8 +136,18 @@ impl Expander<'_> {
                 });
                 let blocks = self.grid.iter().fold(int(1), |all, size| Expr::proved(Op::Mul, all, size.clone()));
                 let last = Expr::proved(Op::Sub, blocks, int(1));
-                let [first, last, step] = [own, last, Expr::position(Position::GridSize, 0)].map(|bound| bound.convert(I64));
-                self.emit(Stmt::For(For { counter, first, last, step, downward: false, most_trips: None, unroll: None, body }));
+                let [first, last, step] =
+                    [own, last, Expr::position(Position::GridSize, 0)].map(|bound| bound.convert(I64));
+                self.emit(Stmt::For(For {
+                    counter,
+                    first,
+                    last,
+                    step,
+                    downward: false,
+                    most_trips: None,
+                    unroll: None,
+                    body,
+                }));
             }
         }
     }
@@ -148,7 +161,8 @@ impl Expander<'_> {
             (Order::Rows, place) => place,
             (Order::RowsBackward, [y, x]) => [y, Expr::proved(Op::Sub, Expr::proved(Op::Sub, across, int(1)), x)],
             (Order::Bands, _) => {
-                let height = self.named("band_height", lesser(int(super::super::knob("BAND", ROWS_IN_A_BAND)), down.clone()));
+                let height =
+                    self.named("band_height", lesser(int(super::super::knob("BAND", ROWS_IN_A_BAND)), down.clone()));
                 let [band, in_band] = divided(&in_plane, &Expr::proved(Op::Mul, height.clone(), across));
                 let top = self.named("band_top", Expr::proved(Op::Mul, band, height.clone()));
                 let own_height = self.named("own_height", lesser(height, Expr::proved(Op::Sub, down, top.clone())));
@@ -164,7 +178,9 @@ impl Expander<'_> {
             ExprKind::Position(Position::GridSize, axis) => *part = grid[axis].clone(),
             _ => {}
         };
-        each_statement_mut(&mut body, &mut |stmt| stmt.exprs_mut().into_iter().for_each(|expr| expr.each_mut(&mut replace)));
+        each_statement_mut(&mut body, &mut |stmt| {
+            stmt.exprs_mut().into_iter().for_each(|expr| expr.each_mut(&mut replace))
+        });
         body
     }
 }

@@ -69,7 +69,9 @@ impl Expander<'_> {
 
     pub(super) fn ptx(&mut self, instruction: Ptx, operands: impl Into<Vec<Piece>>) {
         use Ptx::*;
-        if let Matrices { .. } | WarpProduct { .. } | GroupProduct { .. } | CopyAsync(_) | BulkLoad(_) | BulkStore(_) = instruction {
+        if let Matrices { .. } | WarpProduct { .. } | GroupProduct { .. } | CopyAsync(_) | BulkLoad(_) | BulkStore(_) =
+            instruction
+        {
             self.note(instruction.name());
         }
         self.emit(Stmt::Ptx(instruction, operands.into()));

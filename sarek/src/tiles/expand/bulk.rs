@@ -76,13 +76,16 @@ impl<'a> Expander<'a> {
 
     pub(super) fn make_cursors(&mut self) {
         let rings = self.plan.memory.rings.iter();
-        self.cursors = rings.map(|_| Cursor { slot: self.mutable("slot", int(0)), phase: self.mutable("phase", int(0)) }).collect();
+        self.cursors = rings
+            .map(|_| Cursor { slot: self.mutable("slot", int(0)), phase: self.mutable("phase", int(0)) })
+            .collect();
     }
 
     /// Gives the slot that the cursor was at, and its phase.
     pub(super) fn advance(&mut self, ring: usize) -> [Expr; 2] {
         let (Cursor { slot, phase }, slots) = (self.cursors[ring], self.plan.memory.rings[ring].slots);
-        let [old_slot, old_phase] = [(slot, "current"), (phase, "parity")].map(|(own, name)| self.named(name, self.kernel.read(own)));
+        let [old_slot, old_phase] =
+            [(slot, "current"), (phase, "parity")].map(|(own, name)| self.named(name, self.kernel.read(own)));
         let wraps = is(old_slot.clone(), slots - 1);
         self.emit(Stmt::Assign(slot, Expr::op(Op::Select, [wraps.clone(), int(0), add(old_slot.clone(), int(1))])));
         self.emit(Stmt::Assign(phase, xor(old_phase.clone(), wraps.convert(ScalarType::I32))));
@@ -117,7 +120,9 @@ impl<'a> Expander<'a> {
         let plan = self.plan;
         plan.survey.steps.iter().filter(|step| plan.survey.reads(step.op, tile)).any(|step| match step.op {
             TileOp::Transpose { .. } => false,
-            TileOp::Product(product) if product.add.is_none_or(|add| !plan.is_in_shared(add)) => !self.is_by_groups(step.site),
+            TileOp::Product(product) if product.add.is_none_or(|add| !plan.is_in_shared(add)) => {
+                !self.is_by_groups(step.site)
+            }
             _ => true,
         })
     }
@@ -126,7 +131,8 @@ impl<'a> Expander<'a> {
     pub(super) fn produce(&mut self, block: &[Stmt]) -> u32 {
         let mut work = 1;
         for stmt in block.iter().filter(|stmt| !self.plan.scalars.is_opaque(stmt)) {
-            let is_fed = |op: &&TileOp| op.outs().first().and_then(|tile| self.plan.feeds.get(tile)) == Some(&Feed::Bulk);
+            let is_fed =
+                |op: &&TileOp| op.outs().first().and_then(|tile| self.plan.feeds.get(tile)) == Some(&Feed::Bulk);
             let has_loads = tile_ops(from_ref(stmt)).iter().any(is_fed);
             match stmt {
                 Stmt::Tile(site, op) if let (TileOp::Load { out, window, .. }, true) = (&**op, has_loads) => {
@@ -158,10 +164,16 @@ impl<'a> Expander<'a> {
         let [full, empty] = [Signal::Full, Signal::Empty].map(|signal| self.signal(ring, signal, slot.clone()));
         let mut is_empty = Expr::bool(false);
         let header = self.nested(|this| {
-            is_empty = this.ptx_giving(Expr::bool(false), Ptx::Test { is_patient: true }, [empty, value(xor(phase.clone(), int(1)))]);
+            is_empty = this.ptx_giving(
+                Expr::bool(false),
+                Ptx::Test { is_patient: true },
+                [empty, value(xor(phase.clone(), int(1)))],
+            );
         });
         let Cursor { slot: own_slot, phase: own_phase } = self.cursors[number];
-        let body = self.nested(|this| this.leave_if_quitting(vec![Stmt::Assign(own_slot, slot.clone()), Stmt::Assign(own_phase, phase)]));
+        let body = self.nested(|this| {
+            this.leave_if_quitting(vec![Stmt::Assign(own_slot, slot.clone()), Stmt::Assign(own_phase, phase)])
+        });
         self.emit(Stmt::repeat(header, is_empty.negated(), body));
 
         let (own, view) = (&self.plan.source[tile], self.view_in_ring(tile, slot));
@@ -169,9 +181,13 @@ impl<'a> Expander<'a> {
         let width = view.panels.expect("a ring holds panels").row_bytes() / own.ty.bytes() as u32;
         let piece = [own.sides[ROW].min(MOST_PIECE_ROWS), width];
         let map = self.tensor_map(window, own.ty, piece);
-        let further: Vec<_> = [ROW, COLUMN].into_iter().flat_map(|axis| bits(axis, piece[axis].ilog2()..own.sides[axis].ilog2())).collect();
+        let further: Vec<_> = [ROW, COLUMN]
+            .into_iter()
+            .flat_map(|axis| bits(axis, piece[axis].ilog2()..own.sides[axis].ilog2()))
+            .collect();
         self.each(1 << further.len(), |this, number| {
-            let image = |of: &dyn Fn(Bit) -> u32| spread(&number, &further.iter().map(|bit| of(*bit)).collect::<Vec<_>>());
+            let image =
+                |of: &dyn Fn(Bit) -> u32| spread(&number, &further.iter().map(|bit| of(*bit)).collect::<Vec<_>>());
             let to = this.shared_place(own.ty, add(view.start.clone(), image(&|bit| view.address(bit))));
             let corner = corner(window, [ROW, COLUMN].map(|axis| image(&|bit| bit.along(axis))));
             this.ptx(Ptx::BulkLoad(map), [vec![pointer(to), full], corner].concat());
@@ -223,32 +239,41 @@ impl<'a> Expander<'a> {
         let in_piece = self.new_registers("piece", held.ty, layout.within(piece));
         // The warps that hold other pieces are not spare, though this layout does not tell them apart.
         let in_piece = Held { layout: Layout { threads: layout.threads.clone(), ..in_piece.layout }, ..in_piece };
-        let further: Vec<_> = layout.registers.iter().copied().filter(|bit| !in_piece.layout.registers.contains(bit)).collect();
+        let further: Vec<_> =
+            layout.registers.iter().copied().filter(|bit| !in_piece.layout.registers.contains(bit)).collect();
         let warp = shifted_down(self.thread.clone(), LANE_BITS as u32);
         let warps: Vec<_> = layout.threads[LANE_BITS..].to_vec();
         let is_leader = is(self.lane(), 0).and(self.is_owner(layout));
 
         for number in 0..1 << further.len() {
             let first = held.register(&int(number), &further);
-            self.set_each(&in_piece, |_, own| held.at(add(first, held.register(own, &in_piece.layout.registers))).load(held.ty));
+            self.set_each(&in_piece, |_, own| {
+                held.at(add(first, held.register(own, &in_piece.layout.registers))).load(held.ty)
+            });
             if number == 0 || number >= memory.pieces {
                 let pending = if number == 0 { 0 } else { memory.pieces - 1 };
                 self.ptx(Ptx::BulkWait { pending, is_for_reads: true }, []);
                 self.ptx(Ptx::SyncWarp, []);
             }
             let slot = add(times(warp.clone(), memory.pieces), int(number % memory.pieces));
-            let start = self.named("piece", add(int(memory.pieces_start / element_bytes), times(slot, PIECE_BYTES / element_bytes)));
+            let start = self.named(
+                "piece",
+                add(int(memory.pieces_start / element_bytes), times(slot, PIECE_BYTES / element_bytes)),
+            );
             let view = View::of_panels(held.ty, start.clone(), Panels { sides: piece, element_bytes, along: COLUMN });
             self.transfer(&view, &in_piece, Direction::Write, Part::whole());
             self.ptx(Ptx::ProxyFence { is_global: false }, []);
             self.ptx(Ptx::SyncWarp, []);
 
             let offsets = [ROW, COLUMN].map(|axis| {
-                let of_warp = spread(&warp, &warps.iter().map(|bit| bit.map_or(0, |bit| bit.along(axis))).collect::<Vec<_>>());
+                let of_warp =
+                    spread(&warp, &warps.iter().map(|bit| bit.map_or(0, |bit| bit.along(axis))).collect::<Vec<_>>());
                 add(of_warp, spread(&int(number), &further.iter().map(|bit| bit.along(axis)).collect::<Vec<_>>()))
             });
             let from = pointer(self.shared_place(held.ty, start));
-            self.when(is_leader.clone(), |this| this.ptx(Ptx::BulkStore(map), [vec![from], corner(window, offsets)].concat()));
+            self.when(is_leader.clone(), |this| {
+                this.ptx(Ptx::BulkStore(map), [vec![from], corner(window, offsets)].concat())
+            });
         }
     }
 }

@@ -80,7 +80,8 @@ impl Expander<'_> {
         {
             self.order(Access::Read);
             let load = expr.clone();
-            *expr = self.broadcast(load.ty, self.is_first_thread(), |this, mailbox| this.emit(Stmt::Store(mailbox, load)));
+            *expr =
+                self.broadcast(load.ty, self.is_first_thread(), |this, mailbox| this.emit(Stmt::Store(mailbox, load)));
         }
     }
 
@@ -88,7 +89,8 @@ impl Expander<'_> {
         let (mut most, is_changing) = (Access::None, |buffer| is_changing(&self.kernel, buffer));
         each_statement(from_ref(stmt), &mut |own| {
             let mut loads = |part: &Expr| matches!(&part.kind, ExprKind::Load(place) if is_changing(place.buffer));
-            let has_window = own.tile_op().and_then(TileOp::window).is_some_and(|window| is_changing(window.start.buffer));
+            let has_window =
+                own.tile_op().and_then(TileOp::window).is_some_and(|window| is_changing(window.start.buffer));
             if own.targets().iter().any(|place| is_changing(place.buffer)) {
                 most = Access::Write;
             } else if has_window || own.exprs().iter().any(|expr| expr.any(&mut loads)) {

@@ -6,10 +6,10 @@ use super::super::layout::{COLUMN, Layout, ROW};
 use super::Expander;
 use super::builder::pointer;
 use super::registers::Held;
+use crate::ScalarType;
 use crate::ir::tiles::TileOp;
 use crate::ir::{Block, Expr, ExprKind, Place, Ptx, Stmt, TileId, Unroll, VarId, each_statement};
 use crate::scalar::Op;
-use crate::ScalarType;
 
 /// In parts of expressions. Past this, unrolling would cost more in compiling than it could gain.
 const MOST_UNROLLED_SIZE: u32 = 20_000;
@@ -31,7 +31,9 @@ fn leave_unrounded(body: &mut Block, number: usize) -> bool {
         _ => None,
     });
     let unrounded = body.iter().find_map(|stmt| match stmt {
-        Stmt::Let(own, Expr { kind: ExprKind::Op { op: Op::Convert(_), operands, .. }, .. }) if Some(*own) == result => {
+        Stmt::Let(own, Expr { kind: ExprKind::Op { op: Op::Convert(_), operands, .. }, .. })
+            if Some(*own) == result =>
+        {
             Some(operands[0].clone()).filter(|operand| operand.ty == ScalarType::F32)
         }
         _ => None,
@@ -53,7 +55,8 @@ fn leave_unrounded(body: &mut Block, number: usize) -> bool {
 impl Expander<'_> {
     pub(super) fn map(&mut self, outs: &[TileId], ins: &[TileId], body: &Block) -> u32 {
         let (layout, mut body) = (&self.plan.layouts[&outs[0]], body.clone());
-        let is_unrolled = self.plan.thread_bits == 0 || size_of(&body).saturating_mul(layout.count()) <= MOST_UNROLLED_SIZE;
+        let is_unrolled =
+            self.plan.thread_bits == 0 || size_of(&body).saturating_mul(layout.count()) <= MOST_UNROLLED_SIZE;
         let mut arguments: Vec<_> = ins.iter().map(|tile| self.held(*tile, layout)).collect();
         // A loop that is not unrolled keeps its arrays in memory, so it works on copies.
         for argument in arguments.iter_mut().filter(|_| !is_unrolled) {
@@ -108,7 +111,9 @@ impl Expander<'_> {
         self.counting(count, unroll, |this, number| {
             let (arguments, coordinates, places) = bind(this, &number);
             let arguments: Vec<_> = arguments.into_iter().map(|own| this.named("argument", own)).collect();
-            let code = this.kernel.instantiate(body, &arguments, &coordinates, |at, value| Stmt::Store(places[at].clone(), value));
+            let code = this
+                .kernel
+                .instantiate(body, &arguments, &coordinates, |at, value| Stmt::Store(places[at].clone(), value));
             work = this.emit_for_element(code, &places, report);
         });
         self.send_report(report);
@@ -117,14 +122,16 @@ impl Expander<'_> {
 
     pub(super) fn element(&mut self, out: VarId, tile: TileId, at: &[Expr; 2]) {
         let sides = self.plan.source[tile].sides;
-        let layout = self.plan.layouts.get(&tile).cloned().unwrap_or_else(|| Layout::blocked(sides, self.plan.thread_bits, 0));
+        let layout =
+            self.plan.layouts.get(&tile).cloned().unwrap_or_else(|| Layout::blocked(sides, self.plan.thread_bits, 0));
         let held = self.held(tile, &layout);
         if sides == [1, 1] && (self.agreed.contains(&tile) || self.plan.thread_bits == 0) {
             return self.emit(Stmt::Let(out, held.at(int(0)).load(held.ty)));
         }
         let value = self.broadcast(held.ty, self.is_owner(&layout), |this, mailbox| {
             this.each(layout.count(), |this, register| {
-                let [row, column] = [ROW, COLUMN].map(|axis| Expr::op(Op::Eq, [this.coordinate(&layout, &register, axis), at[axis].clone()]));
+                let [row, column] = [ROW, COLUMN]
+                    .map(|axis| Expr::op(Op::Eq, [this.coordinate(&layout, &register, axis), at[axis].clone()]));
                 this.emit(Stmt::when(row.and(column), vec![Stmt::Store(mailbox, held.at(register).load(held.ty))]));
             });
         });

@@ -39,7 +39,11 @@ impl Expander<'_> {
 
     /// Makes values in this layout, by the fold's function of what `operands` gives for each register.
     fn combine(&mut self, fold: &Fold, layout: &Layout, operands: impl FnOnce(&Expr) -> [Vec<Expr>; 2]) -> Values {
-        let results: Values = fold.ins.iter().map(|tile| self.new_registers("folded", self.plan.source[*tile].ty, layout.clone())).collect();
+        let results: Values = fold
+            .ins
+            .iter()
+            .map(|tile| self.new_registers("folded", self.plan.source[*tile].ty, layout.clone()))
+            .collect();
         self.for_elements(&fold.body, layout.count(), self.unrolling(), |_, number| {
             (operands(number).concat(), vec![], results.iter().map(|held| held.at(number.clone())).collect())
         });
@@ -51,7 +55,13 @@ impl Expander<'_> {
         let mut is_agreed = false;
         loop {
             let layout = values[0].layout.clone();
-            let in_threads = || layout.threads.iter().enumerate().filter_map(|(at, bit)| Some((at, bit.filter(|bit| bit.axis == axis)?)));
+            let in_threads = || {
+                layout
+                    .threads
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, bit)| Some((at, bit.filter(|bit| bit.axis == axis)?)))
+            };
             if let Some(bit) = layout.registers.iter().copied().filter(|bit| bit.axis == axis).min() {
                 let rest = layout.keeping(|own| own != bit);
                 values = self.combine(fold, &rest, |number| halves(&values, bit, number, &rest));
@@ -61,7 +71,8 @@ impl Expander<'_> {
                     [lower, upper] = [self.chosen(at, &upper, &lower), self.chosen(at, &lower, &upper)];
                 }
                 let rest = layout.keeping(|own| own != bit);
-                (values, is_agreed) = (self.combine(fold, &rest, |number| [&lower, &upper].map(|own| read(own, number, &rest))), false);
+                (values, is_agreed) =
+                    (self.combine(fold, &rest, |number| [&lower, &upper].map(|own| read(own, number, &rest))), false);
             } else if in_threads().next().is_some() {
                 let count = MOST_GATHERED_BITS.saturating_sub(layout.registers.len()).clamp(1, 4);
                 let bits: Vec<_> = in_threads().take(count).map(|(_, bit)| bit).collect();
@@ -69,7 +80,10 @@ impl Expander<'_> {
             } else if fold.start.is_empty() {
                 return (values, is_agreed);
             } else {
-                return (self.combine(fold, &layout, |number| [fold.start.clone(), read(&values, number, &layout)]), is_agreed);
+                return (
+                    self.combine(fold, &layout, |number| [fold.start.clone(), read(&values, number, &layout)]),
+                    is_agreed,
+                );
             }
         }
     }
@@ -104,7 +118,9 @@ impl Expander<'_> {
     fn selected(&mut self, condition: &Expr, yes: &Values, no: &Values) -> Values {
         let select = |(yes, no): (&Held, &Held)| {
             let (result, order) = (self.new_registers("chosen", yes.ty, yes.layout.clone()), &yes.layout.registers);
-            self.set_each(&result, |_, number| Expr::op(Op::Select, [condition.clone(), yes.read(number, order), no.read(number, order)]));
+            self.set_each(&result, |_, number| {
+                Expr::op(Op::Select, [condition.clone(), yes.read(number, order), no.read(number, order)])
+            });
             result
         };
         yes.iter().zip(no).map(select).collect()
@@ -120,18 +136,23 @@ impl Expander<'_> {
     /// Each thread scans its own run of a row. The threads then find what comes before their runs, and add that in.
     fn scan(&mut self, fold: &Fold, values: Values) -> Values {
         let layout = values[0].layout.clone();
-        let (run, rows) = (1 << layout.run(), layout.keeping(|bit| bit.axis != COLUMN || !layout.registers.contains(&bit)));
+        let (run, rows) =
+            (1 << layout.run(), layout.keeping(|bit| bit.axis != COLUMN || !layout.registers.contains(&bit)));
         let scanned = if run > 1 { self.scan_runs(fold, &values, run) } else { values };
         let last = |held: &Held| {
             let total = self.new_registers("run_total", held.ty, rows.clone());
-            self.set_each(&total, |_, number| held.at(add(held.register(number, &rows.registers), int(run - 1))).load(held.ty));
+            self.set_each(&total, |_, number| {
+                held.at(add(held.register(number, &rows.registers), int(run - 1))).load(held.ty)
+            });
             total
         };
         let mut total: Values = scanned.iter().map(last).collect();
 
         // `before` means something only once a bit of the thread's place in its row has been found set.
         let (mut before, mut seen) = (total.clone(), 0);
-        for (at, bit) in layout.threads.iter().enumerate().filter_map(|(at, bit)| Some((at, bit.filter(|bit| bit.axis == COLUMN)?))) {
+        for (at, bit) in
+            layout.threads.iter().enumerate().filter_map(|(at, bit)| Some((at, bit.filter(|bit| bit.axis == COLUMN)?)))
+        {
             let [lower, upper] = self.pair(&total, at, bit);
             let longer = self.combine(fold, &rows, |number| [&lower, &before].map(|own| read(own, number, &rows)));
             let longer = self.selected(&is(masked(self.thread.clone(), seen), 0), &lower, &longer);

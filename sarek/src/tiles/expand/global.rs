@@ -27,16 +27,27 @@ struct Visit {
 impl Expander<'_> {
     /// The logarithm of the most elements that one access may cover.
     fn widest_run(&self, window: &Window, ty: ScalarType) -> u32 {
-        if self.plan.target.is_cuda() { (self.plan.scalars.access_bytes(window) / ty.bytes() as u32).ilog2() } else { 0 }
+        if self.plan.target.is_cuda() {
+            (self.plan.scalars.access_bytes(window) / ty.bytes() as u32).ilog2()
+        } else {
+            0
+        }
     }
 
     /// Gives `own`, unless a warp would then touch memory in pieces of fewer bytes than `least`.
-    fn layout_for_memory(&self, own: Option<&Layout>, (sides, ty): (Sides, ScalarType), widest: u32, least: u32) -> Layout {
+    fn layout_for_memory(
+        &self,
+        own: Option<&Layout>,
+        (sides, ty): (Sides, ScalarType),
+        widest: u32,
+        least: u32,
+    ) -> Layout {
         let is_coalesced = |layout: &&Layout| {
             // In OpenCL the device's compiler or its cache must merge a thread's run.
             let run = if self.plan.target.is_cuda() { layout.run().min(widest) } else { layout.run() };
             let run = &layout.registers[..run as usize];
-            let together = bits_of(sides, COLUMN).take_while(|bit| run.contains(bit) || layout.lanes().contains(&Some(*bit)));
+            let together =
+                bits_of(sides, COLUMN).take_while(|bit| run.contains(bit) || layout.lanes().contains(&Some(*bit)));
             let together = 1 << together.count();
             self.plan.thread_bits == 0 || together == sides[COLUMN] || together * ty.bytes() as u32 >= least
         };
@@ -65,7 +76,8 @@ impl Expander<'_> {
         let first = self.named("first", plus(&window.start.index, plus(&column, row_start)));
 
         move |register| {
-            let [down, across] = [ROW, COLUMN].map(|axis| of_register(layout, &register, |bit| bit.along(axis)).convert(ty));
+            let [down, across] =
+                [ROW, COLUMN].map(|axis| of_register(layout, &register, |bit| bit.along(axis)).convert(ty));
             let is_inside = Expr::op(Op::Below, [plus(&row, down.clone()), rows.clone()])
                 .and(Expr::op(Op::Below, [plus(&column, across.clone()), columns.clone()]));
             // What is inside has an index that does not wrap, so the last step may be made in the width of an address.
@@ -89,7 +101,12 @@ impl Expander<'_> {
 
     pub(super) fn load_to_registers(&mut self, tile: TileId, window: &Window, pad: &Expr) {
         let (home, sides) = (self.home(tile), self.plan.source[tile].sides);
-        let layout = self.layout_for_memory(Some(&home.layout), (sides, home.ty), self.widest_run(window, home.ty), ACCESS_BYTES);
+        let layout = self.layout_for_memory(
+            Some(&home.layout),
+            (sides, home.ty),
+            self.widest_run(window, home.ty),
+            ACCESS_BYTES,
+        );
         let loaded = if layout == home.layout { home.clone() } else { self.new_registers("loaded", home.ty, layout) };
         self.read_vector(window, &loaded, pad);
         self.convert(&loaded, &home);
@@ -137,7 +154,8 @@ impl Expander<'_> {
             return self.store_in_bulk(window, &held, piece);
         }
         // TMA cannot store from a negative origin.
-        let [row, column] = window.origin.clone().map(|place| Expr::op(Op::Ge, [place.clone(), Scalar::zero(place.ty).into()]));
+        let [row, column] =
+            window.origin.clone().map(|place| Expr::op(Op::Ge, [place.clone(), Scalar::zero(place.ty).into()]));
         let then = self.nested(|this| this.store_in_bulk(window, &held, piece));
         let otherwise = self.nested(|this| this.write_vector(window, &held, false));
         self.emit(Stmt::If { condition: row.and(column), then, otherwise });
@@ -162,7 +180,12 @@ impl Expander<'_> {
                 this.when(is_inside, |this| match run {
                     0 if adds => {
                         let old = this.kernel.declare("old", held.ty, false);
-                        this.emit(Stmt::Atomic { old, operation: Atomic::Add, place, operands: vec![own.load(held.ty)] });
+                        this.emit(Stmt::Atomic {
+                            old,
+                            operation: Atomic::Add,
+                            place,
+                            operands: vec![own.load(held.ty)],
+                        });
                     }
                     0 => this.emit(Stmt::Store(place, own.load(held.ty))),
                     _ => this.ptx(Ptx::Move((held.ty.bytes() as u32) << run), [pointer(place), pointer(own)]),

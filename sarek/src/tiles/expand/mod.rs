@@ -148,7 +148,9 @@ impl Expander<'_> {
             TileOp::Map { outs, ins, body, .. } => return self.map(outs, ins, body),
             TileOp::Fold(fold) => return self.fold(fold),
             TileOp::Element { out, tile, at } => self.element(*out, *tile, at),
-            TileOp::Argument(..) | TileOp::Coordinate { .. } | TileOp::Result(..) => unreachable!("it is outside a body"),
+            TileOp::Argument(..) | TileOp::Coordinate { .. } | TileOp::Result(..) => {
+                unreachable!("it is outside a body")
+            }
         }
         1
     }

@@ -50,8 +50,14 @@ impl Expander<'_> {
         // After a barrier, `mma.sync` would wait for its first operands. So it keeps the last step of the trip before.
         for (site, Product { left, right, .. }) in &in_place {
             let (arrangement, feeds) = (&plan.products[site], [*left, *right].map(feed_here));
-            if matches!(arrangement.method, Method::Warp { .. }) && !feeds.contains(&None) && feeds.contains(&Some(Some(Feed::Prefetched))) {
-                let operands = arrangement.operands.clone().map(|layout| self.new_registers("carried", plan.source[*left].ty, layout));
+            if matches!(arrangement.method, Method::Warp { .. })
+                && !feeds.contains(&None)
+                && feeds.contains(&Some(Some(Feed::Prefetched)))
+            {
+                let operands = arrangement
+                    .operands
+                    .clone()
+                    .map(|layout| self.new_registers("carried", plan.source[*left].ty, layout));
                 operands.iter().for_each(|held| self.set_each(held, |_, _| Scalar::zero(held.ty).into()));
                 self.carried.insert(*site, operands);
             }
@@ -59,7 +65,10 @@ impl Expander<'_> {
 
         let loads: Vec<_> = the_loop.body.iter().filter_map(|own| self.bulk_load(own)).collect();
         let can_run_on = |(site, own): &(SiteId, Product)| {
-            self.is_by_groups(*site) && [own.left, own.right].into_iter().all(|tile| matches!(feed_here(tile), Some(None | Some(Feed::Bulk))))
+            self.is_by_groups(*site)
+                && [own.left, own.right]
+                    .into_iter()
+                    .all(|tile| matches!(feed_here(tile), Some(None | Some(Feed::Bulk))))
         };
         let products = all.iter().filter(|op| matches!(op, TileOp::Product(_))).count();
         let leaves_groups_running = products > 0
@@ -71,7 +80,10 @@ impl Expander<'_> {
             self.hidden.insert(*site, first);
             self.ptx(Ptx::Hide { first, count: total.layout.count(), is_back: false }, [pointer(total.at(int(0)))]);
         }
-        let held = loads.into_iter().filter(|_| leaves_groups_running).map(|tile| (tile, self.mutable("held", Expr::integer(I32, -1))));
+        let held = loads
+            .into_iter()
+            .filter(|_| leaves_groups_running)
+            .map(|tile| (tile, self.mutable("held", Expr::integer(I32, -1))));
         Overlap { held: held.collect(), in_place, leaves_groups_running }
     }
 
@@ -79,7 +91,10 @@ impl Expander<'_> {
         if overlap.leaves_groups_running {
             self.ptx(Ptx::GroupWait(overlap.in_place.len() as u32), []);
             self.release_held(overlap);
-            overlap.held.iter().for_each(|(tile, variable)| self.emit(Stmt::Assign(*variable, self.slots[tile].clone())));
+            overlap
+                .held
+                .iter()
+                .for_each(|(tile, variable)| self.emit(Stmt::Assign(*variable, self.slots[tile].clone())));
         }
     }
 

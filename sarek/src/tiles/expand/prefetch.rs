@@ -14,7 +14,12 @@ impl Expander<'_> {
             Stmt::Tile(site, op) if let TileOp::Load { out, window, .. } = &**op => Some((*site, *out, window)),
             _ => None,
         };
-        the_loop.body.iter().filter_map(load).filter(|(_, tile, _)| self.plan.feeds.get(tile) == Some(&Feed::Prefetched)).collect()
+        the_loop
+            .body
+            .iter()
+            .filter_map(load)
+            .filter(|(_, tile, _)| self.plan.feeds.get(tile) == Some(&Feed::Prefetched))
+            .collect()
     }
 
     fn stages_of(&self, the_loop: &For) -> Option<u32> {
@@ -44,7 +49,8 @@ impl Expander<'_> {
         let mut freed = vec![];
         for (_, tile, _) in self.prefetched(the_loop) {
             let slot = self.kernel.read(self.cursors[self.ring_of(tile).0].slot);
-            let before = Expr::op(Op::Select, [is(slot.clone(), 0), int(stages - 1), Expr::proved(Op::Sub, slot, int(1))]);
+            let before =
+                Expr::op(Op::Select, [is(slot.clone(), 0), int(stages - 1), Expr::proved(Op::Sub, slot, int(1))]);
             freed.push(self.named("freed", before));
         }
         self.fetch = self.nested(|this| {
@@ -107,8 +113,11 @@ impl Expander<'_> {
             ExprKind::Op { proved, .. } => *proved = false,
             _ => {}
         };
-        each_statement_mut(&mut code, &mut |own| own.exprs_mut().into_iter().for_each(|expr| expr.each_mut(&mut for_later)));
-        let places: Vec<_> = code[code.len() - 3..].iter().filter_map(Stmt::declared).map(|own| self.kernel.read(own)).collect();
+        each_statement_mut(&mut code, &mut |own| {
+            own.exprs_mut().into_iter().for_each(|expr| expr.each_mut(&mut for_later))
+        });
+        let places: Vec<_> =
+            code[code.len() - 3..].iter().filter_map(Stmt::declared).map(|own| self.kernel.read(own)).collect();
         self.out.extend(code);
         Window { origin: [places[0].clone(), places[1].clone()], matrix: places[2].clone(), ..window.clone() }
     }

@@ -7,11 +7,11 @@ use super::Expander;
 use super::builder::{pointer, value};
 use super::registers::Held;
 use super::shared::{Direction, Part, View};
+use crate::Scalar;
 use crate::ScalarType::{self, U64};
 use crate::ir::tiles::Product;
 use crate::ir::{Expr, Ptx, SiteId, Stmt, TileId, Unroll, Warp};
 use crate::scalar::{Math, Op};
-use crate::Scalar;
 
 /// The multiply-adds in the body of a loop, beyond which it would not fit a GPU's cache of instructions.
 const MOST_UNROLLED_FMAS: u32 = 2048;
@@ -36,7 +36,8 @@ impl Expander<'_> {
     pub(super) fn product(&mut self, product: &Product) {
         let (arrangement, home) = (&self.plan.products[&self.site], self.home(product.out));
         let is_home = home.layout == arrangement.total;
-        let total = if is_home { home.clone() } else { self.new_registers("total", home.ty, arrangement.total.clone()) };
+        let total =
+            if is_home { home.clone() } else { self.new_registers("total", home.ty, arrangement.total.clone()) };
         match product.add {
             Some(add) => {
                 let start = self.held(add, &total.layout);
@@ -55,9 +56,13 @@ impl Expander<'_> {
             match arrangement.method {
                 Method::Fma => self.by_threads(arrangement, &total, (&sources, firsts), steps),
                 Method::Warp { .. } => self.by_warps(arrangement, &total, (&sources, firsts), steps),
-                Method::Group { columns } => {
-                    self.by_groups(arrangement, &total, (&sources, firsts), steps, (columns, product.add.is_some() || part > 0))
-                }
+                Method::Group { columns } => self.by_groups(
+                    arrangement,
+                    &total,
+                    (&sources, firsts),
+                    steps,
+                    (columns, product.add.is_some() || part > 0),
+                ),
             }
         }
         self.convert(&total, &home);
@@ -66,14 +71,19 @@ impl Expander<'_> {
     /// Also gives the depth of the parts in which operands are staged.
     fn sources(&mut self, arrangement: &Arrangement, tiles: [TileId; 2], whole_depth: u32) -> ([Source; 2], u32) {
         let plan = self.plan;
-        let found = [0, 1].map(|side| match (self.in_shared.get(&tiles[side]), self.in_registers.get(&tiles[side]).cloned()) {
-            (Some(view), _) => Ok(Source::Shared(view.clone())),
-            (None, held) => {
-                let held = held.expect("a tile is in registers or in shared memory");
-                let may_stay = plan.thread_bits == 0 || side == 0 && arrangement.method != Method::Fma;
-                if may_stay && held.layout.threads == arrangement.operands[side].threads { Ok(Source::Registers(held)) } else { Err(held) }
-            }
-        });
+        let found =
+            [0, 1].map(|side| match (self.in_shared.get(&tiles[side]), self.in_registers.get(&tiles[side]).cloned()) {
+                (Some(view), _) => Ok(Source::Shared(view.clone())),
+                (None, held) => {
+                    let held = held.expect("a tile is in registers or in shared memory");
+                    let may_stay = plan.thread_bits == 0 || side == 0 && arrangement.method != Method::Fma;
+                    if may_stay && held.layout.threads == arrangement.operands[side].threads {
+                        Ok(Source::Registers(held))
+                    } else {
+                        Err(held)
+                    }
+                }
+            });
         let element_bytes = plan.source[tiles[0]].ty.bytes() as u32;
         let bytes_of = |side: usize, depth: u32| {
             let bytes = plan.source[tiles[side]].sides[side] * depth * element_bytes;
@@ -149,17 +159,27 @@ impl Expander<'_> {
         (held, int(0))
     }
 
-    fn by_threads(&mut self, arrangement: &Arrangement, total: &Held, (sources, firsts): (&[Source; 2], [u32; 2]), steps: u32) {
+    fn by_threads(
+        &mut self,
+        arrangement: &Arrangement,
+        total: &Held,
+        (sources, firsts): (&[Source; 2], [u32; 2]),
+        steps: u32,
+    ) {
         self.note(if total.ty.is_float() { "fma" } else { "mad" });
         let unrolled = (MOST_UNROLLED_FMAS / (total.layout.count() * arrangement.depth)).clamp(1, steps);
         let unroll = (self.plan.thread_bits > 0).then_some(Unroll::By(unrolled));
         let [rows, columns] = [ROW, COLUMN].map(|axis| total.layout.keeping(|bit| bit.axis == axis).registers);
         self.start_fetch();
         self.counting(steps, unroll, |this, step| {
-            let fragments = [0, 1].map(|side| this.fragment(arrangement, &sources[side], side, add(step.clone(), int(firsts[side]))));
+            let fragments = [0, 1]
+                .map(|side| this.fragment(arrangement, &sources[side], side, add(step.clone(), int(firsts[side]))));
             let operand = |side: usize, within: &Expr, number: &Expr, order: &[Bit]| {
                 let ((held, first), depth) = (&fragments[side], bits(DEPTH_AXES[side], 0..arrangement.depth.ilog2()));
-                let register = add(add(first.clone(), held.register(within, &depth.collect::<Vec<_>>())), held.register(number, order));
+                let register = add(
+                    add(first.clone(), held.register(within, &depth.collect::<Vec<_>>())),
+                    held.register(number, order),
+                );
                 held.at(register).load(held.ty).convert(total.ty)
             };
             this.each(arrangement.depth, |this, within| {
@@ -173,7 +193,13 @@ impl Expander<'_> {
     }
 
     /// Each step's operands are read before the step before is multiplied, so that the tensor cores never wait for them.
-    fn by_warps(&mut self, arrangement: &Arrangement, total: &Held, (sources, firsts): (&[Source; 2], [u32; 2]), steps: u32) {
+    fn by_warps(
+        &mut self,
+        arrangement: &Arrangement,
+        total: &Held,
+        (sources, firsts): (&[Source; 2], [u32; 2]),
+        steps: u32,
+    ) {
         let carried = self.carried.get(&self.site).cloned();
         let mut waiting = carried.clone().map(|operands| operands.map(|held| (held, int(0))));
         for step in 0..steps {
@@ -190,8 +216,16 @@ impl Expander<'_> {
         }
     }
 
-    pub(super) fn warp_step(&mut self, arrangement: &Arrangement, total: &Held, (left, first): (&Held, Expr), right: &Held) {
-        let (Method::Warp { rows }, depth) = (arrangement.method, arrangement.depth) else { unreachable!("it is by warps") };
+    pub(super) fn warp_step(
+        &mut self,
+        arrangement: &Arrangement,
+        total: &Held,
+        (left, first): (&Held, Expr),
+        right: &Held,
+    ) {
+        let (Method::Warp { rows }, depth) = (arrangement.method, arrangement.depth) else {
+            unreachable!("it is by warps")
+        };
         // The elements of each that a thread gives one instruction.
         let (of_total, of_left, of_right) = (rows / 4, rows * depth / 32, depth / 4);
         let (down, across) = (arrangement.operands[0].count() / of_left, arrangement.operands[1].count() / of_right);
@@ -226,7 +260,8 @@ impl Expander<'_> {
             Source::Shared(view) | Source::Staged(_, view) => Some(view),
         });
         let descriptors = [0, 1].map(|side| views[side].map(|view| self.descriptor(view, &total.layout, side)));
-        let is_transposed = [0, 1].map(|side| views[side].and_then(|view| view.panels).is_some_and(|own| own.along == side));
+        let is_transposed =
+            [0, 1].map(|side| views[side].and_then(|view| view.panels).is_some_and(|own| own.along == side));
         let ty = views[1].expect("the right operand is in shared memory").ty;
         let (left_in_registers, hidden) = (views[0].is_none(), self.hidden.get(&self.site).copied());
         let further = &total.layout.registers[(columns / 2).ilog2() as usize..];
@@ -249,14 +284,25 @@ impl Expander<'_> {
                         let bytes = corner.map(|bit| view.address(bit) * 2).sum::<u32>();
                         value(Expr::op(Op::Add, [descriptor, Expr::integer(U64, (bytes / 16).into())]))
                     }
-                    (Source::Registers(held), _) => pointer(held.at(int(corner.map(|bit| held.layout.register_image(bit)).sum()))),
+                    (Source::Registers(held), _) => {
+                        pointer(held.at(int(corner.map(|bit| held.layout.register_image(bit)).sum())))
+                    }
                     _ => unreachable!("an operand in shared memory has a descriptor"),
                 }
             });
             let first = number * columns / 2;
-            let instruction = Ptx::GroupProduct { ty, columns, left_in_registers, is_transposed, hidden: hidden.map(|own| own + first) };
+            let instruction = Ptx::GroupProduct {
+                ty,
+                columns,
+                left_in_registers,
+                is_transposed,
+                hidden: hidden.map(|own| own + first),
+            };
             let own = hidden.is_none().then(|| pointer(total.at(int(first))));
-            self.ptx(instruction, own.into_iter().chain([left, right, value(Expr::bool(adds || step > 0))]).collect::<Vec<_>>());
+            self.ptx(
+                instruction,
+                own.into_iter().chain([left, right, value(Expr::bool(adds || step > 0))]).collect::<Vec<_>>(),
+            );
         }
         self.ptx(Ptx::GroupCommit, []);
         self.start_fetch();
@@ -276,7 +322,10 @@ impl Expander<'_> {
     fn descriptor(&mut self, view: &View, total: &Layout, side: usize) -> Expr {
         let panels = view.panels.expect("an operand is in panels");
         let is_of_group = |bit: &Bit| bit.axis == side && (side == COLUMN || 1 << bit.place >= GROUP_ROWS);
-        let images: Vec<_> = total.threads[GROUP_BITS..].iter().map(|bit| bit.filter(is_of_group).map_or(0, |bit| view.address(bit))).collect();
+        let images: Vec<_> = total.threads[GROUP_BITS..]
+            .iter()
+            .map(|bit| bit.filter(is_of_group).map_or(0, |bit| view.address(bit)))
+            .collect();
         let start = self.shared_place(view.ty, add(view.start.clone(), spread(&self.group, &images)));
         let swizzle = 8 - panels.row_bytes().ilog2();
         let (between_panels, between_eight_rows) = (panels.panel_bytes() / 16 % (1 << 14), panels.row_bytes() / 2);

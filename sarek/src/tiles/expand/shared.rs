@@ -110,12 +110,17 @@ impl<'a> Expander<'a> {
         let (own, ring) = (&self.plan.source[tile], &self.plan.memory.rings[self.plan.memory.ring_of[&tile]]);
         let element_bytes = own.ty.bytes() as u32;
         self.note_shared(ring.slots * ring.slot_bytes);
-        let start = self.named("slot", add(int(ring.start / element_bytes), times(slot, ring.slot_bytes / element_bytes)));
+        let start =
+            self.named("slot", add(int(ring.start / element_bytes), times(slot, ring.slot_bytes / element_bytes)));
         View::of_panels(own.ty, start, Panels { sides: own.sides, element_bytes, along: COLUMN })
     }
 
     /// Gives a function from what the registers' bits add to an address, to the place.
-    pub(super) fn addressing(&mut self, view: &View, threads: &[Option<Bit>]) -> impl Fn(&mut Self, Expr) -> Place + use<'a> {
+    pub(super) fn addressing(
+        &mut self,
+        view: &View,
+        threads: &[Option<Bit>],
+    ) -> impl Fn(&mut Self, Expr) -> Place + use<'a> {
         let images: Vec<_> = threads.iter().map(|bit| bit.map_or(0, |bit| view.address(bit))).collect();
         let contested = images.iter().fold(0, |all, image| all | image);
         let (own, start, ty) = (self.named("own", spread(&self.thread, &images)), view.start.clone(), view.ty);
@@ -144,7 +149,8 @@ impl<'a> Expander<'a> {
             this.each(layout.count() >> register_bits, |this, number| {
                 let register = this.named("first", times(number, 1 << register_bits));
                 let round = add(this.of_thread(layout, chosen), of_register(layout, &register, chosen));
-                let is_chosen = if part.chosen_by.is_empty() { Expr::bool(true) } else { Expr::op(Op::Eq, [round, part.number]) };
+                let is_chosen =
+                    if part.chosen_by.is_empty() { Expr::bool(true) } else { Expr::op(Op::Eq, [round, part.number]) };
                 this.when(is_chosen, |this| {
                     let place = place_of(this, xor(of_register(layout, &register, |bit| view.address(bit)), fixed));
                     let own = held.at(register);
@@ -160,7 +166,8 @@ impl<'a> Expander<'a> {
     }
 
     fn by_runs(&self, view: &View, layout: &Layout) -> Access {
-        let most = if self.plan.target.is_cuda() { (ACCESS_BYTES / view.ty.bytes() as u32).ilog2() as usize } else { 0 };
+        let most =
+            if self.plan.target.is_cuda() { (ACCESS_BYTES / view.ty.bytes() as u32).ilog2() as usize } else { 0 };
         let registers: Vec<_> = layout.registers.iter().copied().map(Some).take(most).collect();
         let register_bits = (1..=registers.len()).rfind(|count| view.has_run(&registers[..*count])).unwrap_or(0);
         let instruction = (register_bits > 0).then(|| Ptx::Move((view.ty.bytes() as u32) << register_bits));
@@ -181,7 +188,8 @@ impl<'a> Expander<'a> {
         let is_transposed = !view.has_run(&across);
         (!is_transposed || packed == 1 && view.has_run(&down)).then_some(())?;
         let matrices = &further[..further.len().min(2)];
-        let threads = [if is_transposed { &across } else { &down }, matrices, &[None; 2][matrices.len()..], warps].concat();
+        let threads =
+            [if is_transposed { &across } else { &down }, matrices, &[None; 2][matrices.len()..], warps].concat();
         let instruction = Ptx::Matrices { count: 1 << matrices.len(), is_transposed, is_store };
         Some(Access { instruction: Some(instruction), register_bits: packed + matrices.len(), threads })
     }

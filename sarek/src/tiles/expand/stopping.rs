@@ -53,7 +53,8 @@ impl Expander<'_> {
 
     /// Emits a branch, or a loop, which is given a poll if it may run long. Gives the most work that it does with none.
     pub(super) fn emit_stoppable(&mut self, mut stmt: Stmt, inner_work: u32, role: Role) -> u32 {
-        let short = stmt.most_trips().and_then(|trips| trips.checked_mul(inner_work)).filter(|all| *all <= WORK_BETWEEN_POLLS);
+        let short =
+            stmt.most_trips().and_then(|trips| trips.checked_mul(inner_work)).filter(|all| *all <= WORK_BETWEEN_POLLS);
         if stmt.is_loop() && short.is_none() && self.plan.target.is_cuda() {
             let poll = self.nested(|this| this.poll(inner_work, role));
             stmt.blocks_mut().pop().expect("a loop has a body").extend(poll);

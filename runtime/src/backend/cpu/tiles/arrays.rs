@@ -4,12 +4,12 @@
 
 use std::collections::BTreeSet;
 
+use sarek::Scalar;
 use sarek::ScalarType::{self, I32};
 use sarek::ir::tiles::{Fold, Folding, Product, Sides, TileOp, Window, total_type};
 use sarek::ir::{Atomic, Block, Buffer, BufferId, Expr, Kernel, Place, SiteId, Space, Stmt, TileId};
 use sarek::layout::Layout;
 use sarek::scalar::Op;
-use sarek::Scalar;
 
 struct Spelling {
     kernel: Kernel,
@@ -47,7 +47,10 @@ pub fn on_arrays(kernel: &Kernel) -> Kernel {
             kernel.buffers[buffer.0].space = Space::Shared(length);
         }
     }
-    let arrays = kernel.tiles.iter().map(|tile| Buffer::new(&tile.name, Layout::Scalar(tile.ty), Space::Shared(tile.elements())));
+    let arrays = kernel
+        .tiles
+        .iter()
+        .map(|tile| Buffer::new(&tile.name, Layout::Scalar(tile.ty), Space::Shared(tile.elements())));
     kernel.buffers.extend(arrays.collect::<Vec<_>>());
     Kernel { body, ..kernel }
 }
@@ -91,7 +94,8 @@ impl Spelling {
 
     fn cover(&mut self, sides: Sides, element: impl FnOnce(&mut Self, &At) -> Block) -> Stmt {
         let variables = ["row", "column"].map(|name| self.kernel.declare(name, I32, false));
-        let place = (0..2).map(|axis| self.statement(TileOp::Coordinate { out: variables[axis], axis, side: sides[axis] }));
+        let place =
+            (0..2).map(|axis| self.statement(TileOp::Coordinate { out: variables[axis], axis, side: sides[axis] }));
         let (mut body, at): (Block, _) = (place.collect(), variables.map(|own| self.kernel.read(own)));
         body.extend(element(self, &at));
         self.statement(TileOp::Map { sides, outs: vec![], ins: vec![], body })
@@ -124,12 +128,18 @@ impl Spelling {
             }),
             TileOp::Copy { out, from } if out == from => return,
             TileOp::Copy { .. } => self.statement(op.clone()),
-            TileOp::Transpose { out, from } => self.fill(*out, |this, [row, column]| this.read(*from, &[column.clone(), row.clone()])),
+            TileOp::Transpose { out, from } => {
+                self.fill(*out, |this, [row, column]| this.read(*from, &[column.clone(), row.clone()]))
+            }
             TileOp::Product(product) => self.product(product, out),
-            TileOp::Map { sides, outs, ins, body } => self.cover(*sides, |this, at| this.call(body, &this.read_all(ins, at), outs, at)),
+            TileOp::Map { sides, outs, ins, body } => {
+                self.cover(*sides, |this, at| this.call(body, &this.read_all(ins, at), outs, at))
+            }
             TileOp::Fold(fold) => self.fold(fold, out),
             TileOp::Element { out, tile, at } => Stmt::Let(*out, self.read(*tile, at)),
-            TileOp::Argument(..) | TileOp::Coordinate { .. } | TileOp::Result(..) => unreachable!("it is outside a body"),
+            TileOp::Argument(..) | TileOp::Coordinate { .. } | TileOp::Result(..) => {
+                unreachable!("it is outside a body")
+            }
         };
         out.push(stmt);
     }
@@ -157,7 +167,10 @@ impl Spelling {
         let axis = if let Folding::Reduce(axis) = fold.folding { axis } else { 1 };
         for round in 0..sides[axis].ilog2() {
             sides[axis] >>= u32::from(fold.folding != Folding::Scan);
-            let next: Vec<_> = tiles.iter().map(|tile| self.kernel.declare_tile("folded", self.kernel[*tile].ty, sides, false)).collect();
+            let next: Vec<_> = tiles
+                .iter()
+                .map(|tile| self.kernel.declare_tile("folded", self.kernel[*tile].ty, sides, false))
+                .collect();
             out.push(self.cover(sides, |this, at| {
                 let plus = |at: &At, distance: u32| moved(at, axis, |own| binary(Op::Add, own, int(distance)));
                 let doubled = moved(at, axis, |own| binary(Op::Mul, own, int(2)));
@@ -170,13 +183,23 @@ impl Spelling {
                 if fold.folding != Folding::Scan {
                     return then;
                 }
-                let otherwise = next.iter().zip(&tiles).map(|(to, from)| Stmt::Store(this.place(*to, at), this.read(*from, at)));
-                vec![Stmt::If { condition: binary(Op::Ge, &at[axis], int(1 << round)), then, otherwise: otherwise.collect() }]
+                let otherwise =
+                    next.iter().zip(&tiles).map(|(to, from)| Stmt::Store(this.place(*to, at), this.read(*from, at)));
+                vec![Stmt::If {
+                    condition: binary(Op::Ge, &at[axis], int(1 << round)),
+                    then,
+                    otherwise: otherwise.collect(),
+                }]
             }));
             tiles = next;
         }
         self.cover(sides, |this, at| match &fold.start[..] {
-            [] => fold.outs.iter().zip(&tiles).map(|(to, from)| Stmt::Store(this.place(*to, at), this.read(*from, at))).collect(),
+            [] => fold
+                .outs
+                .iter()
+                .zip(&tiles)
+                .map(|(to, from)| Stmt::Store(this.place(*to, at), this.read(*from, at)))
+                .collect(),
             start => this.call(&fold.body, &[start, &this.read_all(&tiles, at)].concat(), &fold.outs, at),
         })
     }
@@ -186,6 +209,7 @@ impl Spelling {
 fn in_vector(Window { start, sizes, matrix, origin, .. }: &Window, at: &At) -> (Expr, Place) {
     let [row, column] = [0, 1].map(|axis| binary(Op::Add, &origin[axis], at[axis].clone().convert(matrix.ty)));
     let is_inside = binary(Op::Below, &row, sizes[0].clone()).and(binary(Op::Below, &column, sizes[1].clone()));
-    let row_start = binary(Op::Mul, &binary(Op::Add, &binary(Op::Mul, matrix, sizes[0].clone()), row), sizes[1].clone());
+    let row_start =
+        binary(Op::Mul, &binary(Op::Add, &binary(Op::Mul, matrix, sizes[0].clone()), row), sizes[1].clone());
     (is_inside, Place { index: binary(Op::Add, &binary(Op::Add, &start.index, row_start), column), ..start.clone() })
 }

@@ -35,7 +35,12 @@ impl Machine<'_> {
             TileStep::Copy { to, from } => self.regions[to].values::<u8>().copy_from_slice(self.regions[from].values()),
             TileStep::Product { ty, total, operands, sides, depth } => {
                 let [total, left, right] = [total, operands[0], operands[1]].map(|buffer| self.regions[buffer]);
-                product::add_product(ty, [total, left, right], [sides[0], sides[1], depth].map(|size| size as usize), &mut self.panel);
+                product::add_product(
+                    ty,
+                    [total, left, right],
+                    [sides[0], sides[1], depth].map(|size| size as usize),
+                    &mut self.panel,
+                );
             }
             TileStep::Spread(register) => {
                 let value = self.registers[register].get(0);
@@ -57,7 +62,10 @@ impl Machine<'_> {
         };
         let mut is_whole = true;
         self.narrowing(|this| {
-            for (top, left) in (0..rows as usize).step_by(down).flat_map(|top| (0..columns as usize).step_by(across).map(move |left| (top, left))) {
+            for (top, left) in (0..rows as usize)
+                .step_by(down)
+                .flat_map(|top| (0..columns as usize).step_by(across).map(move |left| (top, left)))
+            {
                 this.masks[this.depth].fill(down * across, LANES);
                 this.registers[row].set(ScalarType::I32, counting(top, down, 0, 1));
                 this.registers[column].set(ScalarType::I32, counting(left, across, 1, 0));

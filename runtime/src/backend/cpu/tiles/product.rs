@@ -44,7 +44,13 @@ pub fn add_product(ty: ScalarType, regions: [Region; 3], sizes: [usize; 3], pane
 }
 
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl+fma", "x86_64+avx2+fma"))]
-fn tuned<T: Number, const WIDE: usize, const NARROW: usize>(total: &mut [T], left: &[T], right: &[T], sizes: [usize; 3], panel: &mut [T]) {
+fn tuned<T: Number, const WIDE: usize, const NARROW: usize>(
+    total: &mut [T],
+    left: &[T],
+    right: &[T],
+    sizes: [usize; 3],
+    panel: &mut [T],
+) {
     let ([rows, columns, depth], is_wide) = (sizes, multiversion::target::target_cfg_f!(target_feature = "avx512f"));
     if is_wide && rows >= 8 && columns >= WIDE {
         by_patches::<T, 8, WIDE>(total, left, right, sizes, panel);
@@ -71,7 +77,10 @@ fn by_patches<T: Number, const ROWS: usize, const COLUMNS: usize>(
 ) {
     let panel = &mut panel.as_chunks_mut::<COLUMNS>().0[..depth];
     for first in (0..columns).step_by(COLUMNS) {
-        panel.iter_mut().zip(right.chunks_exact(columns)).for_each(|(to, row)| to.copy_from_slice(&row[first..][..COLUMNS]));
+        panel
+            .iter_mut()
+            .zip(right.chunks_exact(columns))
+            .for_each(|(to, row)| to.copy_from_slice(&row[first..][..COLUMNS]));
         for (total, left) in total.chunks_exact_mut(ROWS * columns).zip(left.chunks_exact(ROWS * depth)) {
             let mut patch = [[T::zeroed(); COLUMNS]; ROWS];
             let mut factors = [left; ROWS];

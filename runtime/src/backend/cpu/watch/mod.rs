@@ -106,7 +106,16 @@ impl Machine<'_> {
                 [access.index].iter().chain(stored).for_each(|register| self.materialise(*register));
                 let (index, buffer) = (&self.registers[access.index], self.program.buffers[access.buffer]);
                 let touches = self.mask().active().map(|lane| {
-                    (lane, Touch { mark, thread: self.thread_number(lane), how: *how, buffer: access.buffer, index: index.get(lane).bits })
+                    (
+                        lane,
+                        Touch {
+                            mark,
+                            thread: self.thread_number(lane),
+                            how: *how,
+                            buffer: access.buffer,
+                            index: index.get(lane).bits,
+                        },
+                    )
                 });
                 let is_listed =
                     |all: &&mut HashSet<_>| all.len() < MOST_TOUCHES && !matches!(buffer.0, Space::Local(_));
