@@ -1,13 +1,16 @@
-"""The built-in CPU beside OpenCL on the same processor, and how its time and memory grow.
+"""The built-in CPU beside OpenCL and NumPy on the same processor, and how its time and memory grow.
 
-Both run the same Sarek, and OpenCL also runs the hand-written C of kernels/. Times are the devices' own, the least of
+OpenCL runs the same Sarek, and also the hand-written C of kernels/. Times are the devices' own, the least of
 several turns, and results must agree.
 """
 
 import argparse
 import statistics
+import time
+import timeit
 from pathlib import Path
 
+import numpy as np
 import psutil
 from client import Kernel, started
 
@@ -48,6 +51,22 @@ def compare(kernel: Kernel, opencl: str, name: str) -> list[float]:
     return [min(times) for times in zip(*turns, strict=True)]
 
 
+def product_beside_numpy(kernel: Kernel, side: int = 1024) -> None:
+    """Each has the cores to itself: the pause lets the other's threads stop spinning."""
+    a = np.arange(side * side, dtype=np.float32).reshape(side, side) % 7
+    kernel.run(f"%%sarek --device cpu\nlet a = init ({side}, {side}) (fun (r, c) -> float ((r * {side} + c) mod 7))")
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        time.sleep(0.2)
+        ours.append(min(milliseconds(kernel, "cpu", "let c = matmul a a") for _ in range(3)))
+        theirs.append(min(timeit.repeat(lambda: a @ a, number=1, repeat=3)) * 1e3)
+    total = int(kernel.run("%%sarek --quiet --device cpu\nprint (sum (map int64 c))").stream())
+    if total != (a @ a).sum(dtype=np.int64):
+        raise RuntimeError("the products differ")
+    spoc, numpy = statistics.median(ours), statistics.median(theirs)
+    print(f"matmul of {side}³: {spoc:.1f} ms, {numpy / spoc:.2f}× the speed of NumPy ({numpy:.1f})\n")
+
+
 def growth(power: int) -> None:
     with started(env={"SPOC_DEVICE": "cpu"}) as kernel:
         kernel.settle()
@@ -69,6 +88,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with started() as kernel:
         kernel.settle()
+        product_beside_numpy(kernel)
         rows = {name: compare(kernel, arguments.opencl, name) for name in [*SIDES, "sum"]}
     print(f"{'ms':16}{'built in':>10}{'OpenCL':>10}{'OpenCL C':>10}")
     for name, times in rows.items():

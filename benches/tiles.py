@@ -29,6 +29,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 ROUNDS, REPEATS, SAMPLES = 3, 15, 4096
 # A busy GPU slows down as it nears its limit on power, so each timing starts from rest.
 REST_SECONDS = 0.1
+WAIT_CYCLES = 500_000
 KERNELS = (Path(__file__).parent / "tiles.sarek").read_text()
 INPUTS = f"""{KERNELS}
 let signed n salt = map (fun x -> 2. *. x -. 1.) (noise n salt)
@@ -57,8 +58,9 @@ def peer_ms(peer: Peer) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     time.sleep(REST_SECONDS)
     for _ in range(1 + REPEATS):
-        # The second write gives Python the time to queue the call before the GPU is idle.
-        ballast.zero_().zero_()
+        # The wait gives Python the time to queue the whole call before the GPU is idle.
+        torch.cuda._sleep(WAIT_CYCLES)
+        ballast.zero_()
         start.record()
         peer()
         end.record()

@@ -5,11 +5,11 @@ from harness import spoc
 
 # The suites that take longest start first, so that no core is left idle at the end.
 SLOWEST = ["install", "notebooks", "skeletons", "rust", "sharing", "browser", "random_indices", "programs", "devices"]
-SLOWEST += ["skeleton_axes", "skeleton_types", "random"]
+SLOWEST += ["random_tiles", "skeleton_axes", "skeleton_types", "random"]
 # What `--quick` runs, on the built-in CPU alone.
 QUICK = ["assist", "check", "command_line", "devices", "exactness", "files", "front_end", "fusion", "limits"]
 QUICK += ["load_types", "pictures", "plots", "programs", "queues", "random", "shape_errors", "structure"]
-QUICK += ["shown", "slices"]
+QUICK += ["shown", "slices", "matmul", "random_tiles", "tiles"]
 # These suites test Rust cells, or run cargo, and have the toolchain as users do.
 ABOUT_RUST = ["install", "one_value", "rust", "rust_builds", "structure"]
 # These run Rust cells too, but without the optimiser.
@@ -29,7 +29,8 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: SLOWEST.index(suite(item)) if suite(item) in SLOWEST else len(SLOWEST))
     if config.getoption("quick"):
         is_quick = {
-            item: suite(item) in QUICK and not any(own in item.name for own in ("opencl", "cuda")) for item in items
+            item: suite(item) in QUICK and not any(own in item.name for own in ("opencl", "cuda", "emulated"))
+            for item in items
         }
         config.hook.pytest_deselected(items=[item for item in items if not is_quick[item]])
         items[:] = [item for item in items if is_quick[item]]

@@ -197,6 +197,11 @@ class Program:
 
     def with_place(self, shape, ty, depth):
         inner, (rows, columns) = self.tile(shape, ty, depth), np.indices(shape)
+        if self.chance(0.5):
+            (name, values), is_inside = self.vector([5], ty), (columns > 0) & (columns < 6)
+            text = f"Tile.mapi2 (fun _ c x -> if c > 0 && c < 6 then {ty} (float {name}.(4 / c)) else x)"
+            found = values[4 // columns.clip(1)]
+            return Code(f"{text} {inner.text}", lambda scope: np.where(is_inside, found, inner.model(scope)))
         text = f"Tile.mapi2 (fun r c x -> if (2 * r + c) mod 3 = 0 then {ty} (c mod 4) else x) {inner.text}"
         return Code(text, lambda scope: np.where((2 * rows + columns) % 3 == 0, columns % 4, inner.model(scope)))
 

@@ -80,6 +80,12 @@ def test_what_comes_before_and_after(path, tmp_path):
     agree(path, tmp_path, [("bfloat16", SHAPES[name], expression) for name in names for expression in FUSED])
 
 
+@pytest.mark.parametrize("path", tile_paths(["hopper"]))
+def test_operands_that_are_stored_again_first(path, tmp_path):
+    """That takes a large product: of bytes, or with rows that are not aligned."""
+    agree(path, tmp_path, [("int8", ((640, 320), (320, 500)), None), ("float16", ((530, 190), (190, 1030)), None)])
+
+
 @pytest.fixture(scope="module", params=devices())
 def kernel(request):
     with started(env={"SPOC_DEVICE": request.param["selector"]}) as kernel:

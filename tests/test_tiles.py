@@ -93,6 +93,17 @@ def test_only_fast_math_takes_float32_to_the_tensor_cores(run_cell):
     assert ["tf32" in run_cell(code, *flags, *more).stdout for more in ([], ["--fast-math"])] == [False, True]
 
 
+@pytest.mark.parametrize("path", [own for own in tile_paths() if own.values[0].generation in ("ampere", "hopper")])
+def test_tf32(path, tmp_path):
+    """It holds these integers exactly. `wgmma` takes it only where both operands run along the depth."""
+    code = "let a = init (256, 256) (fun (r, c) -> float ((r * c + r) mod 19))\nlet exact = map float64 a\n"
+    for right in ("{}", "(transpose {})"):
+        got, want = (f"(matmul {own} {right.format(own)})" for own in ("a", "exact"))
+        code += f"print (sum (map2 (fun x y -> abs (float64 x -. y)) {got} {want}))\n"
+    (tmp_path / "cell.sarek").write_text(code)
+    assert path.run(tmp_path, "--fast-math", "cell.sarek").stdout == "0\n0\n"
+
+
 def test_emit_shows_each_decision(run_cell):
     shown = run_cell(f"{PRODUCT}\n{OPERANDS}\n{LAUNCH} ~stages:3", "--emit", "ir").stdout.split("as launched", 1)[1]
     steps = ["pipelining the loads", "by TMA, from a producer warp, in 3 stages", "choosing layouts, for 256 threads"]
@@ -113,7 +124,10 @@ def test_check_finds_stores_that_overlap(run_cell, stride, store, is_a_race):
 @pytest.mark.parametrize("path", [own for own in tile_paths() if own.values[0].generation == "hopper"])
 @pytest.mark.parametrize(
     ("labels", "problem"),
-    [("~stages:8", r"shared memory.*Tile\.load a"), ("~warps:1", r"a tile of 128 × 256 gives each of 32 threads.*Tile\.")],
+    [
+        ("~stages:8", r"shared memory.*Tile\.load a"),
+        ("~warps:1", r"a tile of 128 × 256 gives each of 32 threads.*Tile\."),
+    ],
 )
 def test_what_does_not_fit_is_named(path, tmp_path, labels, problem):
     (tmp_path / "cell.sarek").write_text(f"{PRODUCT}\n{OPERANDS}\n{LAUNCH} {labels}")

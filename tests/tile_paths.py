@@ -77,5 +77,7 @@ def tile_paths(emulated_generations=GENERATIONS):
                 device.id, device.id, has_one_thread=bool(own and own["kind"] == "opencl" and not own["gpu"])
             )
             paths.append(pytest.param(path, id=device.id, marks=device.marks))
-    emulated = [TilePath(f"emulated-{generation}", "cuda", generation, is_emulated=True) for generation in emulated_generations]
+    emulated = [
+        TilePath(f"emulated-{generation}", "cuda", generation, is_emulated=True) for generation in emulated_generations
+    ]
     return paths + [pytest.param(path, id=path.name) for path in emulated]

@@ -46,8 +46,8 @@ void emulate(const char* text, Operand* operands) {
     if (is_new) own.text = text;
 
     const Call call{own, operands};
-    if (own.text.empty() || own.has("fence.proxy") || own.has(".reg .f32")) return;
-    if (own.has("mov.f32"))
+    if (own.text.empty() || own.has("fence.proxy") || own.has(".reg .b32")) return;
+    if (own.has("mov.b32"))
         for (size_t at = 0; at < own.order.size(); at += 2) *(uint32_t*)call[at].place = call[at + 1].bits;
     else if (own.has("cvt.rn")) *(uint32_t*)call[0].place = rounded(own, call[1].bits) << 16 | rounded(own, call[2].bits);
     else if (own.has("bar.sync")) barrier(1, own.last_number(), false);

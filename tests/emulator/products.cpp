@@ -71,10 +71,10 @@ void move_matrices(Lanes lanes) {
 double described(uint64_t descriptor, bool is_transposed, Format format, int line, int k) {
     const uint64_t start = (descriptor & 0x3fff) * 16, leading = (descriptor >> 16 & 0x3fff) * 16, stride = (descriptor >> 32 & 0x3fff) * 16;
     if (descriptor >> 62 == 0) fail("a descriptor with no swizzle is not emulated");
-    const int width = 256 >> (descriptor >> 62), in_a_row = width / 2;
+    const int width = 256 >> (descriptor >> 62), in_a_row = width / 2, bytes = format.bits / 8;
     const uint64_t offset = is_transposed ? line / in_a_row * leading + k / 8 * stride + k % 8 * width + line % in_a_row * 2
-                                          : line / 8 * stride + line % 8 * width + k * 2;
-    return format.read(shared_at(swizzled(start + offset, width), 2, 2));
+                                          : line / 8 * stride + line % 8 * width + k * bytes;
+    return format.read(shared_at(swizzled(start + offset, width), bytes, bytes));
 }
 
 // For each warp: the products that it has started, and then those of each group that it has committed.
@@ -88,24 +88,28 @@ void start_group_product(Lanes lanes) {
     const Format format = format_of(own);
     const int columns = own.number_after("m64n"), totals = columns / 2, warp = thread_number() / 32;
     const bool is_in_registers = (int)own.order.size() == totals + 6, adds = first[0].bits;
-    const bool turns_right = own.last_number(), turns_left = own.has("1, 1, 1, ");
+    const bool turns_right = format.bits == 16 && own.last_number(), turns_left = own.has("1, 1, 1, ");
+    const int depth = 256 / format.bits;
     const uint64_t left = first[1 + totals].bits, right = first[own.order.size() - 1].bits;
     std::vector<double> lefts;
     std::vector<float*> places;
     for (int row = 0; row < 16; row++) {
-        for (int k = 0; k < 16 && is_in_registers; k++) lefts.push_back(element(lanes, format, 1 + totals, 2, row, k));
+        for (int k = 0; k < depth && is_in_registers; k++) lefts.push_back(element(lanes, format, 1 + totals, 2, row, k));
         for (int column = 0; column < columns; column++)
             places.push_back((float*)of_lane(lanes, row % 8 * 4 + column % 8 / 2)[1 + column / 8 * 4 + row / 8 * 2 + column % 2].place);
     }
     started[warp].push_back([=]() mutable {
-        for (int at = 0; at < 256 && !is_in_registers; at++) lefts.push_back(described(left, turns_left, format, warp % 4 * 16 + at / 16, at % 16));
+        for (int at = 0; at < 16 * depth && !is_in_registers; at++)
+            lefts.push_back(described(left, turns_left, format, warp % 4 * 16 + at / depth, at % depth));
         for (int column = 0; column < columns; column++) {
-            double rights[16];
-            for (int k = 0; k < 16; k++) rights[k] = described(right, turns_right, format, column, k);
+            double rights[32];
+            for (int k = 0; k < depth; k++) rights[k] = described(right, turns_right, format, column, k);
             for (int row = 0; row < 16; row++) {
-                double sum = adds ? *places[row * columns + column] : 0;
-                for (int k = 0; k < 16; k++) sum += lefts[row * 16 + k] * rights[k];
-                *places[row * columns + column] = sum;
+                double sum = 0;
+                for (int k = 0; k < depth; k++) sum += lefts[row * depth + k] * rights[k];
+                float* total = places[row * columns + column];
+                if (format.bits == 8) *(uint32_t*)total = (adds ? *(uint32_t*)total : 0) + (int32_t)sum;
+                else *total = (adds ? *total : 0) + sum;
             }
         }
     });

@@ -15,8 +15,8 @@ mod walk;
 
 pub use effects::Effects;
 pub use expr::{Expr, ExprKind, Place, Position};
-pub(crate) use ptx::operand_name;
 pub use ptx::{Ptx, TensorMap};
+pub(crate) use ptx::{group_depth, operand_name};
 use serde::{Deserialize, Serialize};
 use tiles::{Overrides, Tile, TileOp};
 pub use validate::validate;
@@ -68,6 +68,8 @@ pub struct Kernel {
     pub overrides: Overrides,
     /// They follow the parameters.
     pub tensor_maps: Vec<TensorMap>,
+    /// How many blocks must fit on a multiprocessor, which limits a thread's registers.
+    pub least_blocks: Option<u32>,
     pub body: Block,
 }
 
@@ -300,6 +302,7 @@ impl Kernel {
             tiles: vec![],
             overrides: Overrides::default(),
             tensor_maps: vec![],
+            least_blocks: None,
             body: vec![],
         }
     }

@@ -30,7 +30,7 @@ pub enum Ptx {
         depth: u32,
     },
 
-    /// (total, left, right, adds): `wgmma`, with 64 rows and a depth of 16. An operand is a descriptor, but `left` may
+    /// (total, left, right, adds): `wgmma`, with 64 rows and a depth of 32 bytes. An operand is a descriptor, but `left` may
     /// be registers. If the total is hidden, it starts at this register, and is not an operand.
     GroupProduct {
         ty: ScalarType,
@@ -41,8 +41,9 @@ pub enum Ptx {
     },
     /// Declares this many registers that only PTX can see. NVRTC is far quicker with a loop's totals out of its sight.
     DeclareHidden(u32),
-    /// (registers): moves `float32`s into the hidden registers from `first`, or back.
+    /// (registers): moves totals into the hidden registers from `first`, or back.
     Hide {
+        ty: ScalarType,
         first: u32,
         count: u32,
         is_back: bool,
@@ -114,7 +115,9 @@ impl Ptx {
             Ptx::RoundPair(ty) => format!("cvt.{}x2", operand_name(ty)),
             Ptx::Matrices { is_store, .. } => if is_store { "stmatrix" } else { "ldmatrix" }.into(),
             Ptx::WarpProduct { ty, rows, depth } => format!("mma.m{rows}n8k{depth}.{}", operand_name(ty)),
-            Ptx::GroupProduct { ty, columns, .. } => format!("wgmma.m64n{columns}k16.{}", operand_name(ty)),
+            Ptx::GroupProduct { ty, columns, .. } => {
+                format!("wgmma.m64n{columns}k{}.{}", group_depth(ty), operand_name(ty))
+            }
             Ptx::CopyAsync(_) => "cp.async".into(),
             Ptx::BulkLoad(_) | Ptx::BulkStore(_) => "cp.async.bulk.tensor".into(),
             _ => format!("{self:?}"),
@@ -168,4 +171,9 @@ impl super::Kernel {
     pub fn vector_number(&self, vector: BufferId) -> usize {
         self.buffers[..vector.0].iter().filter(|buffer| buffer.space == super::Space::Vector).count()
     }
+}
+
+/// How many elements of the depth one `wgmma` goes through.
+pub fn group_depth(ty: ScalarType) -> u32 {
+    256 / ty.bits()
 }

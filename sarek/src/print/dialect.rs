@@ -2,7 +2,7 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use crate::ir::{Kernel, Position, Ptx, Space, Stmt, any_statement};
+use crate::ir::{Kernel, Position, Space};
 use crate::scalar::{ScalarKind, ScalarType, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -70,10 +70,7 @@ impl Dialect {
 
     pub(super) fn entry_qualifiers(self, kernel: &Kernel) -> String {
         let [x, y, z] = kernel.block;
-        // The assembler lets threads trade registers only if it knows how many they start with.
-        let trades_registers =
-            any_statement(&kernel.body, &mut |stmt| matches!(stmt, Stmt::Ptx(Ptx::SetRegisters { .. }, _)));
-        let blocks = if trades_registers { ", 1" } else { "" };
+        let blocks = kernel.least_blocks.map_or(String::new(), |count| format!(", {count}"));
         self.pick(
             format!("extern \"C\" __global__ void __launch_bounds__({}{blocks})", kernel.threads_per_block()),
             format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void"),

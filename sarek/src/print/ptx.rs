@@ -4,7 +4,7 @@ use super::Printer;
 use crate::ScalarType::{self, F32, F64, I32, U32};
 use crate::ir::status::STOP;
 use crate::ir::tiles::total_type;
-use crate::ir::{Ptx, operand_name};
+use crate::ir::{Ptx, group_depth, operand_name};
 
 pub(super) const TENSOR_MAP: &str = "struct __align__(64) sarek_tensor_map { char bytes[128]; };";
 
@@ -110,16 +110,19 @@ fn function(instruction: Ptx) -> Function {
         Ptx::GroupProduct { ty, columns, left_in_registers, is_transposed, hidden } => {
             group_product(ty, columns, left_in_registers, is_transposed, hidden)
         }
-        Ptx::DeclareHidden(count) => named("declare_hidden", "", plain(&format!(".reg .f32 hidden<{count}>;"))),
-        Ptx::Hide { first, count, is_back: false } => {
-            let moved =
-                |asm: &mut Asm, at| format!("mov.f32 hidden{}, {};", first + at, asm.operand("f", &format!("x[{at}]")));
+        Ptx::DeclareHidden(count) => named("declare_hidden", "", plain(&format!(".reg .b32 hidden<{count}>;"))),
+        Ptx::Hide { ty, first, count, is_back: false } => {
+            let (kind, parameters) = if ty == F32 { ("f", "const float* x") } else { ("r", "const int* x") };
+            let moved = |asm: &mut Asm, at| {
+                format!("mov.b32 hidden{}, {};", first + at, asm.operand(kind, &format!("x[{at}]")))
+            };
             let body = statement(|asm| (0..count).map(|at| moved(asm, at)).collect::<Vec<_>>().join(" "));
-            (format!("hide_from_{first}"), "const float* x", body)
+            (format!("hide_from_{first}"), parameters, body)
         }
-        Ptx::Hide { first, count, is_back: true } => {
-            let moved = |at| format!("asm volatile(\"mov.f32 %0, hidden{};\" : \"=f\"(x[{at}]));\n", first + at);
-            (format!("reveal_from_{first}"), "float* x", (0..count).map(moved).collect())
+        Ptx::Hide { ty, first, count, is_back: true } => {
+            let (kind, parameters) = if ty == F32 { ("f", "float* x") } else { ("r", "int* x") };
+            let moved = |at| format!("asm volatile(\"mov.b32 %0, hidden{};\" : \"={kind}\"(x[{at}]));\n", first + at);
+            (format!("reveal_from_{first}"), parameters, (0..count).map(moved).collect())
         }
         Ptx::Unbind => named(
             "unbind",
@@ -252,13 +255,20 @@ fn group_product(
                 "{{{}}}",
                 (first..first + columns / 2).map(|at| format!("hidden{at}")).collect::<Vec<_>>().join(", ")
             ),
-            None => asm.registers("+", F32, "total", columns / 2),
+            None => asm.registers("+", if ty.is_float() { F32 } else { U32 }, "total", columns / 2),
         };
         let left = if left_in_registers { asm.registers("", U32, "left", 4) } else { asm.operand("l", "left") };
         let (right, adds) = (asm.operand("l", "right"), asm.operand("r", "(int)adds"));
-        let turns = if left_in_registers { turn_right.to_string() } else { format!("{turn_left}, {turn_right}") };
+        // Only floats have signs to choose, and only those of 16 bits can be transposed.
+        let (sum, choices) = match ty {
+            _ if ty.is_integer() => ("s32", String::new()),
+            F32 => ("f32", ", 1, 1".into()),
+            _ if left_in_registers => ("f32", format!(", 1, 1, {turn_right}")),
+            _ => ("f32", format!(", 1, 1, {turn_left}, {turn_right}")),
+        };
+        let depth = group_depth(ty);
         let product = format!(
-            "wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{own}.{own} {total}, {left}, {right}, p, 1, 1, {turns};"
+            "wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum}.{own}.{own} {total}, {left}, {right}, p{choices};"
         );
         format!("{{ .reg .pred p; setp.ne.b32 p, {adds}, 0; {product} }}")
     });

@@ -17,7 +17,7 @@ const LEAST_ASYNC_BYTES: u32 = 4;
 /// Small tiles get more stages, so that about this many bytes are on their way for each thread.
 const BYTES_IN_FLIGHT: u32 = 768;
 const USUAL_STAGES: u32 = 4;
-const MOST_STAGES: u32 = 8;
+const MOST_STAGES: u32 = 6;
 /// Up to this many stages are worth more than the room that they take from other uses of shared memory.
 pub(super) const STAGES_WORTH_CRAMPING: u32 = 3;
 

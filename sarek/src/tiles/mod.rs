@@ -6,6 +6,7 @@
 //! 2. `products.rs`: which instructions do each product, and so which thread holds what of its operands.
 //! 3. `placement.rs`: the layout of every other tile.
 //! 4. `memory.rs`: where everything lies in shared memory.
+//! 5. `schedule.rs` and `residence.rs`: the order of the blocks, and whether two share a multiprocessor.
 //!
 //! `expand/` then writes each thread's code.
 
@@ -17,6 +18,7 @@ mod memory;
 mod placement;
 mod plan;
 mod products;
+mod residence;
 mod scalars;
 mod schedule;
 mod survey;
@@ -25,6 +27,7 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 
 use plan::{Depth, Plan};
+use residence::Residence;
 pub(crate) use scalars::origin_parameters;
 pub use schedule::Schedule;
 pub use target::{TensorCores, TileTarget, Workers};
@@ -65,7 +68,10 @@ pub struct Misfit {
 
 /// Loads run as far ahead as shared memory allows. With too little for that, operands pass through it in parts.
 pub fn expand(kernel: &Kernel, target: TileTarget) -> Result<Expansion, Misfit> {
-    let attempt = |depth| Plan::new(kernel, target, depth).and_then(|plan| expand::expand(&plan));
+    if let Some(expansion) = in_pairs(kernel, target) {
+        return Ok(expansion);
+    }
+    let attempt = |depth| Plan::new(kernel, target, depth, Residence::Alone).and_then(|plan| expand::expand(&plan));
     // Before Ampere, no load runs ahead.
     if let Some(stages) = kernel.overrides.stages.filter(|_| target.has(TensorCores::Ampere)) {
         return attempt(Depth::Stages(stages)).map(|(expansion, _)| expansion);
@@ -81,6 +87,11 @@ pub fn expand(kernel: &Kernel, target: TileTarget) -> Result<Expansion, Misfit> 
     attempt(Depth::ThroughRegisters).map(|(expansion, _)| expansion)
 }
 
-fn knob(name: &str, usual: u32) -> u32 {
-    std::fs::read_to_string(format!("/tmp/knob_{name}")).ok().and_then(|own| own.trim().parse().ok()).unwrap_or(usual)
+fn in_pairs(kernel: &Kernel, target: TileTarget) -> Option<Expansion> {
+    target.has(TensorCores::Hopper).then_some(())?;
+    let usual = feeds::STAGES_WORTH_CRAMPING..=feeds::wanted_stages(kernel, target);
+    let depths = kernel.overrides.stages.map_or(usual, |stages| stages..=stages).rev().map(Depth::Stages);
+    let plans = depths.filter_map(|depth| Plan::new(kernel, target, depth, Residence::Paired).ok());
+    let mut expansions = plans.take_while(residence::should_pair).filter_map(|plan| expand::expand(&plan).ok());
+    expansions.find(|(_, is_cramped)| !is_cramped).map(|(expansion, _)| expansion)
 }

@@ -7,6 +7,7 @@ use super::feeds::{self, Feed};
 use super::layout::{COLUMN, Layout, ROW};
 use super::memory::{self, Memory, PIECE_BYTES};
 use super::products::{Arrangement, Method, Problem};
+use super::residence::Residence;
 use super::scalars::Scalars;
 use super::schedule::{self, Order, Schedule};
 use super::survey::Survey;
@@ -39,6 +40,7 @@ pub(super) struct Plan<'a> {
     pub memory: Memory,
     pub schedule: Schedule,
     pub order: Order,
+    pub residence: Residence,
 }
 
 pub(super) fn threads_for(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
@@ -49,13 +51,17 @@ pub(super) fn threads_for(kernel: &Kernel, survey: &Survey, target: TileTarget) 
     }
 }
 
-/// A thread gets about 16 elements of the largest tile, but many more of a product, which reuses what it holds.
+/// A thread gets about 16 elements of the largest tile. In a loop it gets twice that, so that more loads are under way,
+/// and it gets many more of a product, which reuses what it holds.
 fn usual_threads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
     let largest = kernel.tiles.iter().map(|tile| tile.elements()).max().unwrap_or(1);
     let totals = survey.products().map(|(_, product)| &kernel[product.out]);
+    let loads_in_a_loop =
+        survey.steps.iter().any(|step| !step.loops.is_empty() && matches!(step.op, TileOp::Load { .. }));
     let wanted = match totals.max_by_key(|tile| tile.bytes()) {
         Some(total) if total.bytes() >= 128 << 10 || total.elements() >= 8192 && total.sides[ROW] >= 128 => 256,
         Some(total) => (total.elements() / 4).min(128),
+        None if loads_in_a_loop && largest >= 4096 => (largest / 32).min(512),
         None => (largest / 16).min(512),
     };
     // An OpenCL driver may allow a kernel fewer threads than the device has.
@@ -64,7 +70,8 @@ fn usual_threads(kernel: &Kernel, survey: &Survey, target: TileTarget) -> u32 {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(source: &'a Kernel, target: TileTarget, depth: Depth) -> Result<Plan<'a>, Misfit> {
+    pub fn new(source: &'a Kernel, target: TileTarget, depth: Depth, residence: Residence) -> Result<Plan<'a>, Misfit> {
+        let target = residence.share_of(target);
         let (survey, scalars) = (Survey::new(&source.body), Scalars::new(source));
         let threads = threads_for(source, &survey, target);
         if threads > target.most_threads {
@@ -80,8 +87,20 @@ impl<'a> Plan<'a> {
         };
         let (products, layouts, memory, schedule) = Default::default();
         let (thread_bits, order) = (threads.ilog2() as usize, Order::Rows);
-        let mut plan =
-            Plan { source, target, survey, scalars, thread_bits, feeds, products, layouts, memory, schedule, order };
+        let mut plan = Plan {
+            source,
+            target,
+            survey,
+            scalars,
+            thread_bits,
+            feeds,
+            products,
+            layouts,
+            memory,
+            schedule,
+            order,
+            residence,
+        };
         plan.products = plan.arrange_products();
         plan.layouts = placement::choose(&plan);
         plan.admit_registers()?;
@@ -160,7 +179,7 @@ impl fmt::Display for Plan<'_> {
             let stages = counted(self.memory.rings[self.memory.ring_of[tile]].slots, "stage");
             writeln!(f, "{} goes to shared memory {how}, in {stages}", name(tile))?;
         }
-        writeln!(f, "blocks: {:?}, in the order {:?}", self.schedule, self.order)?;
+        writeln!(f, "blocks: {:?} and {:?}, in the order {:?}", self.schedule, self.residence, self.order)?;
 
         writeln!(f, "\n-- choosing layouts, for {}", counted(self.threads(), "thread"))?;
         for (step, product) in self.survey.products() {

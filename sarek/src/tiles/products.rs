@@ -5,12 +5,11 @@
 use super::layout::{ACCESS_BYTES, Bit, COLUMN, LANE_BITS, Layout, ROW, bits};
 use super::{TensorCores, TileTarget};
 use crate::ScalarType::{self, BF16, F16, F32, F64, I8, U8};
-use crate::ir::FloatMode;
+use crate::ir::{FloatMode, group_depth};
 
 /// Four warps make the group that runs a `wgmma`.
 pub(super) const GROUP_BITS: usize = LANE_BITS + 2;
 pub(super) const GROUP_ROWS: u32 = 64;
-const GROUP_DEPTH: u32 = 16;
 const WARP_COLUMNS: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,8 +103,16 @@ fn on_tensor_cores(problem: &Problem, method: Method, [rows, depth]: [u32; 2], w
 fn by_groups(problem: &Problem, target: TileTarget) -> Option<Arrangement> {
     let [rows, columns] = problem.sides;
     let groups = problem.thread_bits.checked_sub(GROUP_BITS)? as u32;
-    let is_large = rows >= GROUP_ROWS && columns >= 16 && problem.depth >= GROUP_DEPTH;
-    (target.has(TensorCores::Hopper) && problem.ty.is_narrow_float() && is_large).then_some(())?;
+    let depth = group_depth(problem.ty);
+    let is_large = rows >= GROUP_ROWS && columns >= 16 && problem.depth >= depth;
+    // It can transpose only elements of 16 bits.
+    let is_readable = match problem.ty {
+        F16 | BF16 => true,
+        I8 | U8 => problem.runs_along_depth == [true; 2],
+        F32 => problem.runs_along_depth == [true; 2] && problem.floats == FloatMode::Fast,
+        _ => false,
+    };
+    (target.has(TensorCores::Hopper) && is_readable && is_large).then_some(())?;
 
     // Groups share out the rows first. One that has only some of the columns must have whole panels of them.
     let down = groups.min((rows / GROUP_ROWS).ilog2());
@@ -114,7 +121,7 @@ fn by_groups(problem: &Problem, target: TileTarget) -> Option<Arrangement> {
     let widest = *[256, 256, 64].get(groups as usize)?;
     let warps = bits(ROW, 4..6 + down).chain(bits(COLUMN, own_columns.ilog2()..columns.ilog2()));
     let method = Method::Group { columns: own_columns.min(widest) };
-    Some(on_tensor_cores(problem, method, [16, GROUP_DEPTH], warps.map(Some).collect()))
+    Some(on_tensor_cores(problem, method, [16, depth], warps.map(Some).collect()))
 }
 
 fn by_warps(problem: &Problem, target: TileTarget) -> Option<Arrangement> {

@@ -3,6 +3,7 @@
 use super::super::TensorCores;
 use super::super::bits::{int, is};
 use super::super::feeds::Feed;
+use super::super::residence::{Residence, TWO_GROUPS};
 use super::super::schedule::{Order, Schedule};
 use super::Expander;
 use super::stopping::Role;
@@ -13,7 +14,6 @@ use crate::scalar::Op;
 
 const ROWS_IN_A_BAND: u32 = 16;
 /// Two groups of consumers can have the registers that they need only if a third group gives up its own.
-const THREADS_THAT_TRADE_REGISTERS: u32 = 256;
 const PRODUCER_REGISTERS: u32 = 40;
 const CONSUMER_REGISTERS: u32 = 232;
 /// What a block weighs at least, against a trip of a loop.
@@ -54,7 +54,9 @@ impl Expander<'_> {
             return self.consume(Some(is_skipped));
         }
 
-        let trades_registers = threads == THREADS_THAT_TRADE_REGISTERS;
+        let trades_registers = threads == TWO_GROUPS && plan.residence == Residence::Alone;
+        // The assembler lets threads trade registers only if it knows how many they start with.
+        self.kernel.least_blocks = (threads == TWO_GROUPS).then_some(plan.residence.blocks());
         self.kernel.block[0] += if trades_registers { 128 } else { 32 };
         self.when(is(self.thread.clone(), threads), Self::make_barriers);
         let any = self.kernel.declare("is_any_skipped", Bool, false);
@@ -161,8 +163,7 @@ impl Expander<'_> {
             (Order::Rows, place) => place,
             (Order::RowsBackward, [y, x]) => [y, Expr::proved(Op::Sub, Expr::proved(Op::Sub, across, int(1)), x)],
             (Order::Bands, _) => {
-                let height =
-                    self.named("band_height", lesser(int(super::super::knob("BAND", ROWS_IN_A_BAND)), down.clone()));
+                let height = self.named("band_height", lesser(int(ROWS_IN_A_BAND), down.clone()));
                 let [band, in_band] = divided(&in_plane, &Expr::proved(Op::Mul, height.clone(), across));
                 let top = self.named("band_top", Expr::proved(Op::Mul, band, height.clone()));
                 let own_height = self.named("own_height", lesser(height, Expr::proved(Op::Sub, down, top.clone())));

@@ -6,23 +6,14 @@ use super::super::layout::{COLUMN, Layout, ROW};
 use super::Expander;
 use super::builder::pointer;
 use super::registers::Held;
+use super::straight::{self, size_of};
 use crate::ScalarType;
 use crate::ir::tiles::TileOp;
-use crate::ir::{Block, Expr, ExprKind, Place, Ptx, Stmt, TileId, Unroll, VarId, each_statement};
+use crate::ir::{Block, Expr, ExprKind, Place, Ptx, Stmt, TileId, Unroll, VarId};
 use crate::scalar::Op;
 
 /// In parts of expressions. Past this, unrolling would cost more in compiling than it could gain.
 const MOST_UNROLLED_SIZE: u32 = 20_000;
-const SIZE_OF_A_LOOP: u32 = 500;
-
-fn size_of(body: &Block) -> u32 {
-    let mut size = 0;
-    each_statement(body, &mut |stmt| {
-        size += if stmt.is_loop() { SIZE_OF_A_LOOP } else { 0 };
-        stmt.exprs().into_iter().for_each(|expr| expr.each(&mut |_| size += 1));
-    });
-    size
-}
 
 /// Makes a body give a result before it is rounded from `float32`, if that is its last step.
 fn leave_unrounded(body: &mut Block, number: usize) -> bool {
@@ -31,11 +22,7 @@ fn leave_unrounded(body: &mut Block, number: usize) -> bool {
         _ => None,
     });
     let unrounded = body.iter().find_map(|stmt| match stmt {
-        Stmt::Let(own, Expr { kind: ExprKind::Op { op: Op::Convert(_), operands, .. }, .. })
-            if Some(*own) == result =>
-        {
-            Some(operands[0].clone()).filter(|operand| operand.ty == ScalarType::F32)
-        }
+        Stmt::Let(own, value) if Some(*own) == result => straight::unrounded(value),
         _ => None,
     });
     // `Lowering::function_body` has named the value last, so nothing that it reads has changed since.
@@ -55,6 +42,9 @@ fn leave_unrounded(body: &mut Block, number: usize) -> bool {
 impl Expander<'_> {
     pub(super) fn map(&mut self, outs: &[TileId], ins: &[TileId], body: &Block) -> u32 {
         let (layout, mut body) = (&self.plan.layouts[&outs[0]], body.clone());
+        if self.plan.thread_bits > 0 {
+            straight::prepare(&mut self.kernel, &mut body);
+        }
         let is_unrolled =
             self.plan.thread_bits == 0 || size_of(&body).saturating_mul(layout.count()) <= MOST_UNROLLED_SIZE;
         let mut arguments: Vec<_> = ins.iter().map(|tile| self.held(*tile, layout)).collect();

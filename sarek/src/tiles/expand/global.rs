@@ -165,7 +165,7 @@ impl Expander<'_> {
         let own = &self.plan.source[tile];
         let widest = if adds { 0 } else { self.widest_run(window, own.ty) };
         // Writing parts of sectors is slow, but passing through very little shared memory is slower.
-        let least = if own.bytes() <= 4 * self.plan.memory.scratch.len() as u32 { SECTOR_BYTES } else { ACCESS_BYTES };
+        let least = if own.bytes() <= 2 * self.plan.memory.scratch.len() as u32 { SECTOR_BYTES } else { ACCESS_BYTES };
         let layout = self.layout_for_memory(self.plan.layouts.get(&tile), (own.sides, own.ty), widest, least);
         let held = self.held(tile, &layout);
         self.write_vector(window, &held, adds);

@@ -15,6 +15,7 @@ mod product;
 mod registers;
 mod shared;
 mod stopping;
+mod straight;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -78,7 +78,10 @@ impl Expander<'_> {
             let (total, first) = (self.home(product.out), self.hidden_registers);
             self.hidden_registers += total.layout.count();
             self.hidden.insert(*site, first);
-            self.ptx(Ptx::Hide { first, count: total.layout.count(), is_back: false }, [pointer(total.at(int(0)))]);
+            self.ptx(
+                Ptx::Hide { ty: total.ty, first, count: total.layout.count(), is_back: false },
+                [pointer(total.at(int(0)))],
+            );
         }
         let held = loads
             .into_iter()
@@ -106,7 +109,10 @@ impl Expander<'_> {
             let (total, arrangement) = (self.home(product.out), &self.plan.products[site]);
             self.site = *site;
             if let Some(first) = self.hidden.remove(site) {
-                self.ptx(Ptx::Hide { first, count: total.layout.count(), is_back: true }, [pointer(total.at(int(0)))]);
+                self.ptx(
+                    Ptx::Hide { ty: total.ty, first, count: total.layout.count(), is_back: true },
+                    [pointer(total.at(int(0)))],
+                );
             } else if let Some([left, right]) = self.carried.remove(site) {
                 self.warp_step(arrangement, &total, (&left, int(0)), &right);
             } else if arrangement.method == Method::Fma && total.ty == F32 && self.plan.target.is_cuda() {

@@ -281,7 +281,7 @@ impl Expander<'_> {
                 let corner = chosen().filter(|bit| bit.axis == side).chain(depth);
                 match (&sources[side], views[side].zip(descriptors[side].clone())) {
                     (_, Some((view, descriptor))) => {
-                        let bytes = corner.map(|bit| view.address(bit) * 2).sum::<u32>();
+                        let bytes = corner.map(|bit| view.address(bit) * ty.bytes() as u32).sum::<u32>();
                         value(Expr::op(Op::Add, [descriptor, Expr::integer(U64, (bytes / 16).into())]))
                     }
                     (Source::Registers(held), _) => {
