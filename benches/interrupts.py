@@ -30,7 +30,7 @@ SAREK = {
     "v.(1) <- int (Tile.reduce max 0. total)) v (zeros (64, 128)) 500_000_000 ~grid:1",
     "many blocks of tiles": "run (kern v (m : float16 vector) -> let mutable total = Tile.make (64, 64) 0. in "
     "for k = 1 to 200 do let t = Tile.load m (0, k land 64) (64, 64) in total := Tile.matmul t t ~add:total done; "
-    "if Tile.reduce max 0. total > 0. then v.(1) <- 2) v (zeros (64, 128)) ~grid:30_000_000",
+    "if Tile.reduce max 0. total > 0. then v.(1) <- 2) v (zeros (64, 128)) ~grid:60_000_000",
     "queue": "for _ = 1 to 10_000_000 do run (kern v -> v.(1) <- 2) v done",
     "finished launches": "fill v 2; flush (); while true do () done",
     "host writes": "while true do v.(1) <- 2 done",
@@ -43,6 +43,11 @@ SPIN_IN_C = {
 }
 SLOW_RUSTC = "#[allow(long_running_const_eval)] const N: u8 = { let mut n = 0u64; while n < 1 << 60 { n += 1 } 0 }; N"
 SALTS = itertools.count(time.time_ns() % 1_000_000)
+
+
+def seconds_to_start(what: str) -> float:
+    """An OpenCL driver may take seconds to compile a product of tiles."""
+    return 4 if "tiles" in what else 1
 
 
 def slow_to_compile(doublings: int = 13) -> str:
@@ -62,11 +67,11 @@ def interrupt(kernel: Kernel, code: str, after: float = 1) -> tuple[Outcome, flo
     return kernel.collect(request), time.perf_counter() - asked
 
 
-def worst_milliseconds(kernel: Kernel, cells: list[str]) -> float:
+def worst_milliseconds(kernel: Kernel, cells: list[str], after: float) -> float:
     worst = 0.0
     for code in cells:
         kernel.run("%sarek let v = make 4 1")
-        outcome, seconds = interrupt(kernel, code, after=0.2)
+        outcome, seconds = interrupt(kernel, code, after)
         assert outcome.reply["evalue"].startswith("interrupted"), outcome.error
         kernel.run("%sarek assert (v.(0) > 0)")
         worst = max(worst, seconds)
@@ -87,7 +92,7 @@ def main() -> None:
             kernel.run("let ready = true;")
             cases["rustc"], cases["a Rust loop"] = [SLOW_RUSTC] * 3, ["while std::hint::black_box(ready) {}"] * 3
         for what, cells in cases.items():
-            print(f"{what:24}{worst_milliseconds(kernel, cells):7.0f} ms", flush=True)
+            print(f"{what:24}{worst_milliseconds(kernel, cells, seconds_to_start(what) - 0.8):7.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from client import started
 from family import descendants, eventually, footprint, kill
 from harness import ROOT, after_a_reset, devices, listing
-from interrupts import SAREK, SPIN_IN_C, interrupt, slow_to_compile
+from interrupts import SAREK, SPIN_IN_C, interrupt, seconds_to_start, slow_to_compile
 
 ADD = "let add = kern a b c -> let i = global_thread_id in if i < length c then c.(i) <- a.(i) +. b.(i)\n"
 
@@ -94,7 +94,7 @@ def test_a_fault_undoes_definitions_and_later_launches_but_not_writes(kernel):
 @pytest.mark.parametrize("what", SAREK)
 def test_an_interrupt_keeps_vectors_and_definitions(kernel, what):
     sarek(kernel, "let v = make 4 1\nlet only_on_the_device = init 3 (fun i -> i + 40)")
-    outcome, _ = interrupt(kernel, "%%sarek\nlet defined = 5\n" + SAREK[what])
+    outcome, _ = interrupt(kernel, "%%sarek\nlet defined = 5\n" + SAREK[what], after=seconds_to_start(what))
     assert outcome.reply["evalue"] == "interrupted"
     assert ("`v` may be partly updated" in outcome.error) == (what != "host")
     after = sarek(kernel, "fill v 6; print (defined, v.(3), only_on_the_device.(2))")

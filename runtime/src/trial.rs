@@ -10,6 +10,8 @@ use crate::{Error, Placement, Runtime, Vector};
 /// A few times the largest caches.
 const FLUSHED_ON_A_GPU: u64 = 256 << 20;
 const FLUSHED_ELSEWHERE: u64 = 64 << 20;
+/// They keep it busy while the host prepares the work. On an idle GPU, a kernel's time would include its launch.
+const FLUSHES_ON_A_GPU: u32 = 4;
 
 pub(crate) struct Trial {
     began: u64,
@@ -54,7 +56,9 @@ impl Runtime {
         let bytes = if placement.device.is_gpu { FLUSHED_ON_A_GPU } else { FLUSHED_ELSEWHERE };
         let ballast = ballast.map_or_else(|| self.vector_on_device(&placement, 1, bytes, false), Ok)?;
         let device_id = self.enter(&placement)?;
-        self.clear_on(device_id, &ballast.storage())?;
+        for _ in 0..if placement.device.is_gpu { FLUSHES_ON_A_GPU } else { 1 } {
+            self.clear_on(device_id, &ballast.storage())?;
+        }
         self.trials.last_mut().into_iter().for_each(|trial| trial.ballast = Some(ballast.clone()));
         Ok(())
     }
