@@ -168,7 +168,10 @@ def attention(bench: Bench) -> None:
     shape = (4, 16, 4096, 128)
     q, k, v, _ = bench.define("bfloat16", q=shape, k=shape, v=shape, out=shape)
     for is_causal in (False, True):
-        peers = {"Triton": triton_kernels.attention(q, k, v, is_causal), "cuDNN": partial(by_cudnn, q, k, v, is_causal)}
+        peers: dict[str, Peer] = {
+            "Triton": triton_kernels.attention(q, k, v, is_causal),
+            "cuDNN": partial(by_cudnn, q, k, v, is_causal),
+        }
         torch.testing.assert_close(peers["Triton"](), want := peers["cuDNN"](), atol=1e-2, rtol=1e-2)
         case = f"run attention {str(is_causal).lower()} q k v out ~over:out ~tile:(128, 128); out"
         flops = 4 * math.prod(shape) * shape[2] / (1 + is_causal)

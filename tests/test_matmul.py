@@ -108,7 +108,8 @@ def test_a_chain_is_one_kernel_and_one_vector(kernel, chain, name):
 
 
 def test_float32_keeps_all_its_digits(kernel):
-    code = "let x = make (128, 128) 1.0001\nprint (matmul x (init (128, 128) (fun (r, c) -> if r = c then 1. else 0.))).(5, 7)"
+    code = "let x = make (128, 128) 1.0001\n"
+    code += "print (matmul x (init (128, 128) (fun (r, c) -> if r = c then 1. else 0.))).(5, 7)"
     assert kernel.run(f"%%sarek\n{code}").stream() == "1.0001\n"
 
 
