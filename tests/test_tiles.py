@@ -104,6 +104,15 @@ def test_tf32(path, tmp_path):
     assert path.run(tmp_path, "--fast-math", "cell.sarek").stdout == "0\n0\n"
 
 
+@pytest.mark.parametrize(
+    ("ty", "depth", "residence"), [("float16", 32, "Paired"), ("float16", 64, "Alone"), ("float32", 32, "Alone")]
+)
+def test_only_short_trips_by_wgmma_share_a_multiprocessor(run_cell, ty, depth, residence):
+    code = f"{PRODUCT}\n{OPERANDS}\n{LAUNCH}".replace("bfloat16", ty).replace("256)", "128)").replace("64", str(depth))
+    shown = run_cell(code.replace("random (256, 512)", "random (128, 512)"), "--emit", "ir").stdout
+    assert f"Persistent and {residence}" in shown.split("as launched", 1)[1]
+
+
 def test_emit_shows_each_decision(run_cell):
     shown = run_cell(f"{PRODUCT}\n{OPERANDS}\n{LAUNCH} ~stages:3", "--emit", "ir").stdout.split("as launched", 1)[1]
     steps = ["pipelining the loads", "by TMA, from a producer warp, in 3 stages", "choosing layouts, for 256 threads"]

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::TileTarget;
 use super::layout::COLUMN;
 use super::plan::Plan;
+use super::products::Method;
 use crate::ir::TileId;
 use crate::ir::tiles::{Product, TileOp};
 
@@ -48,6 +49,8 @@ fn leaves_them_idle(plan: &Plan) -> bool {
 
 pub(super) fn should_pair(plan: &Plan) -> bool {
     plan.has_producer()
+        // The other methods need registers for their operands too.
+        && plan.products.values().all(|own| matches!(own.method, Method::Group { .. }))
         && leaves_them_idle(plan)
         && plan.threads() == TWO_GROUPS
         && most_live_registers(plan) <= MOST_REGISTERS_FOR_TILES
