@@ -29,8 +29,8 @@ SAREK = {
     "let t = Tile.load m (0, k land 64) (64, 64) in total := Tile.matmul t t ~add:total done; "
     "v.(1) <- int (Tile.reduce max 0. total)) v (zeros (64, 128)) 500_000_000 ~grid:1",
     "many blocks of tiles": "run (kern v (m : float16 vector) -> let mutable total = Tile.make (64, 64) 0. in "
-    "for k = 1 to 200 do let t = Tile.load m (0, k land 64) (64, 64) in total := Tile.matmul t t ~add:total done; "
-    "if Tile.reduce max 0. total > 0. then v.(1) <- 2) v (zeros (64, 128)) ~grid:60_000_000",
+    "for k = 1 to 1500 do let t = Tile.load m (0, k land 64) (64, 64) in total := Tile.matmul t t ~add:total done; "
+    "if Tile.reduce max 0. total > 0. then v.(1) <- 2) v (zeros (64, 128)) ~grid:4_000_000",
     "queue": "for _ = 1 to 10_000_000 do run (kern v -> v.(1) <- 2) v done",
     "finished launches": "fill v 2; flush (); while true do () done",
     "host writes": "while true do v.(1) <- 2 done",

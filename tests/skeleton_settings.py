@@ -49,5 +49,6 @@ def settings() -> list[Setting]:
             chosen.append(Setting(f"{device.id}-checked", own, flag="--keep-checks"))
         if own and own["kind"] == "cpu":
             chosen += [Setting(f"tuned-for-{kind}", own, kind, "--keep-checks") for kind in ("cuda", "opencl")]
+            chosen.append(Setting("watched", own, flag="--check"))
             chosen += [Setting(f"watched-{kind}", own, kind, "--check") for kind in ("cuda", "opencl")]
     return chosen

@@ -71,9 +71,9 @@ impl Shape {
     pub(crate) fn form(&self) -> GridForm {
         match self.grid {
             [_, 1, 1] if self.threads() <= 1 << 31 => GridForm::Row,
-            _ if self.is_tall() && matches!(self.coverage, Coverage::Blocks | Coverage::Tiles) => GridForm::Wide,
-            _ if self.threads_along(0) <= 1 << 31 => GridForm::Box,
-            _ => GridForm::Wide,
+            _ if self.threads_along(0) > 1 << 31 => GridForm::Wide,
+            _ if self.is_tall() => GridForm::Tall,
+            _ => GridForm::Box,
         }
     }
 

@@ -9,24 +9,27 @@ const BARRIER: &str = "block_barrier ()";
 const USES_EVERY_BARRIER: &str = "
 let v = random 20_000
 let m = reshape 100 200 v
-ignore (sum v, scan (+.) 0. v, histogram v, sort v,
+ignore (sum v, scan (+.) 0. v, filter (fun x -> x > 0.5) v, reduce (+.) 0. v, histogram v, sort v,
   stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
 run (kern v -> if thread_idx_x = 0 then return ();
   for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
 ";
 
-fn checked_with(library: String) -> Outcome {
-    let mut notebook =
-        Notebook::with(Config { library: library.into(), tuning: Some(Tuning::CudaGpu), ..Config::default() });
+/// A GPU's kernels, and the built-in CPU's own.
+const TUNINGS: [Option<Tuning>; 2] = [Some(Tuning::CudaGpu), None];
+
+fn checked_with(library: &str, tuning: Option<Tuning>) -> Outcome {
+    let mut notebook = Notebook::with(Config { library: library.to_string().into(), tuning, ..Config::default() });
     notebook.options.check = true;
     notebook.run(USES_EVERY_BARRIER)
 }
 
 #[test]
 fn the_whole_library_is_clean() {
-    let outcome = checked_with(LIBRARY.into());
+    for outcome in TUNINGS.map(|tuning| checked_with(LIBRARY, tuning)) {
     assert_eq!(outcome.error, "");
     assert!(outcome.events.last().unwrap().ends_with(" clean"), "{:?}", outcome.events);
+    }
 }
 
 #[test]
@@ -37,6 +40,7 @@ fn each_barrier_is_missed() {
         let mut library = LIBRARY.to_string();
         library.replace_range(at..at + BARRIER.len(), &format!("{:1$}", "()", BARRIER.len()));
         let line = LIBRARY[..at].lines().count();
-        assert!(checked_with(library).error.contains("error: data race"), "the barrier on line {line} is not missed");
+        let finds_a_race = |tuning| checked_with(&library, tuning).error.contains("error: data race");
+        assert!(TUNINGS.into_iter().any(finds_a_race), "the barrier on line {line} is not missed");
     }
 }

@@ -79,7 +79,9 @@ pub enum GridForm {
     Row,
     /// At most 2^31 threads along x.
     Box,
-    /// More than that; or, for a kernel on tiles, more blocks along y or z than CUDA allows.
+    /// The same, with more blocks along y or z than CUDA allows. Only a kernel on tiles can have that.
+    Tall,
+    /// More than 2^31 threads along x.
     Wide,
 }
 

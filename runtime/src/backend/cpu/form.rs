@@ -71,6 +71,9 @@ impl Form {
     #[inline(always)]
     pub fn linear(self, ty: ScalarType) -> Option<Linear> {
         match self {
+            // Nearly all are of these two types, which need no look at the type's kind and width.
+            Form::Uniform(bits) if ty == ScalarType::I64 => Some(Linear { first: bits as i64, across: 0, down: 0 }),
+            Form::Uniform(bits) if ty == ScalarType::I32 => Some(Linear { first: (bits as i32).into(), across: 0, down: 0 }),
             Form::Uniform(bits) => Some(Linear { first: Scalar { ty, bits }.to_i64(), across: 0, down: 0 }),
             Form::Linear(linear) => Some(linear),
             Form::Scattered => None,
@@ -95,7 +98,7 @@ pub fn linear_result(compute: &Compute, ty: ScalarType, [left, right]: [Form; 2]
         (high - whole < divisor).then(|| termwise(i64::wrapping_sub, a.terms(), [whole, 0, 0]))?
     };
     let shift = || 1_i64 << (b.first as u32 % ty.bits());
-    match (compute.op, left, right) {
+    match (compute.op?, left, right) {
         (Op::Add, ..) => termwise(i64::wrapping_add, a.terms(), b.terms()),
         (Op::Sub, ..) => termwise(i64::wrapping_sub, a.terms(), b.terms()),
         (Op::Neg, ..) => scaled(a, -1),
@@ -114,7 +117,7 @@ pub fn linear_result(compute: &Compute, ty: ScalarType, [left, right]: [Form; 2]
         (Op::Min | Op::Max, ..) => {
             let ((a_low, a_high), (b_low, b_high)) = extents()?;
             let is_less = a_high <= b_low;
-            (is_less || b_high <= a_low).then_some(if is_less == (compute.op == Op::Min) { left } else { right })
+            (is_less || b_high <= a_low).then_some(if is_less == (compute.op == Some(Op::Min)) { left } else { right })
         }
         (op, ..) if op.is_comparison() => {
             let ((a_low, a_high), (b_low, b_high)) = extents()?;
@@ -156,7 +159,7 @@ mod tests {
         let mut short_results = 0;
         for (ty, op) in ops.iter().flat_map(|op| [(ScalarType::I32, *op), (ScalarType::I64, *op)]) {
             let routine = with_meaning(op, ty, MakeRoutine).unwrap();
-            let compute = Compute { op, ty: op.result(ty), routine, out: 0, operands: [0; 3] };
+            let compute = Compute { op: Some(op), ty: op.result(ty), routine, out: 0, operands: [0; 3] };
             let forms =
                 firsts.iter().flat_map(|first| slopes.map(|[x, y]| Form::from_terms(ty, [*first, x, y]).unwrap()));
             for (left, right) in forms.clone().flat_map(|left| forms.clone().map(move |right| (left, right))) {

@@ -64,11 +64,14 @@ simd! {
         [apart, between_lanes]: [usize; 2],
     ) {
         assert!(last * apart + out.len().saturating_sub(1) * between_lanes < source.len());
-        for (lane, (out, index)) in out.iter_mut().zip(indices).enumerate() {
-            let at = (index.to_raw() as usize).min(last) * apart + lane * between_lanes;
-            // SAFETY: the greatest `at` was tested above.
-            *out = unsafe { *source.get_unchecked(at) };
-        }
+        let mut gather = |apart, between_lanes| {
+            for (lane, (out, index)) in out.iter_mut().zip(indices).enumerate() {
+                let at = (index.to_raw() as usize).min(last) * apart + lane * between_lanes;
+                // SAFETY: the greatest `at` was tested above.
+                *out = unsafe { *source.get_unchecked(at) };
+            }
+        };
+        if (apart, between_lanes) == (1, 0) { gather(1, 0) } else { gather(apart, between_lanes) }
     }
 
     /// Rows of `columns` lanes, which lie `across` and `down` apart in `source`, from `first`.
@@ -81,17 +84,34 @@ simd! {
                 (1, Some(out)) => out.copy_from_slice(&source[start..][..16]),
                 (0, None) => out.fill(source[start]),
                 (1, None) => copy_ahead(out, &source[start..], |_, source, at| prefetch(source, at + columns)),
-                _ => out
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(out, column)| *out = source[start.wrapping_add_signed(column * across)]),
+                _ => {
+                    assert!(start.max(start.wrapping_add_signed((out.len() as isize - 1) * across)) < source.len());
+                    for (out, column) in out.iter_mut().zip(0..) {
+                        // SAFETY: both ends were tested above.
+                        *out = unsafe { *source.get_unchecked(start.wrapping_add_signed(column * across)) };
+                    }
+                }
             }
             start = start.wrapping_add_signed(down);
         }
     }
 
-    pub fn write_row<L: Lane>(target: &mut [L], values: &[L]) {
-        copy_ahead(target, values, |target, _, at| prefetch(target, at + values.len()));
+    /// The reverse of `read_rows`. `across` is positive.
+    pub fn write_rows<L: Lane>(target: &mut [L], values: &[L], first: usize, [across, down]: [isize; 2], columns: usize) {
+        let (mut start, apart) = (first, across as usize);
+        for values in values.chunks(columns) {
+            let row = &mut target[start..];
+            assert!((values.len() - 1) * apart < row.len());
+            if apart == 1 {
+                copy_ahead(row, values, |row, _, at| prefetch(row, at + columns));
+            } else {
+                for (column, value) in values.iter().enumerate() {
+                    // SAFETY: the last place was tested above.
+                    unsafe { *row.get_unchecked_mut(column * apart) = *value };
+                }
+            }
+            start = start.wrapping_add_signed(down);
+        }
     }
 
     /// Within each warp.
@@ -112,21 +132,37 @@ simd! {
         }
     }
 
-    fn map1<A: Lane, R: Lane, F: Fn(A) -> R>(out: &mut [R], a: &[A], f: F) {
-        for (out, a) in out.iter_mut().zip(a) {
-            *out = f(*a);
+    /// For a row of lanes that count up from `first`: their quotients by `divisor`, or their remainders.
+    pub fn divide_counting<L: Lane>(out: &mut [L], first: u64, divisor: u64, gives_remainders: bool) {
+        const MOST_LANES: u64 = 1024;
+        let (quotient, remainder) = (first / divisor, first % divisor);
+        // With a small divisor, this scaled reciprocal is exact for every lane.
+        let (reciprocal, next_multiple) = ((1_u64 << 21).div_ceil(divisor) as u32, (divisor - remainder).min(MOST_LANES) as u32);
+        for (out, lane) in out.iter_mut().zip(0_u32..) {
+            let by_reciprocal = (remainder as u32).wrapping_add(lane).wrapping_mul(reciprocal) >> 21;
+            let more = u64::from(if divisor < MOST_LANES { by_reciprocal } else { u32::from(lane >= next_multiple) });
+            *out = L::from_raw(if gives_remainders { remainder + u64::from(lane) - more * divisor } else { quotient + more });
         }
     }
 
-    fn map2<A: Lane, R: Lane, F: Fn(A, A) -> R>(out: &mut [R], a: &[A], b: &[A], f: F) {
-        for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
-            *out = f(*a, *b);
+    fn map1<A: Lane, R: Lane, F: Fn(A) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, f: F) {
+        for at in chunks {
+            let (out, a) = (&mut out[at], a.chunk(at));
+            for lane in 0..CHUNK { out[lane] = f(a[lane]); }
         }
     }
 
-    fn map3<A: Lane, R: Lane, F: Fn(A, R, R) -> R>(out: &mut [R], a: &[A], b: &[R], c: &[R], f: F) {
-        for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
-            *out = f(*a, *b, *c);
+    fn map2<A: Lane, R: Lane, F: Fn(A, A) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, b: Chunks<A>, f: F) {
+        for at in chunks {
+            let (out, a, b) = (&mut out[at], a.chunk(at), b.chunk(at));
+            for lane in 0..CHUNK { out[lane] = f(a[lane], b[lane]); }
+        }
+    }
+
+    fn map3<A: Lane, R: Lane, F: Fn(A, R, R) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, b: Chunks<R>, c: Chunks<R>, f: F) {
+        for at in chunks {
+            let (out, a, b, c) = (&mut out[at], a.chunk(at), b.chunk(at), c.chunk(at));
+            for lane in 0..CHUNK { out[lane] = f(a[lane], b[lane], c[lane]); }
         }
     }
 }
@@ -157,7 +193,59 @@ fn copy_ahead<L: Lane>(to: &mut [L], from: &[L], ahead: impl Fn(&[L], &[L], usiz
     }
 }
 
-type OnLanes = dyn Fn(&mut [CacheLine], &[CacheLine], &[CacheLine], &[CacheLine], Range<usize>) + Send + Sync;
+/// An operation's lanes are taken this many at a time.
+pub const CHUNK: usize = 32;
+
+/// The bytes of a value for each lane, or of a single chunk that serves them all.
+#[derive(Clone, Copy)]
+pub struct Operand<'a> {
+    bytes: &'a [u8],
+    step: usize,
+    /// How many bytes later there is memory to ask for.
+    ahead: usize,
+}
+
+pub struct Chunks<'a, L> {
+    all: &'a [[L; CHUNK]],
+    step: usize,
+    ahead: usize,
+}
+
+impl<'a> Operand<'a> {
+    pub fn each(bytes: &'a [u8]) -> Operand<'a> {
+        Operand { bytes, step: 1, ahead: 0 }
+    }
+
+    /// The block will probably go on through the vector.
+    pub fn in_a_vector(bytes: &'a [u8]) -> Operand<'a> {
+        Operand { bytes, step: 1, ahead: 4 * bytes.len() }
+    }
+
+    pub fn repeated(bytes: &'a [u8]) -> Operand<'a> {
+        Operand { bytes, step: 0, ahead: 0 }
+    }
+
+    #[inline(always)]
+    pub fn typed<L: Lane>(self) -> Chunks<'a, L> {
+        Chunks { all: bytemuck::cast_slice::<_, L>(self.bytes).as_chunks().0, step: self.step, ahead: self.ahead }
+    }
+}
+
+impl<'a, L> Chunks<'a, L> {
+    #[inline(always)]
+    pub fn chunk(&self, number: usize) -> &'a [L; CHUNK] {
+        let chunk = &self.all[number * self.step];
+        if self.ahead > 0 {
+            for line in (0..size_of_val(chunk)).step_by(size_of::<CacheLine>()) {
+                prefetch(chunk, (self.ahead + line) / size_of::<L>());
+            }
+        }
+        chunk
+    }
+}
+
+/// It takes a range of chunks.
+type OnLanes = dyn Fn(&mut [CacheLine], [Operand; 3], Range<usize>) + Send + Sync;
 
 /// An operation, ready to run on one value or on many. Unused operands are ignored.
 pub struct Routine {
@@ -167,8 +255,8 @@ pub struct Routine {
 
 pub struct MakeRoutine;
 
-fn view<'a, L: Lane>(lines: &'a [CacheLine], span: &Range<usize>) -> &'a [L] {
-    &bytemuck::cast_slice(lines)[span.clone()]
+fn chunks_mut<L: Lane>(lines: &mut [CacheLine]) -> &mut [[L; CHUNK]] {
+    bytemuck::cast_slice_mut::<_, L>(lines).as_chunks_mut().0
 }
 
 pub fn view_mut<'a, L: Lane>(lines: &'a mut [CacheLine], span: &Range<usize>) -> &'a mut [L] {
@@ -181,22 +269,22 @@ impl Consumer for MakeRoutine {
     fn unary<A: Lane, R: Lane>(self, f: impl Fn(A) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
             once: Box::new(move |a, _, _| f(A::from_raw(a)).to_raw()),
-            on_lanes: Box::new(move |out, a, _, _, span| map1(view_mut(out, &span), view(a, &span), f)),
+            on_lanes: Box::new(move |out, [a, ..], chunks| map1(chunks_mut(out), chunks, a.typed(), f)),
         }
     }
 
     fn binary<A: Lane, R: Lane>(self, f: impl Fn(A, A) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
             once: Box::new(move |a, b, _| f(A::from_raw(a), A::from_raw(b)).to_raw()),
-            on_lanes: Box::new(move |out, a, b, _, span| map2(view_mut(out, &span), view(a, &span), view(b, &span), f)),
+            on_lanes: Box::new(move |out, [a, b, _], chunks| map2(chunks_mut(out), chunks, a.typed(), b.typed(), f)),
         }
     }
 
     fn ternary<A: Lane, R: Lane>(self, f: impl Fn(A, R, R) -> R + Copy + Send + Sync + 'static) -> Routine {
         Routine {
             once: Box::new(move |a, b, c| f(A::from_raw(a), R::from_raw(b), R::from_raw(c)).to_raw()),
-            on_lanes: Box::new(move |out, a, b, c, span| {
-                map3(view_mut(out, &span), view(a, &span), view(b, &span), view(c, &span), f);
+            on_lanes: Box::new(move |out, [a, b, c], chunks| {
+                map3(chunks_mut(out), chunks, a.typed(), b.typed(), c.typed(), f);
             }),
         }
     }

@@ -8,7 +8,7 @@ use sarek::ir::{Position, Space};
 use sarek::scalar::Op;
 
 use super::form::{Form, Linear, Shape, linear_result};
-use super::lanes::{self, view_mut};
+use super::lanes::{self, CHUNK, view_mut};
 use super::memory::Region;
 use super::program::{Compute, Program, Reg, Step};
 use super::register::{CacheLine, Mask, Register, by_width};
@@ -204,6 +204,7 @@ impl<'a> Machine<'a> {
                 Step::Atomic { out, access, operation, combine, operands } => {
                     by_width!(access.ty, L => self.atomic::<L>(*out, access, *operation, combine, *operands))
                 }
+                Step::Count { access, amount } => by_width!(access.ty, L => self.count::<L>(access, *amount)),
                 Step::Copy { to, from } => self.copy(*to, *from, false),
                 Step::Declare(variable) => self.registers[*variable].declared_for = self.mask().count,
                 // Masks nest, so an equal count is an equal set.
@@ -245,7 +246,7 @@ impl<'a> Machine<'a> {
         if to.form != Form::Scattered && to.form == from.form {
             return;
         }
-        to.materialise(self.shape);
+        to.make_own(self.shape);
         from.materialise(self.shape);
         by_width!(to.ty, L => lanes::blend::<L>(view_mut(&mut to.lines, span), &from.lanes()[span.clone()], &mask[span.clone()]));
         to.set(from.ty, Form::Scattered);
@@ -265,30 +266,46 @@ impl<'a> Machine<'a> {
                 let bits = (compute.routine.once)(*a, *b, *c);
                 return self.registers[compute.out].set(compute.ty, Form::Uniform(bits));
             }
-            (Form::Uniform(condition), ..) if compute.op == Op::Select => {
+            (Form::Uniform(condition), ..) if compute.op == Some(Op::Select) => {
                 return self.copy(compute.out, if *condition == 0 { c } else { b }, false);
             }
             (Form::Scattered, ..) | (_, Form::Scattered, _) | (.., Form::Scattered) => {}
             _ => {
-                if self.computes_linearly(compute) {
+                if self.computes_linearly(compute) || self.divides_counting_lanes(compute).is_some() {
                     return;
                 }
             }
         }
-        self.materialise(a);
-        self.materialise(b);
-        self.materialise(c);
+        compute.operands.iter().for_each(|operand| self.registers[*operand].prepare(self.shape));
         // Whole SIMD vectors are faster than the odd lanes, and every operation is total.
         let span = &self.mask().span;
-        let span = span.start / 16 * 16..span.end.next_multiple_of(16).min(self.width);
+        let chunks = span.start / CHUNK..span.end.div_ceil(CHUNK);
         let mut lines = self.registers[compute.out].lend(self.width);
-        (compute.routine.on_lanes)(
-            &mut lines,
-            &self.registers[a].lines,
-            &self.registers[b].lines,
-            &self.registers[c].lines,
-            span,
-        );
+        let operands = [self.registers[a].operand(), self.registers[b].operand(), self.registers[c].operand()];
+        (compute.routine.on_lanes)(&mut lines, operands, chunks);
         self.registers[compute.out].scatter(compute.ty, lines);
+    }
+
+    /// Processors have no SIMD division, but lanes that count up need only one for each row.
+    fn divides_counting_lanes(&mut self, compute: &Compute) -> Option<()> {
+        let gives_remainders = match compute.op? {
+            Op::Div | Op::UnsignedDiv => false,
+            Op::Rem | Op::UnsignedRem => true,
+            _ => return None,
+        };
+        let [dividend, divisor] = [0, 1].map(|at| self.registers[compute.operands[at]].form);
+        let (Form::Linear(dividend @ Linear { across: 1, .. }), Form::Uniform(_)) = (dividend, divisor) else { return None };
+        let divisor = Some(divisor.linear(compute.ty)?.first).filter(|own| *own > 0)?;
+        dividend.extent(compute.ty, self.shape).filter(|(least, _)| *least >= 0)?;
+
+        let mut lines = self.registers[compute.out].lend(self.width);
+        let columns = if dividend.down as usize == self.shape.columns { self.width } else { self.shape.columns };
+        by_width!(compute.ty, L => {
+            for (row, out) in view_mut::<L>(&mut lines, &(0..self.width)).chunks_mut(columns).enumerate() {
+                lanes::divide_counting(out, dividend.at(0, row) as u64, divisor as u64, gives_remainders);
+            }
+        });
+        self.registers[compute.out].scatter(compute.ty, lines);
+        Some(())
     }
 }

@@ -1,20 +1,18 @@
-//! Loads, stores and atomics. No index reaches outside its region here, whatever the compiler proved.
+//! Loads and stores. No index reaches outside its region here, whatever the compiler proved.
 //!
 //! Cores share vectors as a GPU's multiprocessors do: a kernel with a race gets unspecified values.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use bytemuck::Zeroable;
 use sarek::Scalar;
-use sarek::ir::Atomic;
-use sarek::scalar::{Lane, Width};
+use sarek::scalar::Lane;
 
 use super::form::{Form, Linear, Shape};
-use super::lanes::{self, Routine, view_mut};
+use super::lanes::{self, CHUNK, view_mut};
 use super::machine::Machine;
 use super::program::{Access, Reg};
-use super::register::{CacheLine, Register, by_width};
+use super::register::{CacheLine, Mask, Register, by_width};
 
 #[derive(Clone, Copy)]
 pub struct Region {
@@ -26,7 +24,7 @@ pub struct Region {
     /// For a local array, in which the lanes' copies of an element lie side by side.
     copies: usize,
     /// Other cores can reach it.
-    is_vector: bool,
+    pub(super) is_vector: bool,
 }
 
 // SAFETY: a region is plain memory, which outlives the launch that shares it between cores.
@@ -70,7 +68,7 @@ impl Region {
     }
 
     /// `None` if it has no elements. The caller keeps the view for one step, and no other view meanwhile.
-    fn field<'a, L: Lane>(&self, access: &Access) -> Option<Field<'a, L>> {
+    pub(super) fn field<'a, L: Lane>(&self, access: &Access) -> Option<Field<'a, L>> {
         let (per_element, last) = (self.bytes / size_of::<L>(), self.elements.checked_sub(1)?);
         // SAFETY: the region is aligned, and has this many values.
         let all =
@@ -82,7 +80,7 @@ impl Region {
 }
 
 /// One field of each element of a region.
-struct Field<'a, L> {
+pub(super) struct Field<'a, L> {
     values: &'a mut [L],
     /// The greatest index.
     last: usize,
@@ -100,8 +98,39 @@ struct Patch {
 }
 
 impl<L> Field<'_, L> {
-    fn get(&mut self, index: u64, lane: usize) -> Option<&mut L> {
+    pub(super) fn get(&mut self, index: u64, lane: usize) -> Option<&mut L> {
         (index <= self.last as u64).then(|| &mut self.values[index as usize * self.apart + lane * self.between_lanes])
+    }
+
+    /// Calls `visit` with each lane's place and item, in order. A lane that is inactive or out of range gets a spare place,
+    /// since a branch around it could not be predicted.
+    #[inline(always)]
+    pub(super) fn visit<I: Lane, T>(&mut self, indices: &[I], mask: &Mask, items: impl IntoIterator<Item = T>, visit: impl Fn(&mut L, T))
+    where
+        L: Lane,
+    {
+        let (span, mut spare) = (mask.span.clone(), L::zeroed());
+        let (last, apart, between_lanes, spare) = (self.last as u64, self.apart, self.between_lanes, (&raw mut spare).expose_provenance());
+        assert!(self.last * apart + span.end.saturating_sub(1) * between_lanes < self.values.len());
+        if mask.count == span.len() && (apart, between_lanes) == (1, 0) {
+            let values = &mut self.values[..=self.last];
+            for (index, item) in indices[span].iter().zip(items) {
+                if let Some(place) = values.get_mut(index.to_raw() as usize) {
+                    visit(place, item);
+                }
+            }
+            return;
+        }
+        let mut start = self.values.as_mut_ptr().wrapping_add(span.start * between_lanes);
+        for ((index, active), item) in indices[span.clone()].iter().zip(&mask.lanes[span]).zip(items) {
+            let own = start.wrapping_add((index.to_raw() as usize).wrapping_mul(apart));
+            let is_wanted = usize::from(*active) & usize::from(index.to_raw() <= last);
+            let distance = own.expose_provenance().wrapping_sub(spare).wrapping_mul(is_wanted);
+            let place = std::ptr::with_exposed_provenance_mut(spare.wrapping_add(distance));
+            // SAFETY: the greatest place was tested above.
+            visit(unsafe { &mut *place }, item);
+            start = start.wrapping_add(between_lanes);
+        }
     }
 
     /// The least one that covers `span`.
@@ -142,10 +171,16 @@ impl Machine<'_> {
             let value = field.get(index, 0).map_or(0, |value| value.to_raw());
             return self.registers[out].set(access.ty, Form::Uniform(value));
         }
-        let (span, mut lines) = (self.mask().span.clone(), self.registers[out].lend(self.width));
-        if let Some(Patch { lanes, columns, first, steps }) =
-            field.patch(&self.registers[access.index], &span, self.shape)
+        let span = self.mask().span.clone();
+        let patch = field.patch(&self.registers[access.index], &span, self.shape);
+        if let Some(Patch { columns, first, steps: [1, _], .. }) = patch
+            && (access.can_borrow && columns == self.width && columns.is_multiple_of(CHUNK))
         {
+            // SAFETY: the launch does not write to this vector, and its registers end with it.
+            return unsafe { self.registers[out].borrow(access.ty, &field.values[first..][..columns]) };
+        }
+        let mut lines = self.registers[out].lend(self.width);
+        if let Some(Patch { lanes, columns, first, steps }) = patch {
             lanes::read_rows(view_mut(&mut lines, &lanes), field.values, first, steps, columns);
         } else {
             self.materialise(access.index);
@@ -161,80 +196,16 @@ impl Machine<'_> {
         let Some(mut field) = self.regions[access.buffer].field::<L>(access) else { return };
         self.materialise(value);
         let patch = field.patch(&self.registers[access.index], &self.mask().span, self.shape);
-        match patch.filter(|patch| patch.steps[0] == 1 && patch.lanes.len() == self.mask().count) {
-            Some(Patch { lanes, columns, first, steps: [_, down] }) => {
-                for (row, values) in self.registers[value].lanes::<L>()[lanes].chunks(columns).enumerate() {
-                    lanes::write_row(&mut field.values[first.wrapping_add_signed(row as isize * down)..], values);
-                }
+        match patch.filter(|patch| patch.steps[0] > 0 && patch.lanes.len() == self.mask().count) {
+            Some(Patch { lanes, columns, first, steps }) => {
+                lanes::write_rows(field.values, &self.registers[value].lanes()[lanes], first, steps, columns);
             }
             None => {
                 self.materialise(access.index);
                 let (values, index) = (self.registers[value].lanes::<L>(), &self.registers[access.index]);
-                by_width!(index.ty, I => {
-                    let indices = index.lanes::<I>();
-                    for lane in self.mask().active() {
-                        if let Some(place) = field.get(indices[lane].to_raw(), lane) {
-                            *place = values[lane];
-                        }
-                    }
-                });
+                let values = &values[self.mask().span.clone()];
+                by_width!(index.ty, I => field.visit(index.lanes::<I>(), self.mask(), values, |place, value| *place = *value));
             }
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn atomic<L: Lane>(
-        &mut self,
-        out: Reg,
-        access: &Access,
-        operation: Atomic,
-        combine: &Routine,
-        operands: [Reg; 2],
-    ) {
-        let region = self.regions[access.buffer];
-        let Some(mut field) = region.field::<L>(access) else {
-            return self.registers[out].set(access.ty, Form::Uniform(0));
-        };
-        [access.index, operands[0], operands[1]].into_iter().for_each(|operand| self.materialise(operand));
-        let mut lines = self.registers[out].lend(self.width);
-        let (olds, index) = (view_mut::<L>(&mut lines, &(0..self.width)), &self.registers[access.index]);
-        let [firsts, lasts] = operands.map(|operand| self.registers[operand].lanes::<L>());
-        for lane in self.mask().active() {
-            let Some(place) = field.get(index.get(lane).bits, lane) else { continue };
-            let (first, last) = (firsts[lane].to_raw(), lasts[lane].to_raw());
-            let updated = |old| match operation {
-                Atomic::Exchange | Atomic::Store => last,
-                Atomic::CompareExchange if old == first => last,
-                Atomic::CompareExchange | Atomic::Load => old,
-                Atomic::Add | Atomic::Sub | Atomic::Min | Atomic::Max | Atomic::And | Atomic::Or | Atomic::Xor => {
-                    (combine.once)(old, last, last)
-                }
-            };
-            olds[lane] = match region.is_vector {
-                true => L::from_raw(update_atomically(place, updated)),
-                false => std::mem::replace(place, L::from_raw(updated(place.to_raw()))),
-            };
-        }
-        self.registers[out].scatter(access.ty, lines);
-    }
-}
-
-/// Gives the old bits.
-fn update_atomically<L: Lane>(place: &mut L, updated: impl Fn(u64) -> u64) -> u64 {
-    let place = std::ptr::from_mut(place);
-    // SAFETY: the place is valid, and aligned to its size, which is the atomic's.
-    unsafe {
-        match L::WIDTH {
-            Width::W8 => {
-                AtomicU8::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u8).into()
-            }
-            Width::W16 => {
-                AtomicU16::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u16).into()
-            }
-            Width::W32 => {
-                AtomicU32::from_ptr(place.cast()).update(SeqCst, SeqCst, |old| updated(old.into()) as u32).into()
-            }
-            Width::W64 => AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, updated),
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The built-in CPU. It interprets the IR a whole block at a time, each step over all lanes under
 //! a mask, with blocks spread over the cores. Barriers are free, since the lanes move in step.
 
+mod atomics;
 mod control;
 mod form;
+mod homes;
 mod lanes;
 mod machine;
 mod memory;
 mod program;
+mod quick;
 mod register;
 mod tiles;
 mod warp;
@@ -104,7 +107,7 @@ impl Cpu {
 impl Backend for Cpu {
     fn load(&mut self, program: ProgramId, code: Code) -> Outcome<()> {
         let Code::Ir(kernel) = code else { return foreign_code() };
-        self.programs.insert(program, Program::new(&kernel)?);
+        self.programs.insert(program, Program::new(kernel)?);
         Ok(())
     }
 

@@ -1,15 +1,17 @@
 //! IR turned into steps on registers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sarek::ir::tiles::{Product, TileOp};
 use sarek::ir::{
-    Atomic, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, Warp, any_statement,
+    Atomic, Buffer, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, VarId, Warp, any_statement,
 };
-use sarek::scalar::{Op, with_meaning};
+use sarek::scalar::Op;
 use sarek::{Scalar, ScalarType};
 
-use super::lanes::{MakeRoutine, Routine};
+use super::homes::{homes, last_uses};
+use super::lanes::Routine;
+use super::quick;
 use super::tiles::{TileStep, on_arrays};
 use super::watch::Event;
 use crate::Use;
@@ -35,6 +37,10 @@ pub enum Step {
         operation: Atomic,
         combine: Routine,
         operands: [Reg; 2],
+    },
+    Count {
+        access: Access,
+        amount: u64,
     },
     /// For every lane that can read `to`.
     Copy {
@@ -89,7 +95,8 @@ pub enum Step {
 }
 
 pub struct Compute {
-    pub op: Op,
+    /// It is `None` for a routine that the IR has no operation for.
+    pub op: Option<Op>,
     pub ty: ScalarType,
     pub routine: Routine,
     pub out: Reg,
@@ -105,6 +112,8 @@ pub struct Access {
     pub field: usize,
     /// In bytes, from an element to the field.
     pub offset: usize,
+    /// Whether a load may leave its values where they are.
+    pub can_borrow: bool,
 }
 
 pub struct Program {
@@ -129,9 +138,11 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(kernel: &Kernel) -> Outcome<Program> {
-        let (first_tile, spelled) = (kernel.buffers.len(), kernel.has_tiles().then(|| on_arrays(kernel)));
-        let kernel = spelled.as_ref().unwrap_or(kernel);
+    pub fn new(kernel: Kernel) -> Outcome<Program> {
+        let first_tile = kernel.buffers.len();
+        let mut kernel = if kernel.has_tiles() { on_arrays(&kernel) } else { kernel };
+        quick::spread_products(&mut kernel);
+        let kernel = &kernel;
         let types =
             kernel.variables.iter().map(|variable| variable.ty).chain(kernel.params.iter().map(|param| param.ty));
         let effects = Effects::of(&kernel.body);
@@ -160,6 +171,8 @@ impl Program {
         let mut builder = Builder {
             kernel,
             program,
+            homes: homes(kernel),
+            read: last_uses(&kernel.body).into_keys().collect(),
             first_tile,
             is_in_a_cover: false,
             constants: HashMap::new(),
@@ -175,6 +188,9 @@ impl Program {
 struct Builder<'a> {
     kernel: &'a Kernel,
     program: Program,
+    homes: Vec<Reg>,
+    /// The variables that anything reads.
+    read: HashSet<VarId>,
     /// The buffers from here on hold tiles, which nothing watches.
     first_tile: usize,
     is_in_a_cover: bool,
@@ -187,7 +203,7 @@ struct Builder<'a> {
 }
 
 fn routine(op: Op, ty: ScalarType) -> Outcome<Routine> {
-    with_meaning(op, ty, MakeRoutine).ok_or_else(|| Failure::Rejected(format!("{op:?} has no meaning for {ty}")))
+    quick::routine(op, ty).ok_or_else(|| Failure::Rejected(format!("{op:?} has no meaning for {ty}")))
 }
 
 /// Processors have no SIMD division of integers.
@@ -236,9 +252,10 @@ impl Builder<'_> {
     fn statement(&mut self, stmt: &Stmt, steps: &mut Vec<Step>) -> Outcome<()> {
         let step = match stmt {
             Stmt::Let(variable, value) => {
-                let from = self.expr(value, Some(variable.0), steps)?;
-                steps.extend((from != variable.0).then_some(Step::Copy { to: variable.0, from }));
-                steps.extend(self.kernel[*variable].mutable.then_some(Step::Declare(variable.0)));
+                let to = self.homes[variable.0];
+                let from = self.expr(value, Some(to), steps)?;
+                steps.extend((from != to).then_some(Step::Copy { to, from }));
+                steps.extend(self.kernel[*variable].mutable.then_some(Step::Declare(to)));
                 return Ok(());
             }
             Stmt::Assign(variable, value) => {
@@ -262,10 +279,16 @@ impl Builder<'_> {
                     // These combine nothing, so their routine is never run.
                     Atomic::Exchange | Atomic::CompareExchange | Atomic::Load | Atomic::Store => Op::Add,
                 };
+                let is_unseen = !self.read.contains(old) && self.kernel[place.buffer].space != Space::Vector;
+                let counted = operands.first().and_then(Expr::constant).filter(|own| own.ty.is_integer() && is_unseen);
                 let (access, operands) = (self.access(place, steps)?, self.operands(operands, steps)?);
                 let how = if *operation == Atomic::Load { Use::AtomicRead } else { Use::AtomicWrite };
                 let overwrites = matches!(operation, Atomic::Store | Atomic::Exchange);
                 self.watch(Event::Access { access, how, overwrites, stored: None }, steps);
+                if let (Atomic::Add, Some(amount)) = (operation, counted) {
+                    steps.push(Step::Count { access, amount: amount.bits });
+                    return Ok(());
+                }
                 let combine = routine(op, access.ty)?;
                 steps.push(Step::Atomic { out: old.0, combine, access, operation: *operation, operands });
                 steps.extend(
@@ -359,15 +382,16 @@ impl Builder<'_> {
     }
 
     fn access(&mut self, place: &Place, steps: &mut Vec<Step>) -> Outcome<Access> {
-        let layout = &self.kernel[place.buffer].layout;
+        let Buffer { layout, space, is_written, .. } = &self.kernel[place.buffer];
+        let can_borrow = *space == Space::Vector && !is_written && self.kernel.distinct_vectors;
         let (field, index) = (layout.fields().swap_remove(place.field), self.expr(&place.index, None, steps)?);
-        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, field: place.field, offset: field.offset })
+        Ok(Access { buffer: place.buffer.0, index, ty: field.ty, field: place.field, offset: field.offset, can_borrow })
     }
 
     /// Gives the register that holds the value: `out`, if that is given and anything has to be computed.
     fn expr(&mut self, expr: &Expr, out: Option<Reg>, steps: &mut Vec<Step>) -> Outcome<Reg> {
         match &expr.kind {
-            ExprKind::Var(variable) => return Ok(variable.0),
+            ExprKind::Var(variable) => return Ok(self.homes[variable.0]),
             ExprKind::Param(param) => return Ok(self.program.first_param + param.0),
             ExprKind::Const(value) => {
                 let register = self.constants.get(value).copied().unwrap_or_else(|| self.register(*value));
@@ -391,12 +415,16 @@ impl Builder<'_> {
                 self.watch(Event::Access { access, how: Use::Read, overwrites: false, stored: None }, steps);
                 Step::Load { out, access }
             }
+            _ if let Some((factors, is_high)) = quick::word_of_product(expr) => {
+                let (op, routine) = if is_high { (None, quick::high_product()) } else { (Some(Op::Mul), routine(Op::Mul, expr.ty)?) };
+                Step::Compute(Compute { op, ty: expr.ty, routine, out, operands: self.operands(&factors, steps)? })
+            }
             ExprKind::Op { op, operands, .. } => {
                 if let Some(cheaper) = without_division(*op, operands) {
                     return self.expr(&cheaper, Some(out), steps);
                 }
                 let routine = routine(*op, operands.last().expect("every operation has an operand").ty)?;
-                Step::Compute(Compute { op: *op, ty: expr.ty, routine, out, operands: self.operands(operands, steps)? })
+                Step::Compute(Compute { op: Some(*op), ty: expr.ty, routine, out, operands: self.operands(operands, steps)? })
             }
             _ => return Err(Failure::Rejected("the built-in CPU was sent hardened IR".into())),
         };

@@ -6,7 +6,7 @@ use sarek::scalar::Lane;
 use sarek::{Scalar, ScalarType};
 
 use super::form::{Form, Linear, Shape};
-use super::lanes;
+use super::lanes::{self, CHUNK, Operand};
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
@@ -37,12 +37,23 @@ macro_rules! by_width {
 }
 pub(super) use by_width;
 
+/// Where a register's lanes can be read.
+#[derive(Clone, Copy, PartialEq)]
+enum Kept {
+    /// Only its form says what they are.
+    Nowhere,
+    /// `lines` has one chunk of a uniform value.
+    AsAChunk,
+    InLines,
+    /// They are these bytes of a vector that the launch does not change.
+    InAVector(*const u8, usize),
+}
+
 #[derive(Clone)]
 pub struct Register {
     pub ty: ScalarType,
     pub form: Form,
-    /// Whether `lines` holds the value, as it always does for `Scattered`.
-    is_materialised: bool,
+    kept: Kept,
     pub lines: Vec<CacheLine>,
     /// For a mutable: how many lanes were active when it was declared.
     pub declared_for: usize,
@@ -53,7 +64,7 @@ impl Register {
         Register {
             ty: value.ty,
             form: Form::Uniform(value.bits),
-            is_materialised: false,
+            kept: Kept::Nowhere,
             lines: vec![],
             declared_for: 0,
         }
@@ -61,13 +72,50 @@ impl Register {
 
     #[inline(always)]
     pub fn set(&mut self, ty: ScalarType, form: Form) {
-        self.is_materialised = form == Form::Scattered || self.is_materialised && (self.ty, self.form) == (ty, form);
+        if form == Form::Scattered {
+            self.kept = Kept::InLines;
+        } else if (self.ty, self.form) != (ty, form) {
+            self.kept = Kept::Nowhere;
+        }
         (self.ty, self.form) = (ty, form);
     }
 
     /// For when the lanes are arranged in other rows.
     pub fn forget_shape(&mut self) {
-        self.is_materialised &= !matches!(self.form, Form::Linear(_));
+        if let Form::Linear(_) = self.form {
+            self.kept = Kept::Nowhere;
+        }
+    }
+
+    /// Makes these values the lanes, with no copy.
+    ///
+    /// # Safety
+    /// They must stay as they are for as long as the register does.
+    pub unsafe fn borrow<L: Lane>(&mut self, ty: ScalarType, values: &[L]) {
+        (self.ty, self.form, self.kept) = (ty, Form::Scattered, Kept::InAVector(values.as_ptr().cast(), size_of_val(values)));
+    }
+
+    /// Makes `operand` valid, which takes less than `materialise`.
+    #[inline(always)]
+    pub fn prepare(&mut self, shape: Shape) {
+        match (self.kept, self.form) {
+            (Kept::Nowhere, Form::Uniform(bits)) => {
+                self.lines = self.lend(shape.lanes());
+                by_width!(self.ty, L => bytemuck::cast_slice_mut(&mut self.lines)[..CHUNK].fill(L::from_raw(bits)));
+                self.kept = Kept::AsAChunk;
+            }
+            (Kept::Nowhere, _) => self.fill_lanes(shape),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn operand(&self) -> Operand<'_> {
+        match (self.form, self.kept) {
+            (Form::Uniform(_), _) => Operand::repeated(self.lanes()),
+            (_, Kept::InAVector(..)) => Operand::in_a_vector(self.lanes()),
+            _ => Operand::each(self.lanes()),
+        }
     }
 
     /// A linear value must have been materialised.
@@ -79,10 +127,14 @@ impl Register {
     }
 
     pub fn lanes<L: Lane>(&self) -> &[L] {
-        bytemuck::cast_slice(&self.lines)
+        match self.kept {
+            // SAFETY: the caller of `borrow` has promised it.
+            Kept::InAVector(start, bytes) => bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(start, bytes) }),
+            _ => bytemuck::cast_slice(&self.lines),
+        }
     }
 
-    /// Takes the memory for `width` lanes out, to be filled and handed to `scatter`. It has room for a multiple of 16.
+    /// Takes the memory for `width` lanes out, to be filled and handed to `scatter`. It has room for whole chunks.
     #[inline(always)]
     pub fn lend(&mut self, width: usize) -> Vec<CacheLine> {
         if self.lines.is_empty() {
@@ -94,7 +146,7 @@ impl Register {
     #[cold]
     fn make_room(&mut self, width: usize) {
         // Every scalar fits the `u64` in which `Scalar` keeps its bits.
-        let bytes = width.next_multiple_of(16) * size_of::<u64>();
+        let bytes = width.next_multiple_of(CHUNK) * size_of::<u64>();
         self.lines = vec![CacheLine([0; 64]); bytes / size_of::<CacheLine>()];
     }
 
@@ -102,28 +154,38 @@ impl Register {
     pub fn scatter(&mut self, ty: ScalarType, lines: Vec<CacheLine>) {
         // What `lend` left owns no memory.
         std::mem::forget(std::mem::replace(&mut self.lines, lines));
-        (self.ty, self.form, self.is_materialised) = (ty, Form::Scattered, true);
+        (self.ty, self.form, self.kept) = (ty, Form::Scattered, Kept::InLines);
     }
 
     /// Writes a uniform or linear value out for each lane, which makes `lanes` valid.
     #[inline]
     pub fn materialise(&mut self, shape: Shape) {
-        if !self.is_materialised {
+        if let Kept::Nowhere | Kept::AsAChunk = self.kept {
             self.fill_lanes(shape);
+        }
+    }
+
+    /// As `materialise`, for a register whose `lines` are about to change.
+    pub fn make_own(&mut self, shape: Shape) {
+        self.materialise(shape);
+        if let Kept::InAVector(_, bytes) = self.kept {
+            let mut lines = self.lend(shape.lanes());
+            bytemuck::cast_slice_mut::<_, u8>(&mut lines)[..bytes].copy_from_slice(self.lanes());
+            self.scatter(self.ty, lines);
         }
     }
 
     fn fill_lanes(&mut self, shape: Shape) {
         self.lines = self.lend(shape.lanes());
         by_width!(self.ty, L => {
-          let out = &mut bytemuck::cast_slice_mut::<_, L>(&mut self.lines)[..shape.lanes()];
+          let out = &mut bytemuck::cast_slice_mut::<_, L>(&mut self.lines)[..shape.lanes().next_multiple_of(CHUNK)];
           match self.form {
               Form::Uniform(bits) => lanes::fill(out, L::from_raw(bits)),
-              Form::Linear(linear) => lanes::count(out, linear, shape.columns),
+              Form::Linear(linear) => lanes::count(&mut out[..shape.lanes()], linear, shape.columns),
               Form::Scattered => {}
           }
         });
-        self.is_materialised = true;
+        self.kept = Kept::InLines;
     }
 
     /// Takes another's value, and its memory too if that one `is_spent`.
@@ -132,6 +194,9 @@ impl Register {
             Form::Uniform(bits) => self.set(other.ty, Form::Uniform(*bits)),
             Form::Linear(Linear { first, across, down }) => {
                 self.set(other.ty, Form::Linear(Linear { first: *first, across: *across, down: *down }))
+            }
+            Form::Scattered if let Kept::InAVector(..) = other.kept => {
+                (self.ty, self.form, self.kept) = (other.ty, Form::Scattered, other.kept);
             }
             Form::Scattered => {
                 let mut lines = self.lend(width);
@@ -178,8 +243,8 @@ impl Mask {
         let lanes = &mut self.lanes[self.span.clone()];
         let count = lanes::narrow(lanes, &flags[self.span.clone()], u8::from(!wanted));
         if std::mem::replace(&mut self.count, count) != count {
-            let first = lanes.iter().position(|lane| *lane != 0).unwrap_or(0);
-            let end = lanes.iter().rposition(|lane| *lane != 0).map_or(0, |last| last + 1);
+            let first = memchr::memchr(1, lanes).unwrap_or(0);
+            let end = memchr::memrchr(1, lanes).map_or(0, |last| last + 1);
             self.span = self.span.start + first..self.span.start + end;
         }
     }
