@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of Jupyter. It yields [`Output`]s, so `spoc run` and the kernel share one path.
 
+mod activity;
 mod assist;
 mod bench;
 mod cell;

@@ -1,23 +1,9 @@
 //! Where a running cell's outputs go.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::activity::Activity;
 use crate::output::Output;
-
-/// What the running cell is doing, for whoever waits for it.
-#[derive(Clone, Default)]
-pub(crate) struct Activity(Arc<Mutex<String>>);
-
-impl Activity {
-    pub fn set(&self, text: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
-    }
-
-    pub fn get(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
 
 pub(crate) struct Screen {
     sink: Box<dyn Fn(Output) + Send>,

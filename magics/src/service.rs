@@ -11,12 +11,13 @@ use spoc_engine::Config;
 use spoc_runtime::Interrupt;
 use spoc_runtime::platform::PrivateListener;
 
+use crate::activity::Activity;
 use crate::assist::{self, Assisted};
 use crate::cell::{Cell, CellError, Ending, bug, catching_bugs};
 use crate::client::{Client, Exports, Link, RustCell, RustEnding};
 use crate::notebook::Notebook;
 use crate::output::Output;
-use crate::screen::{Activity, Screen};
+use crate::screen::Screen;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// The runtime is told that it is idle after this long. Cells that are run in a row come sooner, and so reuse each
@@ -203,7 +204,7 @@ impl Execution {
         let now = Instant::now();
         if now >= self.next_progress {
             self.next_progress = now + PROGRESS_INTERVAL;
-            return Some(Event::Progress { activity: self.activity.get(), elapsed: now - self.started });
+            return Some(Event::Progress { activity: self.activity.describe(), elapsed: now - self.started });
         }
         match self.events.recv_timeout(patience.min(self.next_progress - now)) {
             Ok(event) => Some(event),

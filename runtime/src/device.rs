@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use sarek::ir::status::Fault;
 
 use crate::link::{Broken, Link};
+use crate::milestone::Milestones;
 use crate::placement::DeviceId;
 use crate::pool::Spare;
 use crate::protocol::{Answer, Command, Peek, ProgramId, Report};
@@ -85,6 +86,7 @@ pub(crate) struct Device {
     pub printed: String,
     pub observed: Option<Observed>,
     pub timings: Timings,
+    pub milestones: Milestones,
 }
 
 impl Device {
@@ -121,6 +123,7 @@ impl Device {
             printed: String::new(),
             observed: None,
             timings: Timings::default(),
+            milestones: Milestones::default(),
         }
     }
 

@@ -61,6 +61,7 @@ impl Runtime {
             time.bytes = time.bytes.zip(traffic).map(|(earlier, more)| earlier + more);
             device.may_have_failed |= program.can_fail;
             device.may_have_strayed |= may_stray;
+            device.milestones.has_new_launches = true;
             device.running_since.get_or_insert_with(Instant::now);
             writes.iter().for_each(|storage| device.note_change(*storage));
             if !may_stray {

@@ -70,6 +70,12 @@ pub enum Command {
     /// For the commands that follow.
     UseQueue(Queue),
     Launch(QueuedLaunch),
+    /// Comes with the memory in which to write the number of the latest milestone that has been reached.
+    ShareMilestones,
+    Milestone {
+        number: u64,
+        is_urgent: bool,
+    },
     /// Waits for one queue, and says whether the device has been stopped or has failed.
     Finish(Queue),
     /// Waits for all work and for this many stops in all, reports, and clears the stop flag.
@@ -97,6 +103,7 @@ impl Command {
             List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. } => true,
             Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) => true,
             WarmNvrtc(_) | Attach(..) | ReleaseSlabs(_) | Place(..) | PlaceResult(_) | EndPhrase => false,
+            ShareMilestones | Milestone { .. } => false,
             Pin(_) | Upload(..) | Download(..) | Clear(..) | Copy { .. } | Free(_) | UseQueue(_) | Launch(_) => false,
         }
     }

@@ -87,12 +87,14 @@ pub struct Globals {
     /// The functions that use each name.
     users: HashMap<Name, BTreeSet<Name>>,
     serial: u64,
-    types: HashMap<Name, Type>,
+    pub(crate) types: HashMap<Name, Type>,
     /// The latest last. Those that a later one hides stay, since values of them may.
     declared: Vec<Type>,
     /// The same, by the names of their fields and constructors.
     owners: HashMap<Name, Vec<Type>>,
     pub(crate) library: HashMap<Name, Rc<Definition>>,
+    /// Its types, which keep their meaning in the built-ins' signatures if the user declares others of those names.
+    pub(crate) library_types: HashMap<Name, Type>,
     /// The element type that each array in a file had when it was last looked at, if it had one.
     file_types: HashMap<StoredArray, Option<Type>>,
     /// What the phrase that was checked last does with files.

@@ -27,6 +27,8 @@ pub(crate) struct Evaluator<'e, 'a> {
     pub(super) dropped: Dropped,
     /// The first assignment to each top-level mutable, which is kept so that a fault can undo it.
     pub assignments: Vec<Assignment>,
+    /// Whether a loop of the user's is running, whose progress is being followed.
+    pub(super) is_in_a_loop: bool,
     steps: u32,
 }
 
@@ -76,6 +78,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             plan: Plan::default(),
             dropped: Dropped::default(),
             assignments: vec![],
+            is_in_a_loop: false,
             steps: 0,
         }
     }

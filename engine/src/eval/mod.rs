@@ -8,6 +8,7 @@ mod compare;
 mod delay;
 mod evaluator;
 mod frame;
+mod loops;
 mod measure;
 mod node;
 mod placement;

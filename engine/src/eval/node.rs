@@ -1,4 +1,4 @@
-//! Expressions, calls of functions, loops and assignments.
+//! Expressions, calls of functions, and assignments.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 use sarek::element::build;
 use sarek::globals::Meaning;
 use sarek::lower::Failure;
-use sarek::tree::{For, Node, NodeKind, Pattern};
+use sarek::tree::{Node, NodeKind, Pattern};
 use sarek::types::Instantiation;
 use sarek::value::{Closure, Value};
 use sarek::{Diagnostic, Name, Scalar, Span, limits};
@@ -45,7 +45,7 @@ impl Evaluator<'_, '_> {
         Ok(values)
     }
 
-    fn holds(&mut self, condition: &Node, frame: &mut Frame) -> Result<bool> {
+    pub(super) fn holds(&mut self, condition: &Node, frame: &mut Frame) -> Result<bool> {
         Ok(scalar(&self.node(condition, frame)?)?.is_true())
     }
 
@@ -100,14 +100,8 @@ impl Evaluator<'_, '_> {
                 let branch = if self.holds(&parts[0], frame)? { 1 } else { 2 };
                 self.node(&parts[branch], frame)?
             }
-            NodeKind::While(parts) => {
-                while self.holds(&parts[0], frame)? {
-                    self.step(node.span)?;
-                    self.trip(&parts[1], frame)?;
-                }
-                Value::Unit
-            }
-            NodeKind::For(the_loop) => self.for_loop(the_loop, node.span, frame)?,
+            NodeKind::While(parts) => self.while_loop(parts, node.span, frame).map(|()| Value::Unit)?,
+            NodeKind::For(the_loop) => self.for_loop(the_loop, node.span, frame).map(|()| Value::Unit)?,
             NodeKind::Element(parts) => {
                 let element = self.element(parts, node.span, frame)?;
                 element.element.decode(&self.runtime(node.span, |runtime| runtime.peek(&element.data))?)
@@ -136,29 +130,6 @@ impl Evaluator<'_, '_> {
         let result = self.node(&lambda.body, &mut frame);
         self.calls.pop();
         if surplus.is_empty() { result } else { self.apply(result?, surplus, span) }
-    }
-
-    fn trip(&mut self, body: &Node, frame: &mut Frame) -> Result<()> {
-        self.node(body, frame)?;
-        if body.span.is_library() { Ok(()) } else { self.store_due(Trigger::EndOfTrip) }
-    }
-
-    fn for_loop(&mut self, the_loop: &For, span: Span, frame: &mut Frame) -> Result<Value> {
-        let bounds = self.nodes(&the_loop.bounds, frame)?;
-        let (first, last, step) = (scalar(&bounds[0])?, scalar(&bounds[1])?.to_i64(), scalar(&bounds[2])?.to_i64());
-        let (ty, first) = (first.ty, first.to_i64());
-        if step < 1 {
-            return self.fail(Diagnostic::error(the_loop.bounds[2].span, Failure::Step.describe([step, 0])));
-        }
-        let (range, step) = if the_loop.downward { (last..=first, -step) } else { (first..=last, step) };
-        for counter in
-            std::iter::successors(Some(first), |counter| counter.checked_add(step)).take_while(|c| range.contains(c))
-        {
-            self.step(span)?;
-            frame.bind(&the_loop.counter, Value::Scalar(Scalar::integer(ty, counter)));
-            self.trip(&the_loop.body, frame)?;
-        }
-        Ok(Value::Unit)
     }
 
     fn assign(&mut self, place: &Node, value: &Node, frame: &mut Frame) -> Result<Value> {

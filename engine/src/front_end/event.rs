@@ -7,6 +7,7 @@ use sarek::types::Type;
 use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::{DeviceInfo, Occupancy, Timings};
 
+use super::progress::Progress;
 use super::watched::Watched;
 use crate::state::Peaks;
 
@@ -19,6 +20,8 @@ pub enum Event<'a> {
     Notice(String),
     /// What is being done now, for a display of progress.
     Activity(String),
+    /// An outermost loop has begun, and this follows it and the later ones.
+    Progress(&'a Progress),
     /// A phrase has defined a name. Phrases are numbered from 0 in each cell. `users` are the functions that use the
     /// name, and so now follow the new definition.
     Defined {

@@ -3,9 +3,11 @@
 mod event;
 mod interface;
 mod lines;
+mod progress;
 mod watched;
 
 pub use event::{Event, Profile, TileProfile};
 pub use interface::{FrontEnd, Services};
 pub use lines::{Line, Waste};
+pub use progress::{Loop, Progress};
 pub use watched::{TouchedElement, Watched};

@@ -8,7 +8,7 @@ use spoc_runtime::{DeviceInfo, Kind};
 
 use super::cache::KernelCache;
 use crate::error::Result;
-use crate::front_end::{Event, FrontEnd};
+use crate::front_end::{Event, FrontEnd, Progress};
 use crate::options::Options;
 use crate::state::State;
 
@@ -29,6 +29,7 @@ pub(crate) struct Launcher<'a> {
     /// The generated code that has been reported already, so that none is shown twice.
     pub(super) emitted: HashSet<String>,
     pub watching: Watching,
+    pub progress: Progress,
 }
 
 /// What `check` and `profile` have seen so far in a cell.
@@ -59,6 +60,7 @@ impl<'a> Launcher<'a> {
             device: None,
             emitted: HashSet::new(),
             watching: Watching::default(),
+            progress: Progress::default(),
         }
     }
 

@@ -10,7 +10,7 @@ const USES_EVERY_BARRIER: &str = "
 let v = random 20_000
 let m = reshape 100 200 v
 ignore (sum v, scan (+.) 0. v, filter (fun x -> x > 0.5) v, reduce (+.) 0. v, histogram v, sort v,
-  stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
+  fft (zeros (2, 512)), stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
 run (kern v -> if thread_idx_x = 0 then return ();
   for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
 ";
@@ -27,8 +27,8 @@ fn checked_with(library: &str, tuning: Option<Tuning>) -> Outcome {
 #[test]
 fn the_whole_library_is_clean() {
     for outcome in TUNINGS.map(|tuning| checked_with(LIBRARY, tuning)) {
-    assert_eq!(outcome.error, "");
-    assert!(outcome.events.last().unwrap().ends_with(" clean"), "{:?}", outcome.events);
+        assert_eq!(outcome.error, "");
+        assert!(outcome.events.last().unwrap().ends_with(" clean"), "{:?}", outcome.events);
     }
 }
 

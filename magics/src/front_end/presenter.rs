@@ -32,6 +32,7 @@ impl Presenter<'_> {
             Event::Warning(warning) => screen.show(Output::Warning(warning.render(sources))),
             Event::Notice(text) => screen.show(Output::Warning(text)),
             Event::Activity(text) => screen.activity.set(text),
+            Event::Progress(progress) => screen.activity.follow(progress.clone()),
             Event::Defined { phrase, name, ty, users } => {
                 let users: Vec<_> = users.iter().map(|user| &***user).collect();
                 let users = if users.is_empty() { String::new() } else { format!("  (used by {})", users.join(", ")) };

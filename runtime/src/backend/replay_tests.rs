@@ -34,7 +34,8 @@ fn code(format: CodeFormat, numbering: Numbering) -> Code {
         }
         CodeFormat::Cubin(target) => {
             let source = compile(Target::CUDA);
-            let image = Nvrtc::default().compile(&NvrtcJob::generated(source.text.clone(), target, floats)).unwrap().image;
+            let image =
+                Nvrtc::default().compile(&NvrtcJob::generated(source.text.clone(), target, floats)).unwrap().image;
             Code::Cubin(crate::protocol::Cubin::of(source, image))
         }
         CodeFormat::Ir => unreachable!("the built-in CPU is given each launch's number anew"),

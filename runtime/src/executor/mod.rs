@@ -1,6 +1,7 @@
 //! Carries out commands in order, on one back end. It does not know how they reach it.
 
 mod host_copies;
+mod milestones;
 mod order;
 mod printed;
 
@@ -9,11 +10,13 @@ use std::os::fd::OwnedFd;
 use std::time::Instant;
 
 use host_copies::HostCopies;
+use milestones::Milestones;
 use order::Order;
 use printed::Printed;
 
 use crate::StorageId;
 use crate::backend::{self, Backend, Nvrtc, Outcome};
+use crate::platform::SharedMemory;
 use crate::protocol::{Answer, Command, Failure, Peek, Queue, Reply, Report};
 use crate::stop::Stop;
 
@@ -73,6 +76,7 @@ pub struct Executor {
     in_flight: (u32, u64),
     queue: Queue,
     order: Order,
+    milestones: Option<Milestones>,
 }
 
 impl Executor {
@@ -88,6 +92,7 @@ impl Executor {
             in_flight: (0, 0),
             queue: 0,
             order: Order::default(),
+            milestones: None,
         }
     }
 
@@ -128,6 +133,7 @@ impl Executor {
     fn drain(&mut self) -> Outcome<()> {
         self.backend.iter_mut().try_for_each(|backend| backend.drain(&mut self.report))?;
         self.order.forget();
+        self.milestones.iter().for_each(Milestones::note_idle);
         self.in_flight = (0, 0);
         Ok(())
     }
@@ -216,6 +222,12 @@ impl Executor {
                 backend.copy(from, to, bytes)?;
             }
             Command::Occupancy(program) => return backend.occupancy(program).map(Answer::Occupancy),
+            Command::ShareMilestones => {
+                self.milestones = Some(Milestones::new(SharedMemory::open(descriptors.take()?)?))
+            }
+            Command::Milestone { number, is_urgent } => {
+                self.milestones.iter_mut().try_for_each(|own| own.pass(backend, number, is_urgent))?
+            }
             Command::Finish(queue) => {
                 self.order.enter(backend, queue)?;
                 backend.finish_queue()?;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use memmap2::MmapRaw;
 use rayon::prelude::*;
@@ -148,6 +149,13 @@ impl SharedMemory {
 
     pub fn pointer(&self) -> *mut u8 {
         self.whole.start().wrapping_add(self.offset)
+    }
+
+    /// For memory of at least that size, which is used in no other way.
+    pub(crate) fn first_word(&self) -> &AtomicU64 {
+        assert!(self.length >= size_of::<u64>() && self.offset == 0);
+        // SAFETY: it starts a page, and lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(self.pointer().cast()) }
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -65,6 +65,7 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
     row("reduce_rows", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's rows."),
     row("reduce_cols", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's columns."),
     row("reduce_axis", "int32 -> (data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce_axis 1 f start v`: `reduce` for each line along axis 1. The result has the other axes."),
+    row("reduce_by_key", "(data -> data -> data) -> data -> index -> index2 vector -> data vector -> data vector", Skeleton, "`reduce_by_key f start n keys v`: element `k` of the `n` is `reduce f start` of the elements of `v` whose key is `k`, in their order. It is quickest if the keys never fall."),
     row("argmin_rows", "number vector -> index vector", Skeleton, "`argmin` for each of a matrix's rows."),
     row("argmax_rows", "number vector -> index vector", Skeleton, "`argmax` for each of a matrix's rows."),
     row("filter", "(data -> bool) -> data vector -> data vector", Skeleton, "The elements for which the function holds, in order."),
@@ -86,6 +87,8 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
     row("transpose", "data vector -> data vector", Skeleton, "Swaps the last two axes, so that a matrix's rows become its columns."),
     row("matmul", "number vector -> number vector -> number2 vector", Skeleton, "`matmul a b`: the matrix product along the last two axes, for each place along the leading ones. `b` may be a single matrix. The result has the operands' type, but integers of 8 or 16 bits give `int32`.")
         .marked(&[Attribute::Product { keeps_floats: true }]),
+    row("fft", "complex32 vector -> complex32 vector", Skeleton, "The discrete Fourier transform along the last axis, which may have any length. It is not scaled, as in NumPy."),
+    row("ifft", "complex32 vector -> complex32 vector", Skeleton, "The inverse of `fft`, which divides by the length."),
     row("permute", "extent -> data vector -> data vector", Skeleton, "`permute (0, 2, 1) v`: a new vector whose axes are those of `v`, in this order."),
     row("slice", "index -> index2 -> data vector -> data vector", Skeleton, "`slice start len v`: a new vector with `len` places of the first axis, or of `~axis`, from `start`.")
         .with(AXIS),
@@ -152,6 +155,7 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("require_on_axis", "string -> int32 -> int64 -> index -> unit", Device(D::RequireOnAxis), ""),
     row("from_indices", "int64 * int64 * int64 * int64 * int64 * int64 -> extent", Device(D::FromIndices), ""),
     row("require_near", "int32 -> int32 -> unit", Device(D::RequireNear), ""),
+    row("require_key", "int64 -> int64 -> unit", Device(D::RequireKey), ""),
     row("vector_sizes", "extent -> sizes", Step(S::VectorSizes), ""),
     row("sizes_of", "data vector -> sizes", Step(S::SizesOf), ""),
     row("common_sizes", "sizes -> sizes -> sizes", Step(S::CommonSizes), ""),

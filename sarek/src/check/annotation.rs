@@ -76,7 +76,8 @@ impl Checker<'_> {
         if **name == *"sizes" && span.is_library() {
             return Ok(Type::compound(Head::Tuple, vec![Type::Scalar(ScalarType::I64); 1 + limits::AXES]));
         }
-        let found = self.built_in_type(name).or_else(|| self.globals.type_named(name).cloned());
+        let of_the_library = self.globals.library_types.get(name).filter(|_| span.is_library());
+        let found = self.built_in_type(name).or_else(|| of_the_library.or(self.globals.type_named(name)).cloned());
         found.ok_or_else(|| match crate::slips::foreign_type(name) {
             Some(own) => Diagnostic::error(span, format!("`{name}` is not a type")).note(format!("write `{own}`")),
             None => unknown_type(name, span)

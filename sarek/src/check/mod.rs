@@ -122,6 +122,7 @@ pub fn globals_with(library: &str) -> Checked<Globals> {
             globals.library.insert(definition.name.clone(), Rc::new(definition));
         }
     }
+    globals.library_types = globals.types.clone();
     Ok(globals)
 }
 

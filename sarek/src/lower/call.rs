@@ -113,6 +113,11 @@ impl Lowering<'_> {
                 let both = self.scalars(arguments, frame)?;
                 return Ok(self.require_near(both, node.span));
             }
+            DeviceAction::RequireKey => {
+                let key_and_count = self.scalars(arguments, frame)?;
+                self.check(Expr::op(Op::Below, key_and_count.clone()), Failure::Key, node.span, key_and_count);
+                return Ok(Staged::unit());
+            }
             DeviceAction::Position(position, axis) => {
                 return self.position(position, axis, node.span).map(Staged::Scalar);
             }
@@ -212,6 +217,6 @@ fn effect_of(action: DeviceAction) -> Option<&'static str> {
             Some("work with other threads")
         }
         Atomic(_) => Some("use atomics"),
-        Local | MapWords | FromIndices | RequireIndex | RequireOnAxis | RequireNear => None,
+        Local | MapWords | FromIndices | RequireIndex | RequireOnAxis | RequireNear | RequireKey => None,
     }
 }

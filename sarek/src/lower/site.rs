@@ -36,6 +36,8 @@ pub enum Failure {
     Assertion,
     /// The details are a stencil's offset and its radius.
     Radius,
+    /// The details are a key and the number of groups.
+    Key,
     /// With the depth that is allowed.
     Recursion(usize),
     Barrier,
@@ -91,6 +93,7 @@ impl Failure {
             Failure::Axis(name) => format!("{} has no axis {value}: its rank is {bound}", quoted(name)),
             Failure::DivisionByZero => "division by zero".into(),
             Failure::Step => format!("a loop's step must be positive, and this one is {value}"),
+            Failure::Key => format!("the key {value} is out of bounds for {}", counted(bound, "group")),
             Failure::Radius => format!("the offset {value} is beyond this stencil's radius, which is {bound}"),
             Failure::Assertion => "this assertion failed".into(),
             Failure::Recursion(most) => format!("this call goes deeper than the {most} that `sarek.inline` allows"),

@@ -45,7 +45,9 @@ pub(super) fn choose(plan: &Plan) -> (Schedule, Order) {
     let schedule = match order {
         _ if plan.has_producer() && is_even => Schedule::Persistent,
         // CUDA's grids are long only along x.
-        Order::Rows if matches!(plan.source.grid, GridForm::Row | GridForm::Box) || !plan.target.is_cuda() => Schedule::AsLaunched,
+        Order::Rows if matches!(plan.source.grid, GridForm::Row | GridForm::Box) || !plan.target.is_cuda() => {
+            Schedule::AsLaunched
+        }
         Order::Rows | Order::Bands | Order::RowsBackward => Schedule::Renumbered,
     };
     (schedule, order)

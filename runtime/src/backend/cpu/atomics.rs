@@ -71,14 +71,18 @@ impl Machine<'_> {
             *old = std::mem::replace(place, L::from_raw(place.to_raw().wrapping_add(amount.to_raw())));
         };
         match self.registers[access.index].form {
-            Form::Uniform(index) if self.mask().count == span.len() && let Some(place) = field.get(index, 0) => {
+            Form::Uniform(index)
+                if self.mask().count == span.len()
+                    && let Some(place) = field.get(index, 0) =>
+            {
                 let (amounts, mut total) = (&self.registers[amount].lanes::<L>()[span.clone()], *place);
                 view_mut(&mut lines, &span).iter_mut().zip(amounts).for_each(|item| add(&mut total, item));
                 *place = total;
             }
             _ => {
                 self.materialise(access.index);
-                let (amounts, index) = (&self.registers[amount].lanes::<L>()[span.clone()], &self.registers[access.index]);
+                let (amounts, index) =
+                    (&self.registers[amount].lanes::<L>()[span.clone()], &self.registers[access.index]);
                 let items = view_mut(&mut lines, &span).iter_mut().zip(amounts);
                 by_width!(index.ty, I => field.visit(index.lanes::<I>(), self.mask(), items, add));
             }

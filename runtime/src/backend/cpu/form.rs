@@ -73,7 +73,9 @@ impl Form {
         match self {
             // Nearly all are of these two types, which need no look at the type's kind and width.
             Form::Uniform(bits) if ty == ScalarType::I64 => Some(Linear { first: bits as i64, across: 0, down: 0 }),
-            Form::Uniform(bits) if ty == ScalarType::I32 => Some(Linear { first: (bits as i32).into(), across: 0, down: 0 }),
+            Form::Uniform(bits) if ty == ScalarType::I32 => {
+                Some(Linear { first: (bits as i32).into(), across: 0, down: 0 })
+            }
             Form::Uniform(bits) => Some(Linear { first: Scalar { ty, bits }.to_i64(), across: 0, down: 0 }),
             Form::Linear(linear) => Some(linear),
             Form::Scattered => None,

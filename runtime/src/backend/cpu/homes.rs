@@ -16,13 +16,13 @@ pub fn homes(kernel: &Kernel) -> Vec<Reg> {
 
 /// For each variable, the last of a block's statements that reads it.
 pub fn last_uses(block: &[Stmt]) -> HashMap<VarId, usize> {
-        let mut last_uses = HashMap::new();
-        for (at, stmt) in block.iter().enumerate() {
-            each_statement(from_ref(stmt), &mut |own| {
-                own.exprs().iter().for_each(|expr| expr.each_variable(&mut |read| _ = last_uses.insert(read, at)));
-            });
-        }
-last_uses
+    let mut last_uses = HashMap::new();
+    for (at, stmt) in block.iter().enumerate() {
+        each_statement(from_ref(stmt), &mut |own| {
+            own.exprs().iter().for_each(|expr| expr.each_variable(&mut |read| _ = last_uses.insert(read, at)));
+        });
+    }
+    last_uses
 }
 
 struct Homes<'a> {

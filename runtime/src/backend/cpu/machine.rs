@@ -294,7 +294,9 @@ impl<'a> Machine<'a> {
             _ => return None,
         };
         let [dividend, divisor] = [0, 1].map(|at| self.registers[compute.operands[at]].form);
-        let (Form::Linear(dividend @ Linear { across: 1, .. }), Form::Uniform(_)) = (dividend, divisor) else { return None };
+        let (Form::Linear(dividend @ Linear { across: 1, .. }), Form::Uniform(_)) = (dividend, divisor) else {
+            return None;
+        };
         let divisor = Some(divisor.linear(compute.ty)?.first).filter(|own| *own > 0)?;
         dividend.extent(compute.ty, self.shape).filter(|(least, _)| *least >= 0)?;
 

@@ -105,12 +105,18 @@ impl<L> Field<'_, L> {
     /// Calls `visit` with each lane's place and item, in order. A lane that is inactive or out of range gets a spare place,
     /// since a branch around it could not be predicted.
     #[inline(always)]
-    pub(super) fn visit<I: Lane, T>(&mut self, indices: &[I], mask: &Mask, items: impl IntoIterator<Item = T>, visit: impl Fn(&mut L, T))
-    where
+    pub(super) fn visit<I: Lane, T>(
+        &mut self,
+        indices: &[I],
+        mask: &Mask,
+        items: impl IntoIterator<Item = T>,
+        visit: impl Fn(&mut L, T),
+    ) where
         L: Lane,
     {
         let (span, mut spare) = (mask.span.clone(), L::zeroed());
-        let (last, apart, between_lanes, spare) = (self.last as u64, self.apart, self.between_lanes, (&raw mut spare).expose_provenance());
+        let (last, apart, between_lanes, spare) =
+            (self.last as u64, self.apart, self.between_lanes, (&raw mut spare).expose_provenance());
         assert!(self.last * apart + span.end.saturating_sub(1) * between_lanes < self.values.len());
         if mask.count == span.len() && (apart, between_lanes) == (1, 0) {
             let values = &mut self.values[..=self.last];

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use sarek::ir::tiles::{Product, TileOp};
 use sarek::ir::{
-    Atomic, Buffer, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, VarId, Warp, any_statement,
+    Atomic, Buffer, Effects, Expr, ExprKind, Kernel, MarkId, Place, Position, SiteId, Space, Stmt, VarId, Warp,
+    any_statement,
 };
 use sarek::scalar::Op;
 use sarek::{Scalar, ScalarType};
@@ -416,7 +417,8 @@ impl Builder<'_> {
                 Step::Load { out, access }
             }
             _ if let Some((factors, is_high)) = quick::word_of_product(expr) => {
-                let (op, routine) = if is_high { (None, quick::high_product()) } else { (Some(Op::Mul), routine(Op::Mul, expr.ty)?) };
+                let (op, routine) =
+                    if is_high { (None, quick::high_product()) } else { (Some(Op::Mul), routine(Op::Mul, expr.ty)?) };
                 Step::Compute(Compute { op, ty: expr.ty, routine, out, operands: self.operands(&factors, steps)? })
             }
             ExprKind::Op { op, operands, .. } => {
@@ -424,7 +426,13 @@ impl Builder<'_> {
                     return self.expr(&cheaper, Some(out), steps);
                 }
                 let routine = routine(*op, operands.last().expect("every operation has an operand").ty)?;
-                Step::Compute(Compute { op: Some(*op), ty: expr.ty, routine, out, operands: self.operands(operands, steps)? })
+                Step::Compute(Compute {
+                    op: Some(*op),
+                    ty: expr.ty,
+                    routine,
+                    out,
+                    operands: self.operands(operands, steps)?,
+                })
             }
             _ => return Err(Failure::Rejected("the built-in CPU was sent hardened IR".into())),
         };

@@ -52,7 +52,8 @@ fn power_of_two(exponent: f64) -> f32 {
     let rest = (exponent - (whole - ROUNDER)) * LN_2;
     // Taylor's series by Estrin's scheme, whose steps do not wait for each other.
     let (square, pair) = (rest * rest, |even: f64, odd: f64| rest.mul_add(1.0 / odd, 1.0 / even));
-    let (low, middle) = (square.mul_add(pair(2.0, 6.0), 1.0 + rest), square.mul_add(pair(720.0, 5040.0), pair(24.0, 120.0)));
+    let (low, middle) =
+        (square.mul_add(pair(2.0, 6.0), 1.0 + rest), square.mul_add(pair(720.0, 5040.0), pair(24.0, 120.0)));
     let fourth = square * square;
     let series = fourth.mul_add(fourth.mul_add(pair(40_320.0, 362_880.0), middle), low);
     let bits = series.to_bits().wrapping_add(whole.to_bits() << 52);

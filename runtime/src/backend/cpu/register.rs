@@ -61,13 +61,7 @@ pub struct Register {
 
 impl Register {
     pub fn new(value: Scalar) -> Register {
-        Register {
-            ty: value.ty,
-            form: Form::Uniform(value.bits),
-            kept: Kept::Nowhere,
-            lines: vec![],
-            declared_for: 0,
-        }
+        Register { ty: value.ty, form: Form::Uniform(value.bits), kept: Kept::Nowhere, lines: vec![], declared_for: 0 }
     }
 
     #[inline(always)]
@@ -92,7 +86,8 @@ impl Register {
     /// # Safety
     /// They must stay as they are for as long as the register does.
     pub unsafe fn borrow<L: Lane>(&mut self, ty: ScalarType, values: &[L]) {
-        (self.ty, self.form, self.kept) = (ty, Form::Scattered, Kept::InAVector(values.as_ptr().cast(), size_of_val(values)));
+        (self.ty, self.form, self.kept) =
+            (ty, Form::Scattered, Kept::InAVector(values.as_ptr().cast(), size_of_val(values)));
     }
 
     /// Makes `operand` valid, which takes less than `materialise`.

@@ -192,7 +192,8 @@ impl Lowering<'_> {
             Position(..) | GlobalId64 | Rank | Lane => "ask for a thread's position",
             Together | Ballot | MatchByte | Shuffle | Barrier | Fence { .. } => "work with single threads",
             Shared => "have a `shared` array",
-            Atomic(_) | Return | Local | MapWords | FromIndices | RequireIndex | RequireOnAxis | RequireNear => return,
+            Atomic(_) | Return | Local | MapWords | FromIndices | RequireIndex | RequireOnAxis | RequireNear
+            | RequireKey => return,
         };
         let error = Diagnostic::error(span, format!("a kernel that uses tiles cannot {what}"));
         let error = error.called_from(self.inner_calls());
