@@ -52,4 +52,4 @@ def test_a_while_loop_counts_its_trips(kernel):
 
 def test_a_loop_that_has_ended_is_not_shown(kernel):
     code = "for _ = 1 to 300 do run spin v 1L ~threads:1 ~block:1 done\nrun spin v (1L lsl 60) ~threads:1 ~block:1"
-    shown_until(kernel, code, "waiting for the device")
+    shown_until(kernel, code, "line 3: run spin .*")

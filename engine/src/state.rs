@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use sarek::globals::Globals;
-use sarek::{Diagnostic, ScalarType, Sources, Span};
+use sarek::value::Value;
+use sarek::{Diagnostic, Scalar, ScalarType, Sources, Span};
 use spoc_runtime::{Interrupt, Runtime};
 
 use crate::error::{Error, Result};
@@ -24,6 +25,8 @@ pub struct State {
     pub(crate) peaks: HashMap<(String, ScalarType), Peaks>,
     /// The same for products of tiles, in GFLOP/s, by the type of their operands.
     pub(crate) product_peaks: HashMap<(String, ScalarType), f64>,
+    /// The edges of the latest histogram, with their vector. The next often has the same, and then uploads nothing.
+    pub(crate) latest_edges: Option<(Vec<Scalar>, Value)>,
 }
 
 /// The best rates that a device was measured at, in GB/s and GFLOP/s.
@@ -45,6 +48,7 @@ impl State {
             warned: HashSet::new(),
             product_peaks: HashMap::new(),
             peaks: HashMap::new(),
+            latest_edges: None,
         })
     }
 

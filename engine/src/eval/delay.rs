@@ -42,6 +42,9 @@ impl Evaluator<'_, '_> {
 
     /// Fuses a delayed vector into the running skeleton, and gives what it offers.
     pub(super) fn fuse(&mut self, vector: &Value) -> Result<Value> {
+        if !innermost(&mut self.running)?.operation.keeps_places {
+            self.store_folds_in(&self.peek_recipe(vector)?)?;
+        }
         let consumer = &mut innermost(&mut self.running)?.operation;
         let recipe = Delayed::pending_id(vector).and_then(|id| self.plan.fuse(id, consumer));
         Ok(recipe.ok_or_else(|| Diagnostic::bug("fusion with a vector that is not delayed"))?.offered.clone())
@@ -64,14 +67,18 @@ impl Evaluator<'_, '_> {
         while let Some(id) = self.next_dropped() {
             self.plan.release(id);
         }
-        self.plan.due(trigger).into_iter().try_for_each(|id| self.run_operation(id))
+        // A fold of rows goes last, since a later operation may take it along, or store its input.
+        let is_a_fold =
+            |id: &DelayedId| self.plan.recipe(*id).is_some_and(|own| matches!(own.offer, Offer::Rows | Offer::Nothing));
+        let (folds, others): (Vec<_>, Vec<_>) = self.plan.due(trigger).into_iter().partition(is_a_fold);
+        others.into_iter().chain(folds).try_for_each(|id| self.run_operation(id))
     }
 
     fn next_dropped(&self) -> Option<DelayedId> {
         self.dropped.borrow_mut().pop()
     }
 
-    fn run_operation(&mut self, id: DelayedId) -> Result<()> {
+    pub(super) fn run_operation(&mut self, id: DelayedId) -> Result<()> {
         let Some((operation, Recipe { store, stored, .. })) = self.plan.take(id) else { return Ok(()) };
         let vector = self.run_skeleton(Running::new(Rc::unwrap_or_clone(operation)), store, vec![Value::Unit])?;
         stored.get_or_init(|| vector);

@@ -14,6 +14,7 @@ mod node;
 mod placement;
 mod print;
 mod profile;
+mod rows;
 mod run;
 mod services;
 mod shape;

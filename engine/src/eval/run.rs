@@ -13,7 +13,7 @@ use super::evaluator::{Evaluator, innermost};
 use super::shape::{Launched, admitted_shape, axes, overrides_of, shape_of};
 use crate::error::{Error, Result};
 use crate::launch::{KernelCall, Origin, Prepared};
-use crate::value::{Arguments, Coverage, Shape};
+use crate::value::{Arguments, Coverage, Delayed, Shape};
 
 /// A launch of more threads than this gets no picture of its accesses.
 const MOST_THREADS_PICTURED: u64 = 256;
@@ -122,7 +122,10 @@ impl Evaluator<'_, '_> {
     /// Finds a launch's code, and computes the delayed vectors that it uses. Gives `None` if it has no threads.
     pub(super) fn prepare<'c>(&mut self, call: &'c KernelCall, is_watched: bool) -> Result<Option<Prepared<'c>>> {
         let Some(prepared) = self.launcher.prepare(call, is_watched)? else { return Ok(None) };
-        prepared.vectors().try_for_each(|vector| self.store(vector))?;
+        // An older one goes first, so that a later one can read it and need not compute it again.
+        let mut pending: Vec<_> = prepared.vectors().filter_map(Delayed::pending_id).collect();
+        pending.sort();
+        pending.into_iter().try_for_each(|id| self.run_operation(id))?;
         Ok(Some(prepared))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use sarek::builtins::SkeletonStep;
+use sarek::builtins::{Attribute, SkeletonStep};
 use sarek::element::{Element, build};
 use sarek::layout::{Alignment, Layout};
 use sarek::lower::UNNAMED;
@@ -20,10 +20,11 @@ use crate::error::Result;
 use crate::launch::Origin;
 use crate::options::Tuning;
 use crate::plan::{Operation, Target, Trigger};
-use crate::value::{Argument, Arguments, Bins, TypedVector, common_sizes, scalar, sizes_in, sizes_value};
+use crate::value::{Argument, Arguments, Bins, Delayed, TypedVector, common_sizes, scalar, sizes_in, sizes_value};
 
 /// What a GPU that is only tuned for is taken to have.
 const TUNED_MULTIPROCESSORS: u32 = 16;
+const MOST_KEPT_EDGES: usize = 4097;
 
 /// Returns the facts that the library tunes its kernels by: whether the device is a GPU, whether it has warps, and
 /// whether one block may wait for another.
@@ -77,9 +78,14 @@ impl Evaluator<'_, '_> {
             ty = rest.clone();
         }
         values.extend(arguments.positional.iter().map(|argument| argument.value.clone()));
+        self.settle_folds(call.builtin, &values)?;
+        let keeps_places = call.builtin.attributes.contains(&Attribute::KeepsPlaces);
         let named = |own: Argument| Some((own.value.clone(), own.node.name()?.clone()));
         let running = Running {
-            operation: Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span),
+            operation: Operation {
+                keeps_places,
+                ..Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span)
+            },
             stage: None,
             named_arguments: arguments
                 .positional
@@ -148,6 +154,19 @@ impl Evaluator<'_, '_> {
             SkeletonStep::IsFusable(offer) => truth(self.can_fuse(&arguments[0], offer, span)?),
             SkeletonStep::PeekRecipe => self.peek_recipe(&arguments[0])?,
             SkeletonStep::TakeRecipe => self.fuse(&arguments[0])?,
+            SkeletonStep::ShareRecipe => {
+                let recipe = self.fuse(&arguments[0])?;
+                self.plan.share_inputs_of(&innermost(&mut self.running)?.operation);
+                recipe
+            }
+            SkeletonStep::Twin => Delayed::twin(&arguments[0]),
+            SkeletonStep::HasBeenStored => {
+                let is_stored = TypedVector::of(&arguments[0]).is_some();
+                innermost(&mut self.running)?.operation.fused.retain(|_| !is_stored);
+                truth(is_stored)
+            }
+            SkeletonStep::KeepOwnRows => self.keep_own_rows(arguments).map(|()| Value::Unit)?,
+            SkeletonStep::JoinFolds => self.join_folds(arguments)?,
             SkeletonStep::Compute => self.store(&arguments[0]).map(|()| Value::Unit)?,
             SkeletonStep::ComputeAll => self.store_due(Trigger::Write).map(|()| Value::Unit)?,
 
@@ -203,11 +222,20 @@ impl Evaluator<'_, '_> {
         let bins =
             Bins::new(element, scalar(&arguments[0])?.bits, [end(0)?, end(1)?], scalar(&arguments[2])?.is_true())
                 .map_err(|why| arguments.error(why))?;
-        let edges: Vec<_> = bins.edges.iter().copied().map(Value::Scalar).collect();
+        let edges = match &self.launcher.state.latest_edges {
+            Some((known, stored)) if *known == bins.edges => stored.clone(),
+            _ => self.vector_literal(
+                &Vec::from_iter(bins.edges.iter().copied().map(Value::Scalar)),
+                vector,
+                arguments.span,
+            )?,
+        };
+        self.launcher.state.latest_edges =
+            (bins.edges.len() <= MOST_KEPT_EDGES).then(|| (bins.edges.clone(), edges.clone()));
         let tuple = |parts: [Scalar; 3]| Value::tuple(parts.map(Value::Scalar).into());
         let [scale, shift] = [bins.scale, bins.shift].map(|factor| Scalar::float(ScalarType::F32, factor));
         Ok(Value::tuple(vec![
-            self.vector_literal(&edges, vector, arguments.span)?,
+            edges,
             tuple([bins.low, bins.high, Scalar::integer(ScalarType::I32, bins.last as i64)]),
             tuple([Scalar::bool(bins.is_even), scale, shift]),
         ]))

@@ -5,6 +5,8 @@ use std::rc::Rc;
 use sarek::{Name, Span};
 use spoc_runtime::{DeviceInfo, Queue};
 
+use crate::value::DelayedId;
+
 /// The device and queue that a call's labels ask for. If `device` is `None`, any device will do.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Target {
@@ -20,11 +22,20 @@ pub(crate) struct Operation {
     pub fused: Vec<Rc<Operation>>,
     pub target: Target,
     pub span: Span,
+    /// Whether it has `Attribute::KeepsPlaces`.
+    pub keeps_places: bool,
+    /// It is `None` until the operation is put off.
+    pub id: Option<DelayedId>,
 }
 
 impl Operation {
     pub fn new(skeleton: &str, target: Target, span: Span) -> Operation {
-        Operation { skeleton: skeleton.into(), fused: vec![], target, span }
+        Operation { skeleton: skeleton.into(), fused: vec![], target, span, keeps_places: false, id: None }
+    }
+
+    /// Whether this is that operation, or has fused it.
+    pub fn includes(&self, id: DelayedId) -> bool {
+        self.id == Some(id) || self.fused.iter().any(|input| input.includes(id))
     }
 
     /// Counts this call and all the calls that are fused into it.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use spoc_runtime::DeviceInfo;
 
-use super::operation::Operation;
+use super::operation::{Operation, Target};
 use crate::value::DelayedId;
 
 /// The most calls in one kernel. A longer chain is cut, which bounds a kernel's size and its arguments.
@@ -29,6 +29,8 @@ struct Pending<R> {
     recipe: R,
     /// Whether another operation has fused this one, and so runs its function on every element.
     is_fused: bool,
+    /// Whether a fold of rows has fused it, and may yet join the kernel of a map that fuses it too.
+    is_shared: bool,
     /// Whether the program still holds the operation's vector.
     is_reachable: bool,
 }
@@ -67,7 +69,8 @@ impl<R> Plan<R> {
     pub fn add(&mut self, operation: Operation, recipe: R) -> DelayedId {
         self.added += 1;
         let id = DelayedId(self.added);
-        self.pending.push(Pending { id, operation: Rc::new(operation), recipe, is_fused: false, is_reachable: true });
+        let operation = Rc::new(Operation { id: Some(id), ..operation });
+        self.pending.push(Pending { id, operation, recipe, is_fused: false, is_shared: false, is_reachable: true });
         id
     }
 
@@ -75,16 +78,34 @@ impl<R> Plan<R> {
         self.pending.binary_search_by_key(&id.0, |own| own.id.0).ok()
     }
 
-    /// Whether `consumer`, which runs on `device`, may fuse an operation. Only the first consumer may.
+    /// Whether `consumer`, which runs on `device`, may fuse an operation. Only the first consumer may, unless it is
+    /// shared.
     pub fn can_fuse(&self, id: DelayedId, consumer: &Operation, device: &Rc<DeviceInfo>) -> bool {
-        self.position(id).map(|at| &self.pending[at]).is_some_and(|Pending { operation, is_fused, .. }| {
-            let suits_the_device = operation.target.device.as_ref().is_none_or(|own| Rc::ptr_eq(own, device));
-            !is_fused && suits_the_device && consumer.size() + operation.size() <= MOST_FUSED
-        })
+        self.position(id).map(|at| &self.pending[at]).is_some_and(
+            |Pending { operation, is_fused, is_shared, .. }| {
+                let suits_the_device = operation.target.device.as_ref().is_none_or(|own| Rc::ptr_eq(own, device));
+                (!is_fused || *is_shared && consumer.keeps_places)
+                    && suits_the_device
+                    && consumer.size() + operation.size() <= MOST_FUSED
+            },
+        )
     }
 
     pub fn recipe(&self, id: DelayedId) -> Option<&R> {
         Some(&self.pending[self.position(id)?].recipe)
+    }
+
+    pub fn recipes(&self) -> impl Iterator<Item = &R> {
+        self.pending.iter().map(|own| &own.recipe)
+    }
+
+    pub fn target(&self, id: DelayedId) -> Option<&Target> {
+        Some(&self.pending[self.position(id)?].operation.target)
+    }
+
+    /// Lets maps fuse again whatever this fold of rows has fused.
+    pub fn share_inputs_of(&mut self, fold: &Operation) {
+        self.pending.iter_mut().for_each(|own| own.is_shared |= fold.includes(own.id));
     }
 
     /// Makes an operation a part of `consumer`. It stays pending, in case something else wants its vector.

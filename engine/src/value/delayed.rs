@@ -10,8 +10,10 @@ use sarek::types::Type;
 use sarek::value::{HostVector, Value, VectorForm};
 
 /// Names an operation of the plan.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct DelayedId(pub u64);
+
+const NO_OPERATION: DelayedId = DelayedId(0);
 
 /// The delayed vectors that the program has dropped, and that the plan has not been told of yet.
 pub(crate) type Dropped = Rc<RefCell<Vec<DelayedId>>>;
@@ -31,6 +33,20 @@ impl Delayed {
     pub fn of(value: &Value) -> Option<&Delayed> {
         let Value::Vector(vector) = value else { return None };
         (&**vector as &dyn Any).downcast_ref()
+    }
+
+    /// Gives a vector that has the same elements once this one is stored, but of which the plan knows nothing.
+    pub fn twin(value: &Value) -> Value {
+        Delayed::of(value).map_or(value.clone(), |own| {
+            let (element, stored) = (own.element.clone(), own.stored.clone());
+            Value::Vector(Rc::new(Delayed {
+                id: NO_OPERATION,
+                element,
+                sizes: own.sizes,
+                stored,
+                dropped: Dropped::default(),
+            }))
+        })
     }
 
     /// Returns the id of the value's operation, if the value is a delayed vector that has not been stored yet.

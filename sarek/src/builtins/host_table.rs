@@ -33,7 +33,8 @@ pub const VECTORS: Section = Section { title: "Making and changing vectors (host
     row("random_normal", "extent -> real vector", Skeleton, "As `random`, with mean 0 and variance 1. It is independent of `random`, even with the same seed.")
         .marked(&[Attribute::KeepsWidth])
         .with(&[("seed", "index2")]),
-    row("copy", "data vector -> data vector", Skeleton, "A new vector with the same elements and shape."),
+    row("copy", "data vector -> data vector", Skeleton, "A new vector with the same elements and shape.")
+        .marked(&[Attribute::KeepsPlaces]),
     row("fill", "data vector -> data -> unit", Skeleton, "Sets every element."),
     row("blit", "data vector -> data vector -> unit", Skeleton, "`blit src dst` copies the elements of `src` into `dst`. Their lengths and shapes must match, as for `map2`."),
     row("swap", "data vector -> data vector -> unit", Host(H::Swap), "Exchanges the contents of two vectors without copying. Their lengths and shapes must match, as for `map2`."),
@@ -47,12 +48,18 @@ const AXIS: &[(&str, &str)] = &[("axis", "int32")];
 
 #[rustfmt::skip]
 pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtins: &[
-    row("map", "(data -> data2) -> data vector -> data2 vector", Skeleton, "`map f v`: a new vector of `v`'s shape, whose element `i` is `f v.(i)`."),
-    row("mapi", "(index -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f i v.(i)`."),
-    row("mapi2", "(int32 -> int32 -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f row col m.(row, col)`."),
-    row("map2", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "As `map`, with `f a.(i) b.(i)`. The lengths must be equal, and so must the shapes if both have one."),
-    row("zip", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "The same as `map2`."),
-    row("map3", "(data -> data2 -> data3 -> data4) -> data vector -> data2 vector -> data3 vector -> data4 vector", Skeleton, "As `map2`, for three vectors."),
+    row("map", "(data -> data2) -> data vector -> data2 vector", Skeleton, "`map f v`: a new vector of `v`'s shape, whose element `i` is `f v.(i)`.")
+        .marked(&[Attribute::KeepsPlaces]),
+    row("mapi", "(index -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f i v.(i)`.")
+        .marked(&[Attribute::KeepsPlaces]),
+    row("mapi2", "(int32 -> int32 -> data -> data2) -> data vector -> data2 vector", Skeleton, "As `map`, with `f row col m.(row, col)`.")
+        .marked(&[Attribute::KeepsPlaces, Attribute::KnowsItsRow]),
+    row("map2", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "As `map`, with `f a.(i) b.(i)`. The lengths must be equal, and so must the shapes if both have one.")
+        .marked(&[Attribute::KeepsPlaces]),
+    row("zip", "(data -> data2 -> data3) -> data vector -> data2 vector -> data3 vector", Skeleton, "The same as `map2`.")
+        .marked(&[Attribute::KeepsPlaces]),
+    row("map3", "(data -> data2 -> data3 -> data4) -> data vector -> data2 vector -> data3 vector -> data4 vector", Skeleton, "As `map2`, for three vectors.")
+        .marked(&[Attribute::KeepsPlaces]),
     row("reduce", "(data -> data -> data) -> data -> data vector -> data", Skeleton, "`reduce f start v` combines `start` and the elements, in order, into one value: `reduce (+) 0 v` adds them up. `f` must be associative."),
     row("scan", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`scan f start v` gives the running results of `reduce`: element `i` combines `start` and the elements up to and including `v.(i)`. With `~axis`, each line along that axis is scanned by itself.")
         .with(AXIS),
@@ -62,7 +69,8 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
     row("maximum", "number vector -> number", Skeleton, "As `minimum`, for the greatest."),
     row("argmin", "number vector -> index", Skeleton, "The index of the first element that is the `minimum`."),
     row("argmax", "number vector -> index", Skeleton, "The index of the first element that is the `maximum`."),
-    row("reduce_rows", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's rows."),
+    row("reduce_rows", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's rows.")
+        .marked(&[Attribute::KeepsPlaces]),
     row("reduce_cols", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's columns."),
     row("reduce_axis", "int32 -> (data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce_axis 1 f start v`: `reduce` for each line along axis 1. The result has the other axes."),
     row("reduce_by_key", "(data -> data -> data) -> data -> index -> index2 vector -> data vector -> data vector", Skeleton, "`reduce_by_key f start n keys v`: element `k` of the `n` is `reduce f start` of the elements of `v` whose key is `k`, in their order. It is quickest if the keys never fall."),
@@ -182,6 +190,15 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("delay_product", "sizes -> int32 * (((int32 * int32 * int32) * (bool * bool) -> data tile -> unit) -> unit) -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Product)), ""),
     row("offers_product", "data vector -> bool", Step(S::IsFusable(Offer::Product)), ""),
     row("take_product", "data vector -> int32 * (((int32 * int32 * int32) * (bool * bool) -> data tile -> unit) -> unit)", Step(S::TakeRecipe), ""),
+    row("delay_rows", "sizes -> (int64 * int64) * (unit -> data vector * (int64 * int32 -> unit)) -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Rows)), ""),
+    row("offers_rows", "data vector -> bool", Step(S::IsFusable(Offer::Rows)), ""),
+    row("peek_rows", "data vector -> (int64 * int64) * (unit -> data vector * (int64 * int32 -> unit))", Step(S::PeekRecipe), ""),
+    row("keep_own_rows", "kernel (data) -> data -> int64 * int64 -> unit", Step(S::KeepOwnRows), ""),
+    row("join_folds", "(int64 -> data) -> sizes -> 'a -> ('a -> (int64 * int32 -> unit) -> 'a) -> (int64 * int64) * 'a", Step(S::JoinFolds), ""),
+    row("delay_whole", "sizes -> unit -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Nothing)), ""),
+    row("share_recipe", "data vector -> (int64 -> data)", Step(S::ShareRecipe), ""),
+    row("twin", "data vector -> data vector", Step(S::Twin), ""),
+    row("has_been_stored", "data vector -> bool", Step(S::HasBeenStored), ""),
     row("product_sizes", "data vector -> data vector -> sizes", Step(S::Axes(A::Product)), ""),
     row("tile_traits", "int32 * int32 * int32", Step(S::TileTraits), ""),
     row("is_aligned", "data vector -> bool", Step(S::IsAligned), ""),

@@ -30,6 +30,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/devices.sarek"),
     include_str!("library/indices.sarek"),
     include_str!("library/windows.sarek"),
+    include_str!("library/storing.sarek"),
     include_str!("library/vectors.sarek"),
     include_str!("library/slices.sarek"),
     include_str!("library/permute.sarek"),
@@ -37,6 +38,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/lanes.sarek"),
     include_str!("library/reduce.sarek"),
     include_str!("library/ordered.sarek"),
+    include_str!("library/rows.sarek"),
     include_str!("library/sums.sarek"),
     include_str!("library/scan.sarek"),
     include_str!("library/filter.sarek"),
@@ -79,6 +81,10 @@ pub enum Attribute {
     IndexedByExtent,
     /// It is a product, whose result's type follows from its operands'. On the host, floats keep their type.
     Product { keeps_floats: bool },
+    /// It reads each element of its vectors only for the same place of its result, or for the same row.
+    KeepsPlaces,
+    /// Its function is given each element's row, and its definition finds out what that is used for.
+    KnowsItsRow,
 }
 
 pub struct Section {
@@ -225,6 +231,11 @@ pub enum SkeletonStep {
     IsFusable(Offer),
     PeekRecipe,
     TakeRecipe,
+    ShareRecipe,
+    Twin,
+    HasBeenStored,
+    KeepOwnRows,
+    JoinFolds,
     Compute,
     ComputeAll,
     IsImpure,
@@ -255,6 +266,10 @@ pub enum Offer {
     Windows,
     /// A function that computes a product, and hands on each of its tiles.
     Product,
+    /// The shape of a matrix, and a function that lets a block compute an element for each of its own rows of that.
+    Rows,
+    /// It is a fold of rows that is only put off.
+    Nothing,
 }
 
 /// The steps that check a skeleton's axes, and work out its result's sizes.

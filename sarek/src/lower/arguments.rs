@@ -32,6 +32,10 @@ enum Part {
 }
 
 impl Input {
+    pub(super) fn is_value_of(self, leaf: usize) -> bool {
+        matches!(self.part, Part::Value) && self.leaf == leaf
+    }
+
     /// Takes its value from the leaves of arguments that have the signature for which it was made.
     pub fn read(self, leaves: &[Value]) -> Scalar {
         let size = match (self.part, &leaves[self.leaf]) {

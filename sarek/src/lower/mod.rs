@@ -34,7 +34,7 @@ use tiles::TileNotes;
 
 use crate::globals::Definition;
 use crate::ir::tiles::Overrides;
-use crate::ir::{self, Block, Expr, FloatMode, GridForm, Kernel, ParamId, Space, Stmt, VarId};
+use crate::ir::{self, Block, Expr, ExprKind, FloatMode, GridForm, Kernel, ParamId, Space, Stmt, VarId};
 use crate::passes::{self, KnownLaunch, Traffic};
 use crate::pipeline::Pipeline;
 use crate::sizes::Measure;
@@ -148,6 +148,31 @@ impl Instance {
     /// Whether it has a check that could not be proved, or code in C that might do anything.
     pub fn can_fail(&self) -> bool {
         self.kernel.body.iter().any(Stmt::holds_check) || self.kernel.has_native_code()
+    }
+
+    /// Whether the vector that is one leaf is only ever read at the index that is another.
+    pub fn reads_only_at(&self, vector: usize, index: usize) -> bool {
+        let (mut copies, mut holds) = (vec![], !self.kernel.has_native_code());
+        ir::each_statement(&self.kernel.body, &mut |stmt| {
+            let is_the_index = |expr: &Expr| match expr.kind {
+                ExprKind::Param(param) => self.inputs[param.0].is_value_of(index),
+                ExprKind::Var(variable) => copies.contains(&variable),
+                _ => false,
+            };
+            let is_the_vector = |buffer: ir::BufferId| {
+                self.kernel[buffer].space == Space::Vector
+                    && self.vectors[self.kernel.vector_number(buffer)].leaf == vector
+            };
+            let mut strays = |part: &Expr| matches!(&part.kind, ExprKind::Load(place) if is_the_vector(place.buffer) && !is_the_index(&place.index));
+            holds &= !stmt.exprs().iter().any(|expr| expr.any(&mut strays));
+            holds &= !stmt.targets().iter().any(|place| is_the_vector(place.buffer));
+            if let Stmt::Let(variable, value) = stmt
+                && (is_the_index(value) && !self.kernel[*variable].mutable)
+            {
+                copies.push(*variable);
+            }
+        });
+        holds
     }
 
     /// `None` if the code for any launch is as good.

@@ -1,0 +1,99 @@
+"""Folds of rows join the kernels that read them, and change no bit. A GPU's kernels also run on the built-in CPU."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import WRAPPER, spoc
+from skeleton_settings import settings
+
+# Each has its definitions, its result, and the kernels that a GPU takes for them all.
+CHAINS = {
+    "softmax": (
+        [
+            "top = reduce_rows max neg_infinity m",
+            "powers = mapi2 (fun r _ x -> exp (x -. top.(r))) m",
+            "totals = reduce_rows (+.) 0. powers",
+        ],
+        "mapi2 (fun r _ x -> x /. totals.(r)) powers",
+        1,
+    ),
+    "layer norm": (
+        [
+            "mean = map (fun total -> total /. float (cols m)) (reduce_rows (+.) 0. m)",
+            "centred = mapi2 (fun r _ x -> x -. mean.(r)) m",
+            "spread = map (fun total -> sqrt (total +. 1e-5)) (reduce_rows (+.) 0. (map abs centred))",
+        ],
+        "mapi2 (fun r c x -> x /. spread.(r) +. float c) centred",
+        1,
+    ),
+    "two folds, one in order": (
+        ["last = reduce_rows (fun a b -> if b > 0.9 then b else a) 7. m", "both = map2 (-.) last (reduce_rows (+.) 1. m)"],
+        "map2 (+.) m (mapi2 (fun r _ x -> x -. both.(r)) m)",
+        1,
+    ),
+    "another row": (["top = reduce_rows (+.) 0. m"], "mapi2 (fun r _ x -> x -. top.(r) -. top.(r / 2)) m", None),
+    "a column for a row": (["top = reduce_rows (+.) 0. m"], "mapi2 (fun _ c x -> x -. top.(c mod rows m)) m", None),
+    "any row": (["top = reduce_rows (+.) 0. m"], "map (fun x -> x -. top.(0)) m", None),
+    "moved elements": (
+        ["top = reduce_rows (+.) 0. m", "less = mapi2 (fun r _ x -> x -. top.(r)) m"],
+        "concat (slice 1 (rows m - 1) less) (slice 0 1 m)",
+        None,
+    ),
+    "another shape": (
+        ["top = reduce_rows (+.) 0. m"],
+        "mapi2 (fun r _ x -> if r < rows m then x -. top.(r) else x) (view (cols m, rows m) m)",
+        None,
+    ),
+    "a vector between": (
+        ["top = reduce_rows (+.) 0. m", "less = mapi2 (fun r _ x -> x -. top.(r)) m"],
+        "mapi2 (fun r c _ -> less.(rows m - 1 - r, c) -. top.(r)) m",
+        None,
+    ),
+}
+# Rows for a thread, for a warp, and in many pieces.
+SHAPES = [(300, 1), (515, 31), (37, 33), (20, 700), (3, 4096), (2, 32_768), (2, 2, 20_001)]
+FOR_A_GPU = [(1100, 1000), (33_000, 300)]
+
+
+def program(chain, number, is_fused):
+    """Phrases do not fuse."""
+    definitions, result, _ = CHAINS[chain]
+    joint = " in " if is_fused else "\n"
+    save = f'save "{number}-{is_fused}.npy"'
+    return joint.join([*(f"let {own}" for own in definitions), f"{save} ({result})"])
+
+
+@pytest.mark.parametrize("setting", [setting.param() for setting in settings()])
+def test_fusion_changes_no_bit(setting, tmp_path):
+    shapes = SHAPES + FOR_A_GPU * (setting.is_on_a_gpu or setting.name == "tuned-for-cuda")
+    cases = [(shape, chain) for shape in shapes for chain in CHAINS if CHAINS[chain][2] or shape == (37, 33)]
+    lines = []
+    for number, (shape, chain) in enumerate(cases[6:8] if setting.compiles_slowly else cases):
+        lines += [f"let m = random ~seed:1 {shape}", program(chain, number, True), program(chain, number, False)]
+    (tmp_path / "cell.sarek").write_text("\n".join(lines))
+    setting.run(tmp_path, "cell.sarek")
+    for number in range(len(lines) // 3):
+        fused, apart = (np.load(tmp_path / f"{number}-{is_fused}.npy") for is_fused in (True, False))
+        np.testing.assert_array_equal(fused, apart, str(cases[number]), strict=True)
+
+
+def kernels(setting, folder, code):
+    """The names of the kernels after the first, and the number of their launches."""
+    (folder / "cell.sarek").write_text(f"let m = random (64, 4096)\n{code}")
+    tuning = [f"--tune-for={setting.tuning}"] if setting.tuning else []
+    ran = spoc("run", "--device", setting.device["selector"], *tuning, "cell.sarek", cwd=folder, wrapper=WRAPPER)
+    bars = re.findall(r"^  (?!compile|upload|download|random)(\S.*?)(?: × (\d+))?  ", ran.stderr, re.M)
+    return {name: int(count or 1) for name, count in bars}
+
+
+@pytest.mark.parametrize("setting", [own.param() for own in settings() if own.is_on_a_gpu or own.tuning])
+@pytest.mark.parametrize("chain", CHAINS)
+def test_only_a_row_s_own_total_is_joined(setting, chain, tmp_path):
+    launches = sum(kernels(setting, tmp_path, program(chain, 0, True)).values())
+    assert launches == 1 if CHAINS[chain][2] else launches > 1
+
+
+def test_a_processor_computes_once_what_is_used_twice(tmp_path):
+    launches = kernels(settings()[0], tmp_path, program("softmax", 0, True))
+    assert launches == {"reduce_rows": 2, "reduce_rows (totals)": 2, "mapi2": 2}
