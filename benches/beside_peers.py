@@ -26,6 +26,7 @@ let noise n salt = init n (fun i ->
   float (mix (mix ((i + salt) * 0x9E37_79B9) 0x7FEB_352D) 0x846C_A68B lsr 8) /. 16777216.)
 let checksum v = reduce (+) 0L (mapi (fun i x -> int64 (bits_of_float (float x)) * int64 (i mod 1021 + 1)) v)
 let samples v = init ((length v - 1) / {SAMPLE_STEP} + 1) (fun i -> v.(i * {SAMPLE_STEP}))
+let imaginary_samples v = map (fun (z : complex32) -> z.im) (samples v)
 """
 
 
@@ -103,7 +104,10 @@ def our_times(kernel: Kernel, work: Workload, calls: int) -> tuple[float, float]
 
 def check(kernel: Kernel, work: Workload) -> None:
     want = (work.reference or next(iter(work.peers.values())))()
-    digest = {"bits": "checksum", "samples": "samples", "number": ""}[work.result]
+    digest = {"bits": "checksum", "samples": "samples", "complex samples": "imaginary_samples", "number": ""}[
+        work.result
+    ]
+    want = want.imag if work.result == "complex samples" else want
     # The name stores the result. Otherwise it would fuse with the digest, into kernels other than those that are timed.
     cell = f"%%sarek --quiet\nlet result = {work.sarek}\nprint ({digest} result)\nlet result = ()"
     got = kernel.run(cell).stream().split()

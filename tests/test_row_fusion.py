@@ -22,13 +22,16 @@ CHAINS = {
         [
             "mean = map (fun total -> total /. float (cols m)) (reduce_rows (+.) 0. m)",
             "centred = mapi2 (fun r _ x -> x -. mean.(r)) m",
-            "spread = map (fun total -> sqrt (total +. 1e-5)) (reduce_rows (+.) 0. (map abs centred))",
+            "spread = map (fun total -> sqrt (total /. float (cols centred) +. 1e-5)) (reduce_rows (+.) 0. (map abs centred))",
         ],
         "mapi2 (fun r c x -> x /. spread.(r) +. float c) centred",
         1,
     ),
     "two folds, one in order": (
-        ["last = reduce_rows (fun a b -> if b > 0.9 then b else a) 7. m", "both = map2 (-.) last (reduce_rows (+.) 1. m)"],
+        [
+            "last = reduce_rows (fun a b -> if b > 0.9 then b else a) 7. m",
+            "both = map2 (-.) last (reduce_rows (+.) 1. m)",
+        ],
         "map2 (+.) m (mapi2 (fun r _ x -> x -. both.(r)) m)",
         1,
     ),
@@ -43,6 +46,11 @@ CHAINS = {
     "another shape": (
         ["top = reduce_rows (+.) 0. m"],
         "mapi2 (fun r _ x -> if r < rows m then x -. top.(r) else x) (view (cols m, rows m) m)",
+        None,
+    ),
+    "a fused vector that is read too": (
+        ["top = reduce_rows (+.) 0. m", "less = mapi2 (fun r _ x -> x -. top.(r)) m"],
+        "mapi2 (fun r c x -> x *. less.(rows m - 1 - r, c)) less",
         None,
     ),
     "a vector between": (
@@ -60,8 +68,9 @@ def program(chain, number, is_fused):
     """Phrases do not fuse."""
     definitions, result, _ = CHAINS[chain]
     joint = " in " if is_fused else "\n"
-    save = f'save "{number}-{is_fused}.npy"'
-    return joint.join([*(f"let {own}" for own in definitions), f"{save} ({result})"])
+    last = f'save "{number}-{is_fused}.npy" result'
+    lets = joint.join([*(f"let {own}" for own in definitions), ""])
+    return (f"let result = {lets}{result}" if is_fused else f"{lets}let result = {result}") + f"\n{last}"
 
 
 @pytest.mark.parametrize("setting", [setting.param() for setting in settings()])

@@ -13,6 +13,13 @@ use crate::error::Result;
 use crate::plan::Trigger;
 use crate::value::{Delayed, DelayedId};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    Unfused,
+    Fused,
+    FoldsOfRows,
+}
+
 impl Evaluator<'_, '_> {
     /// Puts off the running skeleton, and returns its delayed vector. `offered` and `store` become its `Recipe`.
     pub(super) fn delay(
@@ -63,15 +70,25 @@ impl Evaluator<'_, '_> {
         if self.plan.is_empty() {
             return Ok(());
         }
-        // Releasing an operation drops its recipe, which may drop other delayed vectors in turn.
-        while let Some(id) = self.next_dropped() {
-            self.plan.release(id);
+        // A fused vector may be held only by another's function, and so need no memory once that has run. A fold of rows
+        // goes last, since a later operation may take it along, or store its input.
+        for turn in [Turn::Unfused, Turn::Fused, Turn::FoldsOfRows] {
+            // Releasing an operation drops its recipe, which may drop other delayed vectors in turn.
+            while let Some(id) = self.next_dropped() {
+                self.plan.release(id);
+            }
+            let due: Vec<_> = self.plan.due(trigger).into_iter().filter(|id| self.turn_of(*id) == turn).collect();
+            due.into_iter().try_for_each(|id| self.run_operation(id))?;
         }
-        // A fold of rows goes last, since a later operation may take it along, or store its input.
-        let is_a_fold =
-            |id: &DelayedId| self.plan.recipe(*id).is_some_and(|own| matches!(own.offer, Offer::Rows | Offer::Nothing));
-        let (folds, others): (Vec<_>, Vec<_>) = self.plan.due(trigger).into_iter().partition(is_a_fold);
-        others.into_iter().chain(folds).try_for_each(|id| self.run_operation(id))
+        Ok(())
+    }
+
+    fn turn_of(&self, id: DelayedId) -> Turn {
+        match self.plan.recipe(id).map(|recipe| recipe.offer) {
+            Some(Offer::Rows | Offer::Nothing) => Turn::FoldsOfRows,
+            _ if self.plan.is_fused(id) => Turn::Fused,
+            _ => Turn::Unfused,
+        }
     }
 
     fn next_dropped(&self) -> Option<DelayedId> {

@@ -9,6 +9,7 @@ use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::Runtime;
 
+use super::rows::Joined;
 use crate::error::{Error, Result};
 use crate::launch::Launcher;
 use crate::plan::{Operation, Plan};
@@ -39,6 +40,7 @@ pub(super) struct Running {
     pub stage: Option<Name>,
     /// The arguments that are variables, with their names, so that errors can mention them.
     pub named_arguments: Vec<(Value, Name)>,
+    pub joined: Vec<Joined>,
 }
 
 /// The library's two ways to run an operation of the plan.
@@ -60,7 +62,7 @@ pub(crate) struct Assignment {
 
 impl Running {
     pub fn new(operation: Operation) -> Running {
-        Running { operation, stage: None, named_arguments: vec![] }
+        Running { operation, stage: None, named_arguments: vec![], joined: vec![] }
     }
 
     pub fn kernel_name(&self) -> Name {

@@ -8,18 +8,27 @@ use std::rc::Rc;
 
 use sarek::builtins::{Attribute, Builtin, Offer};
 use sarek::lower::Flattened;
+use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
-use super::evaluator::{Evaluator, Recipe, innermost};
+use super::evaluator::{Evaluator, Recipe, Running, innermost};
 use crate::error::Result;
-use crate::value::{Arguments, Delayed, DelayedId, scalar, sizes_in};
+use crate::plan::Operation;
+use crate::value::{Arguments, Delayed, DelayedId, TypedVector, scalar, sizes_in};
 
 /// It bounds a kernel's size and its arguments.
 const MOST_JOINED: usize = 8;
 
 /// The rows and columns of the matrix that a fold is over.
 type Shape = [u64; 2];
+
+/// A fold that has memory, and that the running skeleton's kernel is to compute.
+pub(super) struct Joined {
+    operation: Rc<Operation>,
+    store: Value,
+    vector: Value,
+}
 
 fn shape_in(pair: &Value) -> Result<Shape> {
     Ok([scalar(&pair.parts()[0])?.bits, scalar(&pair.parts()[1])?.bits])
@@ -85,25 +94,50 @@ impl Evaluator<'_, '_> {
         let (length, span, mut work) = (sizes_in(&arguments[1])?.length(), arguments.span, arguments[2].clone());
         let (shape, folds) = self.folds_to_join(&arguments[0], length, span)?;
         for (at, id) in folds.into_iter().enumerate() {
-            let (operation, Recipe { offered, stored, .. }) =
+            let (operation, Recipe { offered, stored, store, .. }) =
                 self.plan.take(id).ok_or_else(|| Diagnostic::bug("a fold that is joined twice"))?;
             let vector_and_work = self.apply(offered.parts()[1].clone(), vec![Value::Unit], span)?;
             stored.get_or_init(|| vector_and_work.parts()[0].clone());
             work = self.apply(arguments[3].clone(), vec![work, vector_and_work.parts()[1].clone()], span)?;
-            innermost(&mut self.running)?.operation.fused.insert(at, operation);
+            let running = innermost(&mut self.running)?;
+            running.joined.push(Joined {
+                operation: operation.clone(),
+                store,
+                vector: vector_and_work.parts()[0].clone(),
+            });
+            running.operation.fused.insert(at, operation);
         }
         let shape = shape.map(|size| Value::Scalar(Scalar::integer(ScalarType::I64, size as i64)));
         Ok(Value::tuple(vec![Value::tuple(shape.into()), work]))
     }
 
+    /// Runs the joined folds by themselves after all, because something that may read them must run before their kernel.
+    pub(super) fn fill_joined_folds(&mut self, span: Span) -> Result<()> {
+        let joined = self.running.last_mut().map(|running| std::mem::take(&mut running.joined)).unwrap_or_default();
+        for Joined { operation, store, vector } in joined {
+            let computed = self.run_skeleton(Running::new(Rc::unwrap_or_clone(operation)), store, vec![Value::Unit])?;
+            let ty = TypedVector::of(&vector).map(|own| Type::buffer(Head::VectorSpace, own.element.ty.clone()));
+            let ty = ty.ok_or_else(|| Diagnostic::bug("a joined fold with no memory"))?;
+            let blit = self.launcher.state.globals.library_function("copy_into", vec![ty.clone(), ty]);
+            self.apply(
+                blit.ok_or_else(|| Diagnostic::bug("the library lacks `copy_into`"))?,
+                vec![vector, computed],
+                span,
+            )?;
+        }
+        Ok(())
+    }
+
     /// Lists them oldest first, so that each comes after those that it reads. Whatever else is pending is stored now,
-    /// since it might read a fold that has been given memory but has not run.
+    /// since it might read a fold that has been given memory but has not run. A vector that is fused is left, since a
+    /// function often holds one only for its sizes.
     fn folds_to_join(&mut self, recipe: &Value, length: u64, span: Span) -> Result<(Shape, Vec<DelayedId>)> {
         while self.plan.recipes().any(|own| own.offer == Offer::Rows) {
-            let mut needed = self.pending_in(recipe);
+            let placement = self.placement(span)?;
+            let unfused = |value| self.pending_in(value).into_iter().filter(|id| !self.plan.is_fused(*id));
+            let mut needed: Vec<_> = unfused(recipe).collect();
             let fits = |[rows, columns]: &Shape| rows * columns == length;
             let Some(shape) = needed.iter().find_map(|id| self.shape_of_fold(*id).filter(fits)) else { break };
-            let placement = self.placement(span)?;
             let can_join = |this: &Self, id| {
                 this.shape_of_fold(id) == Some(shape)
                     && this.plan.target(id).is_some_and(|target| {
@@ -116,7 +150,7 @@ impl Evaluator<'_, '_> {
             while let Some(id) = needed.pop_if(|id| can_join(self, *id)) {
                 if !folds.contains(&id) {
                     folds.push(id);
-                    needed.extend(self.plan.recipe(id).into_iter().flat_map(|own| self.pending_in(&own.offered)));
+                    needed.extend(self.plan.recipe(id).into_iter().flat_map(|own| unfused(&own.offered)));
                 }
             }
             folds.sort();

@@ -125,6 +125,9 @@ impl Evaluator<'_, '_> {
         // An older one goes first, so that a later one can read it and need not compute it again.
         let mut pending: Vec<_> = prepared.vectors().filter_map(Delayed::pending_id).collect();
         pending.sort();
+        if !pending.is_empty() {
+            self.fill_joined_folds(call.span)?;
+        }
         pending.into_iter().try_for_each(|id| self.run_operation(id))?;
         Ok(Some(prepared))
     }

@@ -87,6 +87,7 @@ impl Evaluator<'_, '_> {
                 ..Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span)
             },
             stage: None,
+            joined: vec![],
             named_arguments: arguments
                 .positional
                 .iter()

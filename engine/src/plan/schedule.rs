@@ -99,6 +99,10 @@ impl<R> Plan<R> {
         self.pending.iter().map(|own| &own.recipe)
     }
 
+    pub fn is_fused(&self, id: DelayedId) -> bool {
+        self.position(id).is_some_and(|at| self.pending[at].is_fused)
+    }
+
     pub fn target(&self, id: DelayedId) -> Option<&Target> {
         Some(&self.pending[self.position(id)?].operation.target)
     }
