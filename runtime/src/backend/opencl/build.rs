@@ -40,26 +40,31 @@ impl OpenCl {
     fn build_here(&mut self, source: OpenClSource) -> Outcome<Kernel> {
         let options = self.options(&source)?;
         let OpenClSource { text, entry, .. } = source;
-        let mut program = self.compile(text.clone(), options.clone())?;
-        // NVIDIA's driver gives PTX as a program's binary.
-        let faults = abilities::assembler_faults(&self.device);
-        let ptx = if faults.is_empty() { vec![] } else { program.get_binaries()?.concat() };
-        if let Some(fault) = faults.iter().find(|fault| fault.threatens(&ptx)) {
-            program = self.compile(text, options + " -cl-nv-opt-level=0")?;
-            self.warnings.push(fault.warning());
-        }
-        Kernel::create(&program, &entry)
-            .map_err(|error| Failure::Rejected(format!("it has no kernel `{entry}` ({error})")))
+        let (context, faults) = (self.context.clone(), abilities::assembler_faults(&self.device));
+        let (kernel, warning) = self.abandonably(move || {
+            let compile = |options: &str| Program::create_and_build_from_source(&context, &text, options).map_err(Failure::Rejected);
+            let mut program = compile(&options)?;
+            // NVIDIA's driver gives PTX as a program's binary.
+            let ptx = if faults.is_empty() { vec![] } else { program.get_binaries()?.concat() };
+            let threat = faults.iter().find(|fault| fault.threatens(&ptx));
+            if threat.is_some() {
+                program = compile(&(options + " -cl-nv-opt-level=0"))?;
+            }
+            let missing = |error| Failure::Rejected(format!("it has no kernel `{entry}` ({error})"));
+            Ok((Kernel::create(&program, &entry).map_err(missing)?, threat.map(|fault| fault.warning())))
+        })?;
+        self.warnings.extend(warning);
+        Ok(kernel)
     }
 
-    /// OpenCL cannot cancel a build, so after a stop it is left to finish on its thread.
-    fn compile(&mut self, text: String, options: String) -> Outcome<Program> {
-        let (context, (sender, built)) = (self.context.clone(), mpsc::channel());
-        let compile = move || sender.send(Program::create_and_build_from_source(&context, &text, &options));
-        std::thread::Builder::new().stack_size(256 << 20).spawn(compile)?;
+    /// OpenCL cannot cancel a build, so after a stop it is left to finish on its thread. A driver may put off a part of the
+    /// build until the kernel is made.
+    fn abandonably<T: Send + 'static>(&mut self, build: impl FnOnce() -> Outcome<T> + Send + 'static) -> Outcome<T> {
+        let (sender, built) = mpsc::channel();
+        std::thread::Builder::new().stack_size(256 << 20).spawn(move || drop(sender.send(build())))?;
         while !self.stop.is_raised() {
             match built.recv_timeout(Duration::from_millis(10)) {
-                Ok(program) => return program.map_err(Failure::Rejected),
+                Ok(outcome) => return outcome,
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(error) => return Err(Failure::Fatal(error.to_string())),
             }
