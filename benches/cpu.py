@@ -18,7 +18,11 @@ KERNELS = Path(__file__).parent / "kernels"
 TURNS = 7
 # The side that each of kernels/ is scaled by.
 SIDES = {"add": 4096, "mandelbrot": 2048, "tiled_product": 2048}
-SUM = "let v = random (4096 * 4096)\nlet got = zeros 1\nlet ours () = got.(0) <- sum v"
+# These have no C beside them.
+SAREK = {
+    "sum": "let v = random (4096 * 4096)\nlet got = zeros 1\nlet ours () = got.(0) <- sum v",
+    "network": (KERNELS.parent / "network.sarek").read_text(),
+}
 CHAINS = [
     "map2 (+.) a b",
     "sum a",
@@ -39,7 +43,7 @@ def compare(kernel: Kernel, opencl: str, name: str) -> list[float]:
             f"%%opencl --device {opencl}\n" + (KERNELS / "opencl.h").read_text() + (KERNELS / f"{name}.c").read_text()
         )
         sides.append((opencl, "theirs"))
-    source = f"let side = {SIDES[name]}\n" + (KERNELS / f"{name}.sarek").read_text() if name in SIDES else SUM
+    source = f"let side = {SIDES[name]}\n" + (KERNELS / f"{name}.sarek").read_text() if name in SIDES else SAREK[name]
     kernel.run(f"%%sarek --quiet --device cpu\n{source}")
     turns = [[milliseconds(kernel, device, f"{side} ()") for device, side in sides] for _ in range(TURNS)]
     totals = [
@@ -89,7 +93,7 @@ def main() -> None:
     with started() as kernel:
         kernel.settle()
         product_beside_numpy(kernel)
-        rows = {name: compare(kernel, arguments.opencl, name) for name in [*SIDES, "sum"]}
+        rows = {name: compare(kernel, arguments.opencl, name) for name in [*SIDES, *SAREK]}
     print(f"{'ms':16}{'built in':>10}{'OpenCL':>10}{'OpenCL C':>10}")
     for name, times in rows.items():
         print(f"{name:16}" + "".join(f"{time:10.2f}" for time in times))

@@ -17,6 +17,7 @@ let affine k = { scale = k lor 1; tag = uint8 k; shift = int64 k }
 let compose f g =
   { scale = f.scale * g.scale; tag = f.tag + g.tag; shift = int64 (int f.shift * g.scale + int g.shift) }
 let digest f = int f.shift lxor f.scale lxor int f.tag
+let latest a b = if b land 63 = 0 then b else a
 let keep v = sub v 0 (length v)
 let mirrored v = init (2 * length v) (fun i -> if i < length v then v.(i) else lnot v.(i - length v))
 let bulky k = let pair = (float64 k, int64 k) in let four = (pair, pair) in (k, four, four, four)
@@ -62,6 +63,12 @@ def running_compositions(ks, axis=0):
 
 def composed(ks, axis=0):
     return running_compositions(ks, axis).take(-1, axis)
+
+
+def latest(ks):
+    """The running results of a fold that does not commute, and whose values are small."""
+    values = np.insert(ks, 0, 7)
+    return values[np.maximum.accumulate(np.where(values & 63 == 0, np.arange(len(values)), 0))]
 
 
 def scattered(v):
@@ -136,6 +143,8 @@ VECTORS = {
         Case("scan (+) 3 k", lambda v: np.cumsum(v.k, dtype=np.int32) + np.int32(3)),
         Case("scan (+) 0 u", lambda v: np.cumsum(v.u, dtype=np.uint8)),
         Case("scan (+.) 0. d", lambda v: np.cumsum(v.d), 1e-14),
+        Case("[| reduce latest 7 k |]", lambda v: latest(v.k)[-1:]),
+        Case("scan latest 7 k", lambda v: latest(v.k)[1:]),
         Case("map digest (scan compose (affine 7) (map affine k))", lambda v: running_compositions(v.k)[1:]),
         Case("map first_of (scan add_bulky (bulky 0) (map bulky k))", lambda v: np.cumsum(v.k, dtype=np.int32)),
     ],
@@ -193,6 +202,7 @@ MATRICES = {
             lambda v: np.add.outer(3 * np.arange(len(v.down)), np.arange(len(v.across))).astype(np.int32) + v.m,
         ),
         Case("map digest (reduce_rows compose (affine 7) (map affine m))", lambda v: composed(v.m, 1)),
+        Case("reduce_rows latest 7 m", lambda v: [latest(row)[-1] for row in v.m]),
         Case("map digest (reduce_cols compose (affine 7) (map affine m))", lambda v: composed(v.m, 0)),
         Case("reduce_rows (+.) 1. mx", lambda v: 1 + v.mx.sum(1, dtype=np.float64), 1e-6),
     ],

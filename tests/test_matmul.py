@@ -86,6 +86,11 @@ def test_operands_that_are_stored_again_first(path, tmp_path):
     agree(path, tmp_path, [("int8", ((640, 320), (320, 500)), None), ("float16", ((530, 190), (190, 1030)), None)])
 
 
+def test_the_built_in_cpu_s_wide_tiles(tmp_path):
+    shapes = [((64, 300, 20), (20, 1000)), ((64, 300, 20), (20, 500))]
+    agree(tile_paths()[0].values[0], tmp_path, [("float32", own, None) for own in shapes])
+
+
 @pytest.fixture(scope="module", params=devices())
 def kernel(request):
     with started(env={"SPOC_DEVICE": request.param["selector"]}) as kernel:

@@ -106,3 +106,12 @@ def test_only_a_row_s_own_total_is_joined(setting, chain, tmp_path):
 def test_a_processor_computes_once_what_is_used_twice(tmp_path):
     launches = kernels(settings()[0], tmp_path, program("softmax", 0, True))
     assert launches == {"reduce_rows": 2, "reduce_rows (totals)": 2, "mapi2": 2}
+
+
+@pytest.mark.parametrize("shape", [(20, 256), (9, 1000), (3, 70_001)])
+def test_the_built_in_cpu_rounds_a_fold_as_a_thread_does(run_cell, shape):
+    """A value that is too large for its own kernel takes the general one."""
+    code = f"let m = random {shape}\nlet wide (a, _, _) (b, _, _) = (a +. b, 0., 0.)\n"
+    code += "let other = reduce_rows wide (1., 0., 0.) (map (fun x -> (x, 0., 0.)) m)\n"
+    code += "print (sum (map2 (fun a (b, _, _) -> abs (a -. b)) (reduce_rows (+.) 1. m) other))"
+    assert run_cell(code).stdout == "0\n"

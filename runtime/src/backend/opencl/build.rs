@@ -42,7 +42,9 @@ impl OpenCl {
         let OpenClSource { text, entry, .. } = source;
         let (context, faults) = (self.context.clone(), abilities::assembler_faults(&self.device));
         let (kernel, warning) = self.abandonably(move || {
-            let compile = |options: &str| Program::create_and_build_from_source(&context, &text, options).map_err(Failure::Rejected);
+            let compile = |options: &str| {
+                Program::create_and_build_from_source(&context, &text, options).map_err(Failure::Rejected)
+            };
             let mut program = compile(&options)?;
             // NVIDIA's driver gives PTX as a program's binary.
             let ptx = if faults.is_empty() { vec![] } else { program.get_binaries()?.concat() };
