@@ -22,7 +22,8 @@ CHAINS = {
         [
             "mean = map (fun total -> total /. float (cols m)) (reduce_rows (+.) 0. m)",
             "centred = mapi2 (fun r _ x -> x -. mean.(r)) m",
-            "spread = map (fun total -> sqrt (total /. float (cols centred) +. 1e-5)) (reduce_rows (+.) 0. (map abs centred))",
+            "gaps = reduce_rows (+.) 0. (map abs centred)",
+            "spread = map (fun total -> sqrt (total /. float (cols centred) +. 1e-5)) gaps",
         ],
         "mapi2 (fun r c x -> x /. spread.(r) +. float c) centred",
         1,
