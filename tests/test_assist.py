@@ -33,6 +33,7 @@ def ask(kernel, method, marked):
         ("%%sarek\nlet f (b : body) = b.s‸ +. 1.", ["speed"]),
         ("%%sarek\nFloat64.sq‸", ["sqrt"]),
         ("%%sarek\nrun k ~th‸", ["threads"]),
+        ("%%sarek\nlet k = kern v -> Tile.reduce_‸", ["reduce_cols", "reduce_rows"]),
         ("%%sa‸", ["%%sarek"]),
         ("%%sarek --st‸\n1", ["--strict"]),
     ],

@@ -69,6 +69,13 @@ def test_the_manual_s_example(kernel, device):
     assert sarek(kernel, "total, b.(2)").shown == "(30, 14)"
 
 
+def test_a_kernel_on_tiles(kernel):
+    stamp = "Tile.store m (0, 2 * block_idx_x) (Tile.make (2, 2) block_idx_x)"
+    kernel.run(f"%%sarek\nlet stamp = kern m -> {stamp}\nlet stamped = make (2, 3) 9")
+    code = "stamp.over(&stamped).tile((2, 2)).warps(1).stages(2).run((&stamped,))?; stamped.to_vec()?"
+    assert kernel.run(code).shown == "[0, 0, 1, 0, 0, 1]"
+
+
 @pytest.mark.parametrize("device", [own for own in devices() if not own.id.startswith("cpu")])
 def test_kernels_in_c(kernel, device):
     kind = device["selector"].split(":")[0]

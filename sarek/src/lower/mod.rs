@@ -163,7 +163,10 @@ impl Instance {
                 self.kernel[buffer].space == Space::Vector
                     && self.vectors[self.kernel.vector_number(buffer)].leaf == vector
             };
-            let mut strays = |part: &Expr| matches!(&part.kind, ExprKind::Load(place) if is_the_vector(place.buffer) && !is_the_index(&place.index));
+            let mut strays = |part: &Expr| match &part.kind {
+                ExprKind::Load(place) => is_the_vector(place.buffer) && !is_the_index(&place.index),
+                _ => false,
+            };
             holds &= !stmt.exprs().iter().any(|expr| expr.any(&mut strays));
             holds &= !stmt.targets().iter().any(|place| is_the_vector(place.buffer));
             if let Stmt::Let(variable, value) = stmt

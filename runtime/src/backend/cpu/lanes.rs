@@ -96,9 +96,9 @@ simd! {
         }
     }
 
-    /// The reverse of `read_rows`. `across` is positive.
-    pub fn write_rows<L: Lane>(target: &mut [L], values: &[L], first: usize, [across, down]: [isize; 2], columns: usize) {
-        let (mut start, apart) = (first, across as usize);
+    /// The reverse of `read_rows`. The step across is positive.
+    pub fn write_rows<L: Lane>(target: &mut [L], values: &[L], first: usize, steps: [isize; 2], columns: usize) {
+        let (mut start, apart, down) = (first, steps[0] as usize, steps[1]);
         for values in values.chunks(columns) {
             let row = &mut target[start..];
             assert!((values.len() - 1) * apart < row.len());
@@ -137,32 +137,53 @@ simd! {
         const MOST_LANES: u64 = 1024;
         let (quotient, remainder) = (first / divisor, first % divisor);
         // With a small divisor, this scaled reciprocal is exact for every lane.
-        let (reciprocal, next_multiple) = ((1_u64 << 21).div_ceil(divisor) as u32, (divisor - remainder).min(MOST_LANES) as u32);
+        let reciprocal = (1_u64 << 21).div_ceil(divisor) as u32;
+        let next_multiple = (divisor - remainder).min(MOST_LANES) as u32;
         for (out, lane) in out.iter_mut().zip(0_u32..) {
             let by_reciprocal = (remainder as u32).wrapping_add(lane).wrapping_mul(reciprocal) >> 21;
             let more = u64::from(if divisor < MOST_LANES { by_reciprocal } else { u32::from(lane >= next_multiple) });
-            *out = L::from_raw(if gives_remainders { remainder + u64::from(lane) - more * divisor } else { quotient + more });
+            let left = remainder + u64::from(lane) - more * divisor;
+            *out = L::from_raw(if gives_remainders { left } else { quotient + more });
         }
     }
 
     fn map1<A: Lane, R: Lane, F: Fn(A) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, f: F) {
         for at in chunks {
             let (out, a) = (&mut out[at], a.chunk(at));
-            for lane in 0..CHUNK { out[lane] = f(a[lane]); }
+            for lane in 0..CHUNK {
+                out[lane] = f(a[lane]);
+            }
         }
     }
 
-    fn map2<A: Lane, R: Lane, F: Fn(A, A) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, b: Chunks<A>, f: F) {
+    fn map2<A: Lane, R: Lane, F: Fn(A, A) -> R>(
+        out: &mut [[R; CHUNK]],
+        chunks: Range<usize>,
+        a: Chunks<A>,
+        b: Chunks<A>,
+        f: F,
+    ) {
         for at in chunks {
             let (out, a, b) = (&mut out[at], a.chunk(at), b.chunk(at));
-            for lane in 0..CHUNK { out[lane] = f(a[lane], b[lane]); }
+            for lane in 0..CHUNK {
+                out[lane] = f(a[lane], b[lane]);
+            }
         }
     }
 
-    fn map3<A: Lane, R: Lane, F: Fn(A, R, R) -> R>(out: &mut [[R; CHUNK]], chunks: Range<usize>, a: Chunks<A>, b: Chunks<R>, c: Chunks<R>, f: F) {
+    fn map3<A: Lane, R: Lane, F: Fn(A, R, R) -> R>(
+        out: &mut [[R; CHUNK]],
+        chunks: Range<usize>,
+        a: Chunks<A>,
+        b: Chunks<R>,
+        c: Chunks<R>,
+        f: F,
+    ) {
         for at in chunks {
             let (out, a, b, c) = (&mut out[at], a.chunk(at), b.chunk(at), c.chunk(at));
-            for lane in 0..CHUNK { out[lane] = f(a[lane], b[lane], c[lane]); }
+            for lane in 0..CHUNK {
+                out[lane] = f(a[lane], b[lane], c[lane]);
+            }
         }
     }
 }
