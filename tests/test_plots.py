@@ -160,3 +160,18 @@ def test_frames_update_one_display_and_end_as_an_animation():
         tops.append(places(np.array(animation.convert("RGB")), BLUE)[0].min())
     assert len(set(tops)) == 26
     assert tops == sorted(tops, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "ends"),
+    [
+        ("histogram [|1.; infinity|]", "from 1 to inf"),
+        ("histogram [|nan|]", "from nan to nan"),
+        ("histogram ~range:(neg_infinity, 0.) [|1.|]", "(-inf, 0)"),
+        ("histogram ~range:(0., nan) [|1.|]", "(0, nan)"),
+        ("plot ~range:(0., infinity) (zeros2 2 2)", "(0, inf)"),
+    ],
+)
+def test_a_range_that_is_not_finite_is_refused(run_cell, code, ends):
+    said = run_cell(code).stderr
+    assert "finite" in said and ends in said and "bug" not in said

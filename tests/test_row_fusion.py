@@ -116,3 +116,27 @@ def test_the_built_in_cpu_rounds_a_fold_as_a_thread_does(run_cell, shape):
     code += "let other = reduce_rows wide (1., 0., 0.) (map (fun x -> (x, 0., 0.)) m)\n"
     code += "print (sum (map2 (fun a (b, _, _) -> abs (a -. b)) (reduce_rows (+.) 1. m) other))"
     assert run_cell(code).stdout == "0\n"
+
+
+@pytest.mark.parametrize("setting", [own.param() for own in settings() if own.is_on_a_gpu or own.tuning])
+@pytest.mark.parametrize(
+    ("matrix", "use"),
+    [("init2 200 10 (fun r _ -> r)", "x / t.(r)"), ("init2 16 200 (fun r c -> r / 15 * c)", "assert (t.(r) > 0); x")],
+)
+def test_a_fold_that_fails_causes_no_false_error_in_its_readers(setting, matrix, use, tmp_path):
+    code = f"let m = {matrix}\nlet w = make 199 1\n"
+    code += f"let o = let t = reduce_rows (+) 1 (map (fun x -> w.(x)) m) in mapi2 (fun r _ x -> {use}) m\nprint (sum o)"
+    (tmp_path / "cell.sarek").write_text(code)
+    tuning = [f"--tune-for={setting.tuning}"] if setting.tuning else []
+    ran = spoc("run", "--device", setting.device["selector"], *tuning, "cell.sarek", cwd=tmp_path, wrapper=WRAPPER)
+    assert "index 199 is out of bounds for `w`" in ran.stderr
+
+
+@pytest.mark.parametrize("setting", [own.param() for own in settings() if own.is_on_a_gpu or own.tuning])
+def test_a_fold_that_might_fail_runs_by_itself_and_is_right(setting, tmp_path):
+    code = "let m = init2 50 300 (fun r c -> (r + c) mod 7)\nlet w = init 7 (fun i -> i * i)\n"
+    code += "let o = let t = map (fun x -> x + 1) (reduce_rows (+) 0 (map (fun x -> w.(x)) m)) in mapi2 (fun r _ x -> x + t.(r)) m\n"
+    (tmp_path / "cell.sarek").write_text(code + 'save "o.npy" o')
+    setting.run(tmp_path, "cell.sarek")
+    m = np.add.outer(np.arange(50), np.arange(300)) % 7
+    np.testing.assert_array_equal(np.load(tmp_path / "o.npy"), m + (m * m).sum(axis=1, keepdims=True) + 1)

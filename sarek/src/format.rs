@@ -127,6 +127,9 @@ fn scientific(value: f64, precision: usize) -> String {
 
 /// C's `%g`.
 pub fn general(value: f64, digits: usize) -> String {
+    if !value.is_finite() {
+        return value.to_string().to_lowercase();
+    }
     let trimmed = |text: &str| match text.contains('.') {
         true => text.trim_end_matches('0').trim_end_matches('.').to_string(),
         false => text.to_string(),

@@ -14,6 +14,7 @@ use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
 use super::evaluator::{Evaluator, Recipe, Running, innermost};
 use crate::error::Result;
+use crate::launch::Origin;
 use crate::plan::Operation;
 use crate::value::{Arguments, Delayed, DelayedId, TypedVector, scalar, sizes_in};
 
@@ -109,6 +110,23 @@ impl Evaluator<'_, '_> {
         }
         let shape = shape.map(|size| Value::Scalar(Scalar::integer(ScalarType::I64, size as i64)));
         Ok(Value::tuple(vec![Value::tuple(shape.into()), work]))
+    }
+
+    /// Runs the joined folds by themselves if one of them may fail in this launch, and says whether it did. The other
+    /// threads of the block would go on with a total that was never written, and might report a false error first.
+    pub(super) fn part_folds(&mut self, arguments: &Arguments) -> Result<bool> {
+        let origin = Origin::Skeleton { streams: true, races_by_design: false };
+        let checks = self.with_skeleton_call(arguments, origin, |this, call| this.launcher.early_checks(call))?;
+        let region = |vector: &Value| TypedVector::of(vector).map(|own| own.data.region());
+        let totals: Vec<_> =
+            innermost(&mut self.running)?.joined.iter().filter_map(|own| region(&own.vector)).collect();
+        // A total is read only at its own row, so its index is right even where that is not proved.
+        let is_a_total = |vector| region(vector).is_some_and(|own| totals.iter().any(|total| total.overlaps(&own)));
+        let may_fail = !checks.iter().all(|vector| vector.as_ref().is_some_and(is_a_total));
+        if may_fail {
+            self.fill_joined_folds(arguments.span)?;
+        }
+        Ok(may_fail)
     }
 
     /// Runs the joined folds by themselves after all, because something that may read them must run before their kernel.

@@ -65,20 +65,32 @@ impl Evaluator<'_, '_> {
     /// Launches a kernel for the running skeleton. The arguments are the number of blocks, a block's size and the
     /// kernel.
     pub(super) fn launch_for_skeleton(&mut self, arguments: &Arguments, origin: Origin) -> Result<()> {
+        self.with_skeleton_call(arguments, origin, Self::launch)
+    }
+
+    pub(super) fn with_skeleton_call<T>(
+        &mut self,
+        arguments: &Arguments,
+        origin: Origin,
+        act: impl FnOnce(&mut Self, &KernelCall) -> Result<T>,
+    ) -> Result<T> {
         let (span, placement) = (arguments.span, self.placement(arguments.span)?);
         let (grid, block) = (axes(arguments.positional[0])?.0, axes(arguments.positional[1])?.0);
         let shape = admitted_shape(block, grid, &placement.device, span)?;
         let (name, user_span) = (innermost(&mut self.running)?.kernel_name(), self.user_span(span));
-        self.launch(&KernelCall {
-            values: &[&arguments[2], &Value::Unit],
-            name,
-            origin,
-            shape,
-            overrides: Overrides::default(),
-            placement,
-            span,
-            user_span,
-        })
+        act(
+            self,
+            &KernelCall {
+                values: &[&arguments[2], &Value::Unit],
+                name,
+                origin,
+                shape,
+                overrides: Overrides::default(),
+                placement,
+                span,
+                user_span,
+            },
+        )
     }
 
     /// Lowers a library kernel without launching it, to learn what the user's function inside it does. The arguments are
@@ -88,7 +100,7 @@ impl Evaluator<'_, '_> {
             values: &[&arguments[0], &arguments[1]],
             name: Name::default(),
             origin: Origin::Run,
-            shape: Shape { block: DEFAULT_BLOCKS[0], grid: [1; 3], coverage: Coverage::AsGiven },
+            shape: Shape { block: DEFAULT_BLOCKS[0], grid: [1; 3], coverage: Coverage::AsGiven, is_batch: false },
             overrides: Overrides::default(),
             placement: self.placement(arguments.span)?,
             span: arguments.span,

@@ -63,7 +63,8 @@ pub(super) fn shape_of(arguments: &Arguments, device: &DeviceInfo, kernel: Launc
     // A kernel on tiles may have more blocks along y and z, so those wait until the kernel is lowered.
     let can_wait = coverage == Coverage::Blocks && grid.iter().all(|size| i32::try_from(*size).is_ok());
     let admitted = admitted_shape(block, if can_wait { [grid[0], 1, 1] } else { grid }, device, arguments.span)?;
-    Ok(Shape { coverage, grid: grid.map(|size| size as u32), ..admitted })
+    let is_batch = tile.is_some() && grid[2] > 1;
+    Ok(Shape { coverage, is_batch, grid: grid.map(|size| size as u32), ..admitted })
 }
 
 /// Counts the tiles of a vector along x, y and z, and gives the number of those axes that it has.
@@ -106,7 +107,7 @@ fn first_length(arguments: &Arguments) -> Result<u64> {
 pub(super) fn admitted_shape(block: [u64; 3], grid: [u64; 3], device: &DeviceInfo, span: Span) -> Result<Shape> {
     device.admit_shape(block, grid).map_err(|error| Error::Runtime(error, span))?;
     let [block, grid] = [block, grid].map(|sizes| sizes.map(|size| size as u32));
-    Ok(Shape { block, grid, coverage: Coverage::AsGiven })
+    Ok(Shape { block, grid, coverage: Coverage::AsGiven, is_batch: false })
 }
 
 fn default_block(rank: usize, device: &DeviceInfo) -> [u64; 3] {

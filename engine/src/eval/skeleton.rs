@@ -168,6 +168,7 @@ impl Evaluator<'_, '_> {
             }
             SkeletonStep::KeepOwnRows => self.keep_own_rows(arguments).map(|()| Value::Unit)?,
             SkeletonStep::JoinFolds => self.join_folds(arguments)?,
+            SkeletonStep::PartFolds => truth(self.part_folds(arguments)?),
             SkeletonStep::Compute => self.store(&arguments[0]).map(|()| Value::Unit)?,
             SkeletonStep::ComputeAll => self.store_due(Trigger::Write).map(|()| Value::Unit)?,
 

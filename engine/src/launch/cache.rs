@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use sarek::foreign::{Entry, ForeignKernel};
 use sarek::globals::{Globals, Meaning};
+use sarek::ir::SiteId;
 use sarek::limits::AXES;
 use sarek::lower::{Flattened, Instance, Options, Signature};
 use sarek::passes::KnownLaunch;
@@ -43,6 +44,8 @@ pub(crate) struct Lowered {
     /// The programs that the device has loaded. The key is whether the vectors are distinct, and the launch for which
     /// the checks were proved.
     pub(super) programs: RefCell<HashMap<(bool, Option<KnownLaunch>), Program>>,
+    /// For each launch, the checks before its last barrier that are not proved.
+    pub(super) early_checks: RefCell<HashMap<Option<KnownLaunch>, Vec<SiteId>>>,
 }
 
 /// A kernel in C that a device has loaded.

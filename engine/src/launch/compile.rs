@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use sarek::ir::Kernel;
+use sarek::ir::{Kernel, SiteId, Stmt, each_statement};
 use sarek::lower::{self, Checks, Flattened, Instance};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar, Span, tiles};
@@ -29,17 +29,32 @@ pub(crate) fn blame_native_code(error: Error, spans: &[Span]) -> Error {
     error.note(log_excerpt(log)).into()
 }
 
+fn checks_before_a_barrier(kernel: &Kernel) -> Vec<SiteId> {
+    let (mut sites, mut count) = (vec![], 0);
+    each_statement(&kernel.body, &mut |stmt| match stmt {
+        Stmt::Check { site, .. } => sites.push(*site),
+        Stmt::Barrier(_) => count = sites.len(),
+        _ => {}
+    });
+    sites.truncate(count);
+    sites
+}
+
 impl Launcher<'_> {
     /// Lowers a kernel, or finds it in the cache, and returns it with the values to launch it with. Code that is to be
     /// watched has marks, and keeps every check.
     pub fn lower(&mut self, call: &KernelCall, is_watched: bool) -> Result<(Rc<Lowered>, Vec<Value>)> {
-        let KernelCall { values, shape, span, .. } = *call;
-        let device = &call.placement.device;
         let checks = match self.options.index_checks {
             _ if is_watched => Checks::All,
-            Checks::Off if device.limits.always_checked => Checks::Needed,
+            Checks::Off if call.placement.device.limits.always_checked => Checks::Needed,
             asked => asked,
         };
+        self.lower_with(call, checks, is_watched)
+    }
+
+    fn lower_with(&mut self, call: &KernelCall, checks: Checks, is_watched: bool) -> Result<(Rc<Lowered>, Vec<Value>)> {
+        let KernelCall { values, shape, span, .. } = *call;
+        let device = &call.placement.device;
         let options = lower::Options {
             name: call.name.clone(),
             block: shape.block,
@@ -83,8 +98,26 @@ impl Launcher<'_> {
             is_from_earlier: false.into(),
             instance: Rc::new(instance),
             programs: Default::default(),
+            early_checks: Default::default(),
         });
         Ok((lowered, all.leaves))
+    }
+
+    /// Lists the checks before a launch's last barrier that cannot be proved, whatever the options. Each is the vector
+    /// whose index it checks, if it is such a check.
+    pub fn early_checks(&mut self, call: &KernelCall) -> Result<Vec<Option<Value>>> {
+        let (lowered, leaves) = self.lower_with(call, Checks::Needed, false)?;
+        let (instance, mut known) = (&lowered.instance, lowered.early_checks.borrow_mut());
+        let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(&leaves)).collect();
+        let launch = instance.known_launch(call.shape.grid, &scalars);
+        if !known.contains_key(&launch) {
+            if known.len() == MOST_PROOFS {
+                known.clear();
+            }
+            known.insert(launch.clone(), checks_before_a_barrier(&instance.code(launch.as_ref())?));
+        }
+        let vector = |site: &SiteId| instance.sites[site.0 as usize].indexed.map(|leaf| leaves[leaf].clone());
+        Ok(known[&launch].iter().map(vector).collect())
     }
 
     /// Finds or loads the device's program for this launch. It omits the checks that the launch's sizes and `scalars`

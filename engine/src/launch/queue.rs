@@ -138,6 +138,12 @@ fn admit(call: &KernelCall, instance: &Instance, leaves: &[Value]) -> Result<(),
                 .label(call.span, "in this launch"));
         }
     }
+    if call.shape.is_batch && instance.reads_z.is_none() && instance.native_spans.is_empty() {
+        let (name, count) = (instance.name(), call.shape.grid[2]);
+        let message = format!("`{name}` never reads `block_idx_z`, but this launch has {count} matrices along z");
+        let error = Diagnostic::error(call.span, message).note("each of them would do the same work");
+        return Err(error.note("to cover all their rows as one matrix, give `~over:(view (-1, cols m) m)`"));
+    }
     const FOR_TWO_AXES: &str = "say what it covers with `~over:m`, or `~threads:(width, height)`";
     const FOR_THREE_AXES: &str = "to cover `v.(z, y, x)`, give `~threads:(dim 2 v, dim 1 v, dim 0 v)`";
     let (read, axis, has, advice) = match (call.shape.coverage, instance.reads_y, instance.reads_z) {

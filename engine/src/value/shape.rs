@@ -7,6 +7,8 @@ pub struct Shape {
     pub block: [u32; 3],
     pub grid: [u32; 3],
     pub coverage: Coverage,
+    /// `~tile` has put several matrices along z.
+    pub is_batch: bool,
 }
 
 /// How the threads of a launch cover a vector. A kernel that counts on more axes would miss some of its elements.

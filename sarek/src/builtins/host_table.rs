@@ -195,6 +195,7 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("peek_rows", "data vector -> (int64 * int64) * (unit -> data vector * (int64 * int32 -> unit))", Step(S::PeekRecipe), ""),
     row("keep_own_rows", "kernel (data) -> data -> int64 * int64 -> unit", Step(S::KeepOwnRows), ""),
     row("join_folds", "(int64 -> data) -> sizes -> 'a -> ('a -> (int64 * int32 -> unit) -> 'a) -> (int64 * int64) * 'a", Step(S::JoinFolds), ""),
+    row("part_folds", "int64 -> extent -> kernel (unit) -> bool", Step(S::PartFolds), ""),
     row("delay_whole", "sizes -> unit -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Nothing)), ""),
     row("share_recipe", "data vector -> (int64 -> data)", Step(S::ShareRecipe), ""),
     row("twin", "data vector -> data vector", Step(S::Twin), ""),

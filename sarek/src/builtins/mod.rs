@@ -236,6 +236,7 @@ pub enum SkeletonStep {
     HasBeenStored,
     KeepOwnRows,
     JoinFolds,
+    PartFolds,
     Compute,
     ComputeAll,
     IsImpure,

@@ -57,7 +57,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn site(&mut self, failure: Failure, span: Span) -> SiteId {
-        self.sites.push(Site { failure, span, calls: self.inner_calls().to_vec() });
+        self.sites.push(Site { failure, span, calls: self.inner_calls().to_vec(), indexed: None });
         SiteId(self.sites.len() as u32 - 1)
     }
 

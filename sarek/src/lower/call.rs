@@ -1,6 +1,6 @@
 //! Lowering of built-ins.
 
-use super::node::Frame;
+use super::node::{Frame, host_code};
 use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering, Marked};
@@ -56,6 +56,9 @@ impl Lowering<'_> {
             Action::Tile(action) => return self.tile_call(action, call, node, frame),
             Action::Host(HostAction::Print) if frame.type_of(&arguments[0]).parts(Head::Tile).is_some() => {
                 return self.print_tile(&arguments[0], span, frame);
+            }
+            Action::Host(HostAction::Print) => {
+                return self.refuse(host_code("`print`", span).note("in a kernel it takes only a tile; use `printf`"));
             }
             Action::Host(_) | Action::Library | Action::Skeleton | Action::SkeletonStep(_) => {
                 return self.host_only(&format!("`{}`", call.builtin.name), span);

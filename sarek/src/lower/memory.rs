@@ -48,7 +48,9 @@ impl Lowering<'_> {
             let along = Measure::of_index(position, count, rank);
             let (index, bound) = (self.settle(index.into_expr(), "index"), self.size(&target, along)?);
             if target.is_checked {
+                let (first_new, leaf) = (self.sites.len(), self.buffer_leaves[target.view.buffer.0]);
                 self.check_index(&index, &bound, Failure::Index { name: target.name.clone(), along, position }, span);
+                self.sites[first_new..].iter_mut().for_each(|site| site.indexed = leaf);
             }
             if position > 0 && position + 1 == count {
                 self.note_stride(&target.view, &bound);

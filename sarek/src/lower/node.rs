@@ -41,6 +41,10 @@ fn depth(expr: &Expr) -> usize {
     1 + expr.children().iter().map(depth).max().unwrap_or(0)
 }
 
+pub(super) fn host_code(what: &str, span: Span) -> Diagnostic {
+    Diagnostic::error(span, format!("{what} is host code, and cannot run on a device"))
+}
+
 impl Lowering<'_> {
     pub(super) fn node(&mut self, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
         self.nodes_seen += 1;
@@ -104,7 +108,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn host_only<T>(&self, what: &str, span: Span) -> Lowered<T> {
-        self.refuse(Diagnostic::error(span, format!("{what} is host code, and cannot run on a device")))
+        self.refuse(host_code(what, span))
     }
 
     /// Left to right.

@@ -13,6 +13,8 @@ pub struct Site {
     pub span: Span,
     /// The inlined calls that lead here, outermost first.
     pub calls: Vec<Span>,
+    /// The leaf that is the vector, if it checks the index of an element.
+    pub indexed: Option<usize>,
 }
 
 /// What a failure calls a vector that the user has not named. No name can be mistaken for it, as it has a space.
