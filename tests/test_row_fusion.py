@@ -135,7 +135,8 @@ def test_a_fold_that_fails_causes_no_false_error_in_its_readers(setting, matrix,
 @pytest.mark.parametrize("setting", [own.param() for own in settings() if own.is_on_a_gpu or own.tuning])
 def test_a_fold_that_might_fail_runs_by_itself_and_is_right(setting, tmp_path):
     code = "let m = init2 50 300 (fun r c -> (r + c) mod 7)\nlet w = init 7 (fun i -> i * i)\n"
-    code += "let o = let t = map (fun x -> x + 1) (reduce_rows (+) 0 (map (fun x -> w.(x)) m)) in mapi2 (fun r _ x -> x + t.(r)) m\n"
+    code += "let o = let t = map (fun x -> x + 1) (reduce_rows (+) 0 (map (fun x -> w.(x)) m)) in\n"
+    code += "  mapi2 (fun r _ x -> x + t.(r)) m\n"
     (tmp_path / "cell.sarek").write_text(code + 'save "o.npy" o')
     setting.run(tmp_path, "cell.sarek")
     m = np.add.outer(np.arange(50), np.arange(300)) % 7

@@ -9,7 +9,6 @@ use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::Runtime;
 
-use super::rows::Joined;
 use crate::error::{Error, Result};
 use crate::launch::Launcher;
 use crate::plan::{Operation, Plan};
@@ -41,6 +40,13 @@ pub(super) struct Running {
     /// The arguments that are variables, with their names, so that errors can mention them.
     pub named_arguments: Vec<(Value, Name)>,
     pub joined: Vec<Joined>,
+}
+
+/// A fold that has memory, and that the running skeleton's kernel is to compute.
+pub(super) struct Joined {
+    pub operation: Rc<Operation>,
+    pub store: Value,
+    pub vector: Value,
 }
 
 /// The library's two ways to run an operation of the plan.

@@ -12,10 +12,9 @@ use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
-use super::evaluator::{Evaluator, Recipe, Running, innermost};
+use super::evaluator::{Evaluator, Joined, Recipe, Running, innermost};
 use crate::error::Result;
 use crate::launch::Origin;
-use crate::plan::Operation;
 use crate::value::{Arguments, Delayed, DelayedId, TypedVector, scalar, sizes_in};
 
 /// It bounds a kernel's size and its arguments.
@@ -23,13 +22,6 @@ const MOST_JOINED: usize = 8;
 
 /// The rows and columns of the matrix that a fold is over.
 type Shape = [u64; 2];
-
-/// A fold that has memory, and that the running skeleton's kernel is to compute.
-pub(super) struct Joined {
-    operation: Rc<Operation>,
-    store: Value,
-    vector: Value,
-}
 
 fn shape_in(pair: &Value) -> Result<Shape> {
     Ok([scalar(&pair.parts()[0])?.bits, scalar(&pair.parts()[1])?.bits])
