@@ -72,7 +72,7 @@ def test_a_circle_is_seen_through_a_re_export():
 
 
 def test_the_engine_s_layers_point_down():
-    layers = ["session", "eval", "plan", "launch", "front_end", "value"]
+    layers = ["session", "eval", "plan", "launch", "tape", "front_end", "value"]
     seen = {(own[0], other[0]) for own, others in Crate.read("engine").imports().items() if own for other in others}
     between_layers = [(layers.index(own), layers.index(other)) for own, other in seen if {own, other} <= set(layers)]
     assert (0, 1) in between_layers

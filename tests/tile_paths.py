@@ -52,14 +52,14 @@ class TilePath:
     # PoCL runs a block as one thread, unless a launch asks for warps.
     has_one_thread: bool = False
 
-    def run(self, folder, *arguments):
+    def run(self, folder, *arguments, is_quiet=True):
         env = os.environ | ({"SPOC_TEST_GPU": self.generation} if self.generation else {})
         with tempfile.TemporaryDirectory() as script:
             if self.is_emulated:
                 Path(script, "shared_bytes").write_text(str(227 << 10))
                 Path(script, "multiprocessors").write_text("3")
                 env |= emulator() | {"MOCK_SCRIPT": script, "SPOC_CACHE_DIR": script}
-            command = ["run", "--quiet", "--device", self.selector, *arguments]
+            command = ["run", *["--quiet"] * is_quiet, "--device", self.selector, *arguments]
             return spoc(*command, cwd=folder, env=env, wrapper=() if self.is_emulated else WRAPPER, timeout=600)
 
 

@@ -7,6 +7,7 @@
 //! - `eval` interprets host code
 //! - `plan` records the operations that have been put off, and decides when each must run
 //! - `launch` compiles and queues one kernel
+//! - `tape` records the trips of a loop, and replays them
 //! - `front_end` has the trait, and the events that go through it
 //! - `value` has what a name can hold
 
@@ -18,6 +19,7 @@ mod options;
 mod plan;
 mod session;
 mod state;
+mod tape;
 pub mod value;
 
 pub use error::{Error, Result};

@@ -1,6 +1,8 @@
 //! What an engine remembers from one cell to the next.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use sarek::globals::Globals;
 use sarek::value::Value;
@@ -17,8 +19,8 @@ pub struct State {
     pub runtime: Runtime,
     pub interrupt: Interrupt,
     pub(crate) config: Config,
-    /// How many calls of `random` have had no seed.
-    pub(crate) unseeded_draws: u64,
+    /// How many calls of `random` have had no seed. It is a mutable, which a replayed loop can carry.
+    pub(crate) unseeded_draws: Rc<RefCell<Value>>,
     /// The places that have been warned about. None is warned about twice.
     pub(crate) warned: HashSet<Span>,
     /// The peaks that have been measured, keyed by the device's selector and the type of float.
@@ -44,12 +46,23 @@ impl State {
             runtime: Runtime::new(config.hosting, interrupt),
             interrupt: interrupt.clone(),
             config,
-            unseeded_draws: 0,
+            unseeded_draws: State::no_draws(),
             warned: HashSet::new(),
             product_peaks: HashMap::new(),
             peaks: HashMap::new(),
             latest_edges: None,
         })
+    }
+
+    pub(crate) fn no_draws() -> Rc<RefCell<Value>> {
+        Rc::new(Value::Scalar(Scalar::zero(ScalarType::I64)).into())
+    }
+
+    /// What every mutable holds now, the count of draws among them.
+    pub(crate) fn mutables(&self) -> Vec<(Rc<RefCell<Value>>, Value)> {
+        let mut mutables = self.globals.mutables();
+        mutables.push((self.unseeded_draws.clone(), self.unseeded_draws.borrow().clone()));
+        mutables
     }
 
     /// Calls the runtime on behalf of the code at `span`, which an error then points to.

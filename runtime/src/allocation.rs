@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use crate::placement::DeviceId;
 use crate::protocol::{Command, Failure, RESULT_BYTES, RESULT_SLOTS};
+use crate::recording::Recorded;
 use crate::runtime::refusal;
 use crate::unconfirmed::Fill;
 use crate::vector::{Copies, Storage};
 use crate::{Error, Placement, Queue, Runtime, StorageId, Timings, Vector, bytes_text};
 
 impl Runtime {
-    fn new_vector(
+    pub(crate) fn new_vector(
         &mut self,
         element_bytes: usize,
         length: u64,
@@ -72,6 +73,7 @@ impl Runtime {
     }
 
     pub(crate) fn clear_on(&mut self, device_id: DeviceId, storage: &Storage) -> Result<(), Error> {
+        self.record(device_id, || Recorded::clear(storage))?;
         self.on(device_id, |device| {
             device.allow_for_transfer(storage.bytes.get() / 4);
             device.unconfirmed.add_fill(storage.id, Fill::Zeros, device.queue);
@@ -85,6 +87,7 @@ impl Runtime {
     }
 
     fn zeros_on_host(&mut self, element_bytes: usize, length: u64, is_dense: bool) -> Result<Vector, Error> {
+        self.counts.interventions += 1;
         self.release_dropped()?;
         let vector = self.new_vector(element_bytes, length, 0, None);
         self.allocate_on_host(&vector.storage(), is_dense)?;

@@ -11,7 +11,7 @@ use crate::link::{Broken, Link};
 use crate::milestone::Milestones;
 use crate::placement::DeviceId;
 use crate::pool::Spare;
-use crate::protocol::{Answer, Command, Peek, ProgramId, Report};
+use crate::protocol::{Answer, Command, Peek, ProgramId, Report, WHOLE_BATCH};
 use crate::safeguard::Safeguard;
 use crate::unconfirmed::{Fill, Unconfirmed};
 use crate::{DeviceInfo, Observed, Queue, StorageId, Timings};
@@ -207,6 +207,7 @@ impl Device {
             return Ok(false);
         }
         if !self.pending.is_empty() {
+            self.timings.waits += 1;
             self.link.relay_interrupt();
         }
         self.ask_for_report(peek).map(|()| true)
@@ -253,7 +254,10 @@ impl Device {
         self.timings.upload.milliseconds += report.upload;
         self.timings.download.milliseconds += report.download;
         for (program, milliseconds) in &report.kernels {
-            self.timings.kernel(&self.program_names[*program]).milliseconds += milliseconds;
+            match *program {
+                WHOLE_BATCH => self.timings.in_batches += milliseconds,
+                own => self.timings.kernel(&self.program_names[own]).milliseconds += milliseconds,
+            }
         }
         let failure = report
             .fault

@@ -26,7 +26,7 @@ pub struct ForeignSource {
 }
 
 /// What a generated kernel has built in, or in a fixed order.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ForeignLaunch {
     pub block: [u32; 3],
     /// For CUDA's `extern __shared__`.
@@ -34,7 +34,7 @@ pub struct ForeignLaunch {
     pub arguments: Vec<ForeignArgument>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ForeignArgument {
     Bytes(Vec<u8>),
     /// These bytes of the launch's next vector.

@@ -8,7 +8,8 @@ use sarek::Scalar;
 
 use crate::device::{Device, Pending};
 use crate::placement::DeviceId;
-use crate::protocol::{Command, QueuedLaunch};
+use crate::protocol::{Command, QueuedLaunch, Work};
+use crate::recording::{Account, Recorded};
 use crate::{Error, ForeignLaunch, Placement, Program, Queue, Runtime, Vector, Watch, footprint};
 
 /// Bounds the record of launches, and how long a fault goes unnoticed in a loop.
@@ -53,12 +54,25 @@ impl Runtime {
             writes.push(storage.id);
         }
         self.launches += 1;
+        self.counts.launches += 1;
         let number = self.launches;
+        let queued = QueuedLaunch {
+            program: program.id,
+            number,
+            grid,
+            is_timed,
+            may_stray,
+            threads: grid.iter().fold(block, |all, size| all.saturating_mul((*size).into())),
+            vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
+            scalars,
+            foreign,
+            watch,
+        };
+        let footprint = traffic.unwrap_or_else(|| footprint(vectors.iter().map(|(vector, _)| *vector)));
+        let account = Account { tag, traffic, footprint };
+        self.record(device_id, || Recorded { work: Work::Launch(queued.clone()), account: Some(account.clone()) })?;
         self.on(device_id, |device| {
-            let time = device.timings.kernel(&device.program_names[program.id]);
-            time.launches += 1;
-            time.footprint += traffic.unwrap_or_else(|| footprint(vectors.iter().map(|(vector, _)| *vector)));
-            time.bytes = time.bytes.zip(traffic).map(|(earlier, more)| earlier + more);
+            device.timings.kernel(&device.program_names[program.id]).count(1, traffic, footprint);
             device.may_have_failed |= program.can_fail;
             device.may_have_strayed |= may_stray;
             device.milestones.has_new_launches = true;
@@ -67,19 +81,8 @@ impl Runtime {
             if !may_stray {
                 device.unconfirmed.add_work(queue);
             }
-            device.pending.push(Pending { number, queue, tag, writes, is_done: false });
-            device.enqueue(Command::Launch(QueuedLaunch {
-                program: program.id,
-                number,
-                grid,
-                is_timed,
-                may_stray,
-                threads: grid.iter().fold(block, |all, size| all.saturating_mul((*size).into())),
-                vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
-                scalars,
-                foreign,
-                watch,
-            }))
+            device.pending.push(Pending { number, queue, tag: account.tag, writes, is_done: false });
+            device.enqueue(Command::Launch(queued))
         })?;
         if number >= MOST_PENDING { self.sync() } else { Ok(()) }
     }

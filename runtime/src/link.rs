@@ -40,12 +40,15 @@ pub struct Link {
     pub stopped_at: Option<Instant>,
     /// How long the executor may take to obey a stop.
     pub grace: Duration,
+    /// Until then, an interrupt is not passed on.
+    pub patient_until: Option<Instant>,
 }
 
 impl Link {
     pub fn open(hosting: Hosting, interrupt: &Interrupt) -> io::Result<Link> {
         let (transport, interrupt) = (hosting.start(interrupt)?, interrupt.clone());
-        Ok(Link { transport, interrupt, last_flush: Instant::now(), stops: 0, stopped_at: None, grace: Duration::ZERO })
+        let (last_flush, grace) = (Instant::now(), Duration::ZERO);
+        Ok(Link { transport, interrupt, last_flush, stops: 0, stopped_at: None, grace, patient_until: None })
     }
 
     /// For an executor that holds nothing, so that its death need not be reported.
@@ -110,7 +113,8 @@ impl Link {
 
     /// Passes an interrupt on to the executor, once.
     pub fn relay_interrupt(&mut self) {
-        if self.interrupt.is_raised() && self.stopped_at.is_none() {
+        let is_patient = || self.patient_until.is_some_and(|until| Instant::now() < until);
+        if self.interrupt.is_raised() && self.stopped_at.is_none() && !is_patient() {
             self.stop_for_interrupt();
         }
     }

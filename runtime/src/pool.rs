@@ -3,7 +3,7 @@
 
 use crate::placement::DeviceId;
 use crate::vector::Copies;
-use crate::{Error, Queue, Runtime, StorageId};
+use crate::{Error, Queue, Runtime, StorageId, Vector};
 
 const MOST_SPARES: usize = 32;
 /// The pool takes at most this fraction of a device's memory.
@@ -76,10 +76,23 @@ impl Runtime {
         is_result: bool,
     ) -> Option<(StorageId, Copies)> {
         let spares = &mut self.devices[device_id].device.as_mut()?.spares;
-        let found = spares
+        let mut suitable = spares
             .iter()
-            .rposition(|own| (own.bytes, own.copies.queue, own.copies.is_result) == (bytes, queue, is_result))?;
+            .enumerate()
+            .filter(|(_, own)| (own.bytes, own.copies.queue, own.copies.is_result) == (bytes, queue, is_result));
+        // The latest is likeliest to be in a cache. A choice that has no history lets a loop's trips repeat sooner.
+        let (found, _) =
+            if self.recording.is_some() { suitable.min_by_key(|(_, own)| own.id) } else { suitable.next_back() }?;
         let Spare { id, copies, .. } = spares.remove(found);
         Some((id, Copies { host: copies.host, ..Copies::default() }))
+    }
+
+    /// Makes a vector of bytes from one particular spare, with whatever it holds.
+    pub(crate) fn revive(&mut self, device_id: DeviceId, wanted: StorageId) -> Option<Vector> {
+        let spares = &mut self.devices[device_id].device.as_mut()?.spares;
+        let Spare { id, bytes, copies } = spares.remove(spares.iter().position(|own| own.id == wanted)?);
+        let queue = copies.queue;
+        let copies = Copies { host: copies.host, current_on: vec![device_id], ..Copies::default() };
+        Some(self.new_vector(1, bytes, queue, Some((id, copies))))
     }
 }

@@ -70,6 +70,8 @@ pub enum Command {
     /// For the commands that follow.
     UseQueue(Queue),
     Launch(QueuedLaunch),
+    /// Comes when the device is idle. It is answered when all is done, or a batch has been stopped.
+    Replay(Replay),
     /// Comes with the memory in which to write the number of the latest milestone that has been reached.
     ShareMilestones,
     Milestone {
@@ -78,6 +80,8 @@ pub enum Command {
     },
     /// Waits for one queue, and says whether the device has been stopped or has failed.
     Finish(Queue),
+    /// Waits for one queue, and gives these bytes unless the device has been stopped or has failed.
+    Fetch(Queue, Peek),
     /// Waits for all work and for this many stops in all, reports, and clears the stop flag.
     Sync {
         stops: u64,
@@ -101,7 +105,7 @@ impl Command {
         use Command::*;
         match self {
             List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. } => true,
-            Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) => true,
+            Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) | Replay(_) | Fetch(..) => true,
             WarmNvrtc(_) | Attach(..) | ReleaseSlabs(_) | Place(..) | PlaceResult(_) | EndPhrase => false,
             ShareMilestones | Milestone { .. } => false,
             Pin(_) | Upload(..) | Download(..) | Clear(..) | Copy { .. } | Free(_) | UseQueue(_) | Launch(_) => false,
@@ -186,7 +190,7 @@ pub struct OpenClSource {
     pub headers: Option<Headers>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct QueuedLaunch {
     pub program: ProgramId,
     /// Counted over all devices, from 1 once they are all idle.
@@ -203,6 +207,27 @@ pub struct QueuedLaunch {
     pub watch: Option<Watch>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    Launch(QueuedLaunch),
+    Clear(StorageId, usize),
+}
+
+/// Work that is done over and over. It goes in batches, and each batch numbers its work from 1.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Replay {
+    /// Each with the positions of the scalars that change.
+    pub round: Vec<(Work, Vec<usize>)>,
+    pub rounds_in_a_batch: usize,
+    /// The pieces of work in all. The last round may be cut short.
+    pub count: usize,
+    /// The scalars that change, in the order in which they are needed.
+    pub values: Vec<Scalar>,
+}
+
+/// Stands for all the programs in a batch that was timed as a whole.
+pub const WHOLE_BATCH: ProgramId = ProgramId::MAX;
+
 pub type Reply = Result<Answer, Failure>;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -213,6 +238,9 @@ pub enum Answer {
     NoDevices(String),
     Compiled(Compiled),
     Flag(bool),
+    Fetched(Option<Vec<u8>>),
+    /// The pieces of work before the batch that was stopped, or all of them.
+    Replayed(usize),
     Occupancy(Option<crate::Occupancy>),
     Report(Report),
 }

@@ -10,6 +10,7 @@ use crate::host_memory::HostMemory;
 use crate::link::{Broken, Link};
 use crate::placement::DeviceId;
 use crate::protocol::{Command, Failure, Reply};
+use crate::recording::Recording;
 use crate::trial::Trial;
 use crate::vector::{Copies, Storage};
 use crate::{
@@ -28,6 +29,16 @@ impl Slot {
     pub fn open_device(&self) -> Option<&Device> {
         self.device.as_ref().filter(|device| !device.is_opening)
     }
+}
+
+/// These only ever rise, so that a caller can tell what a stretch of its code has done.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub launches: u64,
+    /// The times that the host has waited, or has dealt with a vector's contents.
+    pub interventions: u64,
+    /// The waits that have ended in an error, after which some launches may not have run.
+    pub failed_waits: u64,
 }
 
 pub struct Runtime {
@@ -52,6 +63,8 @@ pub struct Runtime {
     pub warnings: Vec<String>,
     warned: HashSet<String>,
     pub(crate) cells_ended: u64,
+    pub(crate) recording: Option<Recording>,
+    pub counts: Counts,
 }
 
 impl Runtime {
@@ -73,6 +86,8 @@ impl Runtime {
             warnings: vec![],
             warned: HashSet::new(),
             cells_ended: 0,
+            recording: None,
+            counts: Counts::default(),
         }
     }
 

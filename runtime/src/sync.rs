@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::rc::Weak;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::device::{Device, Pending, Synced};
 use crate::device_memory::KEPT_EMPTY_BYTES;
@@ -12,6 +12,7 @@ use crate::{Error, FailedLaunch, Queue, Runtime, StorageId};
 
 /// How long one of several devices is waited for, before the next has its turn.
 const TURN: Duration = Duration::from_micros(200);
+const PATIENCE: Duration = Duration::from_millis(50);
 
 impl Runtime {
     /// Waits for every device, and reports the first launch that failed.
@@ -25,6 +26,7 @@ impl Runtime {
 
     /// Waits for one queue of each device.
     pub fn flush(&mut self, queue: Queue) -> Result<(), Error> {
+        self.counts.interventions += 1;
         let mut is_sound = true;
         self.each_device(|runtime, device_id| {
             if runtime.device(device_id)?.is_busy {
@@ -37,6 +39,26 @@ impl Runtime {
 
     /// Waits for some devices, and for all if anything has gone wrong. `peek` is for the device that it names.
     pub(crate) fn sync_where(
+        &mut self,
+        is_wanted: impl Fn(DeviceId, &Device) -> bool,
+        peek: Option<(DeviceId, Peek)>,
+    ) -> Result<Vec<u8>, Error> {
+        let peeked = self.wait_and_settle(is_wanted, peek);
+        self.counts.interventions += 1;
+        self.counts.failed_waits += u64::from(peeked.is_err());
+        peeked
+    }
+
+    /// Gives the work that `wait` waits for a moment to end, before an interrupt cuts it short.
+    pub fn patiently<T>(&mut self, wait: impl FnOnce(&mut Runtime) -> T) -> T {
+        let until = Instant::now() + PATIENCE;
+        self.running_devices().for_each(|device| device.link.patient_until = Some(until));
+        let outcome = wait(self);
+        self.running_devices().for_each(|device| device.link.patient_until = None);
+        outcome
+    }
+
+    fn wait_and_settle(
         &mut self,
         is_wanted: impl Fn(DeviceId, &Device) -> bool,
         peek: Option<(DeviceId, Peek)>,

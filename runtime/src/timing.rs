@@ -9,6 +9,11 @@ pub struct Timings {
     /// On the device, those for partial results included.
     pub vectors_made: u64,
     pub bytes_made: u64,
+    /// How often the host has waited for launches, and how many launches were replayed.
+    pub waits: u64,
+    pub replayed: u64,
+    /// The time of the replayed batches that has not been shared out among their kernels yet.
+    pub(crate) in_batches: f64,
     /// In the order of their first launches.
     pub kernels: Vec<KernelTime>,
 }
@@ -28,6 +33,14 @@ pub struct KernelTime {
     pub bytes: Option<u64>,
     /// Where the traffic is not known, each of a launch's vectors counts once.
     pub footprint: u64,
+}
+
+impl KernelTime {
+    pub(crate) fn count(&mut self, launches: u64, traffic: Option<u64>, footprint: u64) {
+        self.launches += launches;
+        self.footprint += launches * footprint;
+        self.bytes = self.bytes.zip(traffic).map(|(earlier, each)| earlier + launches * each);
+    }
 }
 
 impl Timings {

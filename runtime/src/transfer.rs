@@ -2,8 +2,9 @@
 
 use std::rc::{Rc, Weak};
 
+use crate::device::Device;
 use crate::placement::DeviceId;
-use crate::protocol::{Command, Peek};
+use crate::protocol::{Answer, Command, Peek};
 use crate::unconfirmed::Fill;
 use crate::vector::Storage;
 use crate::{DeviceInfo, Error, Runtime, StorageId, Timings, Vector};
@@ -48,6 +49,40 @@ impl Runtime {
             |_, _| true,
             Some((device_id, Peek { storage: storage.id, offset: range.start, bytes: range.len() })),
         )
+    }
+
+    /// As `peek`, for a result that one launch has written. It waits only for the queue on which that was made.
+    pub fn fetch(&mut self, result: &Vector) -> Result<Vec<u8>, Error> {
+        let (storage, range) = (result.storage(), result.byte_range());
+        let (holder, queue) = (self.only_holder(result), storage.copies.borrow().queue);
+        let Some(device_id) = holder else { return self.peek(result) };
+        let peek = Peek { storage: storage.id, offset: range.start, bytes: range.len() };
+        let has_other_work = |(id, device): (DeviceId, &Device)| {
+            device.unfinished().any(|launch| (id, launch.queue) != (device_id, queue))
+        };
+        self.wake(device_id)?;
+        if self.open_devices().any(has_other_work) {
+            self.counts.interventions += 1;
+            self.device(device_id)?.timings.waits += 1;
+            if let Ok(Answer::Fetched(Some(bytes))) = self.call(device_id, Command::Fetch(queue, peek))? {
+                self.device(device_id)?.confirm(queue);
+                return Ok(bytes);
+            }
+        }
+        self.sync_where(|_, _| true, Some((device_id, peek)))
+    }
+
+    /// The device that has the vector's contents, if nothing else does.
+    fn only_holder(&self, vector: &Vector) -> Option<DeviceId> {
+        let storage = vector.storage();
+        let copies = storage.copies.borrow();
+        copies.current_on.first().copied().filter(|holder| copies.is_only_on(*holder))
+    }
+
+    /// Whether the device has the vector, or could be given it at little cost.
+    pub fn is_at_hand(&self, vector: &Vector, device: &Rc<DeviceInfo>) -> bool {
+        let is_there = |holder: &DeviceId| Rc::ptr_eq(&self.devices[*holder].info, device);
+        vector.storage_bytes() < LARGE_BYTES || vector.storage().copies.borrow().current_on.iter().any(is_there)
     }
 
     pub fn write<T>(&mut self, vector: &Vector, change: impl FnOnce(&mut [u8]) -> T) -> Result<T, Error> {
@@ -154,6 +189,7 @@ impl Runtime {
         if storage.copies.borrow().current_on.contains(&device_id) {
             return Ok(());
         }
+        self.counts.interventions += 1;
         if !storage.copies.borrow().host_is_current {
             self.bring_to_host(storage)?;
         }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use sarek::Sizes;
 use sarek::layout::Alignment;
@@ -87,6 +87,44 @@ pub struct Vector {
     sizes: Sizes,
 }
 
+/// Which memory a vector had at one moment. It keeps neither of them alive.
+#[derive(Clone, Debug)]
+pub struct VectorMark {
+    cell: Weak<RefCell<Rc<Storage>>>,
+    pub(crate) id: StorageId,
+    element_bytes: u64,
+    offset: u64,
+    sizes: Sizes,
+}
+
+impl PartialEq for VectorMark {
+    fn eq(&self, other: &VectorMark) -> bool {
+        let described = |own: &VectorMark| (own.id, own.element_bytes, own.offset, own.sizes);
+        described(self) == described(other)
+    }
+}
+
+impl VectorMark {
+    /// The vector as it is now, if anything still holds it.
+    pub fn vector(&self) -> Option<Vector> {
+        Some(self.viewing(self.cell.upgrade()?))
+    }
+
+    /// Whether they are marks of one vector, or of its views.
+    pub fn shares_a_vector_with(&self, other: &VectorMark) -> bool {
+        self.cell.ptr_eq(&other.cell)
+    }
+
+    /// The same view of another vector's memory.
+    pub(crate) fn view_of(&self, owner: &Vector) -> Vector {
+        self.viewing(owner.storage.clone())
+    }
+
+    fn viewing(&self, storage: Rc<RefCell<Rc<Storage>>>) -> Vector {
+        Vector { storage, element_bytes: self.element_bytes, offset: self.offset, sizes: self.sizes }
+    }
+}
+
 /// The bytes that a vector covers. All that asks whether two vectors share memory compares these.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
@@ -168,6 +206,11 @@ impl Vector {
     /// What kernels may assume about the start of its storage. The runtime's own allocations suit the widest load.
     pub fn alignment(&self) -> Alignment {
         Alignment::FULL
+    }
+
+    pub fn mark(&self) -> VectorMark {
+        let Vector { element_bytes, offset, sizes, .. } = *self;
+        VectorMark { cell: Rc::downgrade(&self.storage), id: self.storage_id(), element_bytes, offset, sizes }
     }
 
     pub fn region(&self) -> Region {

@@ -5,6 +5,7 @@
 pub mod assist;
 pub mod builtins;
 pub mod check;
+pub mod deferred;
 pub mod diagnostic;
 pub mod element;
 pub mod foreign;

@@ -11,7 +11,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Diagnostic;
-use crate::ir::status::Numbering;
 use crate::ir::{BufferId, Kernel, ParamId, Stmt, validate};
 use crate::passes::{self, KnownLaunch};
 use crate::print::{Dialect, Source, print};
@@ -65,7 +64,6 @@ passes! {
 pub struct Target {
     pub dialect: Dialect,
     pub barriers: Barriers,
-    pub numbering: Numbering,
     pub tiles: TileTarget,
 }
 
@@ -78,15 +76,11 @@ pub enum Barriers {
 }
 
 impl Target {
-    pub const CUDA: Target = Target {
-        dialect: Dialect::Cuda,
-        barriers: Barriers::AsWritten,
-        numbering: Numbering::Argument,
-        tiles: TileTarget::HOPPER,
-    };
+    pub const CUDA: Target =
+        Target { dialect: Dialect::Cuda, barriers: Barriers::AsWritten, tiles: TileTarget::HOPPER };
 
     pub const fn opencl(barriers: Barriers) -> Target {
-        Target { dialect: Dialect::OpenCl, barriers, numbering: Numbering::Argument, tiles: TileTarget::OPENCL_GPU }
+        Target { dialect: Dialect::OpenCl, barriers, tiles: TileTarget::OPENCL_GPU }
     }
 }
 
@@ -165,7 +159,7 @@ impl<'a> Pipeline<'a> {
             }
         }
         validate(kernel)?;
-        Ok(print(kernel, target.dialect, target.numbering, schedule))
+        Ok(print(kernel, target.dialect, schedule))
     }
 
     fn make_stoppable(&mut self, kernel: &mut Kernel, target: Target) {

@@ -194,6 +194,29 @@ impl Node {
         self.children_mut().into_iter().try_for_each(|child| child.vary_literals(named))
     }
 
+    pub fn children(&self) -> Vec<&Node> {
+        match &self.kind {
+            NodeKind::Part(whole, _) => vec![whole],
+            NodeKind::Zero
+            | NodeKind::Literal(_)
+            | NodeKind::Text(_)
+            | NodeKind::Local { .. }
+            | NodeKind::Global(_) => vec![],
+            NodeKind::Tuple(parts) | NodeKind::Vector(parts) | NodeKind::Element(parts) => parts.iter().collect(),
+            NodeKind::Lambda(lambda) => vec![&lambda.body],
+            NodeKind::Apply(callee, arguments) => [&**callee].into_iter().chain(arguments).collect(),
+            NodeKind::Call(call) => call.arguments.iter().collect(),
+            NodeKind::Block(statements, last) => statements.iter().map(|own| &own.value).chain([&**last]).collect(),
+            NodeKind::Native(fragments) => fragments
+                .iter()
+                .filter_map(|fragment| if let Fragment::Value(node) = fragment { Some(node) } else { None })
+                .collect(),
+            NodeKind::If(parts) => parts.iter().collect(),
+            NodeKind::While(parts) | NodeKind::Assign(parts) => parts.iter().collect(),
+            NodeKind::For(the_loop) => the_loop.bounds.iter().chain([&the_loop.body]).collect(),
+        }
+    }
+
     pub(crate) fn children_mut(&mut self) -> Vec<&mut Node> {
         match &mut self.kind {
             NodeKind::Part(whole, _) => vec![whole],

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
+use crate::deferred::Deferred;
 use crate::foreign::ForeignKernel;
 use crate::layout::Alignment;
 use crate::tree::Lambda;
@@ -16,6 +17,8 @@ pub enum Value {
     Scalar(Scalar),
     /// An integer whose computation overflowed at this place. It is no use as a size.
     Wrapped(Scalar, Span),
+    /// A number that host code must ask the engine for, before it looks at it.
+    Deferred(Rc<Deferred>),
     Text(Name),
     Unit,
     Tuple(Rc<[Value]>),
@@ -100,6 +103,7 @@ impl Value {
     pub fn scalar(&self) -> Option<Scalar> {
         match self {
             Value::Scalar(scalar) | Value::Wrapped(scalar, _) => Some(*scalar),
+            Value::Deferred(number) => number.known()?.scalar(),
             _ => None,
         }
     }
@@ -121,10 +125,29 @@ impl Value {
         if parts.is_empty() { Value::Unit } else { Value::Tuple(parts.into()) }
     }
 
+    /// Replaces each part that is not a tuple.
+    pub fn try_map_leaves<E>(&self, change: &mut impl FnMut(&Value) -> Result<Value, E>) -> Result<Value, E> {
+        match self {
+            Value::Tuple(parts) => {
+                parts.iter().map(|part| part.try_map_leaves(change)).collect::<Result<_, E>>().map(Value::Tuple)
+            }
+            leaf => change(leaf),
+        }
+    }
+
+    /// Whether it is a deferred number, or a tuple with one.
+    pub fn has_deferred(&self) -> bool {
+        match self {
+            Value::Tuple(parts) => parts.iter().any(Value::has_deferred),
+            other => matches!(other, Value::Deferred(_)),
+        }
+    }
+
     /// A mutable's contents, or any other value as it is.
     pub fn current(&self) -> Value {
         match self {
-            Value::Mutable(cell) => cell.borrow().clone(),
+            Value::Mutable(cell) => cell.borrow().current(),
+            Value::Deferred(number) if let Some(known) = number.known() => known,
             other => other.clone(),
         }
     }

@@ -1,7 +1,6 @@
 //! Snapshots of generated C.
 
 use sarek::ir::Kernel;
-use sarek::ir::status::{LAUNCH_BASE, Numbering};
 use sarek::layout::Alignment;
 use sarek::pipeline::{Barriers, Pipeline, Target, compile};
 
@@ -36,12 +35,4 @@ fn code_assumes_no_more_alignment_than_its_vectors_have() {
 fn a_vector_that_is_less_aligned_than_its_elements_is_refused() {
     let error = launched("copy_four", Alignment::of_address(258), &mut Pipeline::default()).unwrap_err();
     assert_eq!(error.message, "the elements of `source` must be aligned to 4 bytes, and they are aligned to 2");
-}
-
-#[test]
-fn a_replayable_launch_differs_only_in_adding_its_base_first() {
-    let replayable = printed("uneven_barrier", Target { numbering: Numbering::FromBase, ..Target::CUDA });
-    let rebased = format!("unsigned launch)\n{{\n    launch += status[{LAUNCH_BASE}];\n");
-    assert!(replayable.contains(&rebased), "{replayable}");
-    assert_eq!(replayable.replace(&rebased, "unsigned launch)\n{\n"), printed("uneven_barrier", Target::CUDA));
 }

@@ -25,6 +25,13 @@ GIVES_A_HANDLE(cuDevicePrimaryCtxRetain)
 GIVES_A_HANDLE(cuEventCreate)
 REPLACEABLE GIVES_A_HANDLE(cuModuleLoadData)
 GIVES_A_HANDLE(cuStreamCreate)
+REPLACEABLE GIVES_A_HANDLE(cuGraphCreate)
+REPLACEABLE GIVES_A_HANDLE(cuGraphAddKernelNode_v2)
+REPLACEABLE GIVES_A_HANDLE(cuGraphInstantiateWithFlags)
+REPLACEABLE DOES_NOTHING(cuGraphExecKernelNodeSetParams_v2)
+REPLACEABLE DOES_NOTHING(cuGraphLaunch)
+REPLACEABLE DOES_NOTHING(cuGraphExecDestroy)
+REPLACEABLE DOES_NOTHING(cuGraphDestroy)
 
 int cuInit(void) { MAY_FAIL; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = error ? "a scripted error" : ""; return 0; }

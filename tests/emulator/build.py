@@ -24,6 +24,7 @@ text = re.sub(r'asm(?: volatile)?\("([^"]*)"([^;]*);', emulated, Path(source).re
 text = re.sub(r"extern __shared__ .* shared_memory\[\];", "char* shared_memory = emulated_shared;", text)
 entry = re.search(r"^(\w+_kernel)\(", text, re.M)[1]
 text += f'\nextern "C" void run_thread(void** arguments) {{ call({entry}, arguments); }}\n'
+text += f'extern "C" const unsigned long* argument_sizes() {{ return sizes_of({entry}); }}\n'
 checks = ["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]
 options = ["-shared", "-fPIC", "-w", "-DIS_A_KERNEL", "-include", Path(__file__).with_name("cuda.h"), *checks]
 subprocess.run(["c++", *options, "-xc++", "-", "-o", library], input=text, text=True, check=True)

@@ -84,4 +84,9 @@ template <class... P, unsigned long... N> void call(void (*kernel)(P...), void**
 template <class... P> void call(void (*kernel)(P...), void** arguments) {
     call(kernel, arguments, Numbers<__integer_pack(sizeof...(P))...>{});
 }
+// The list ends with 0.
+template <class... P> const unsigned long* sizes_of(void (*)(P...)) {
+    static const unsigned long sizes[] = {sizeof(P)..., 0};
+    return sizes;
+}
 #endif

@@ -15,7 +15,23 @@ use super::vectors::{dim, measure};
 use super::views;
 use crate::error::Result;
 use crate::plan::Trigger;
-use crate::value::{Argument, Arguments, checked_sizes, scalar};
+use crate::value::{Argument, Arguments, checked_sizes};
+
+/// Whether the host itself needs the numbers in an argument. It only passes the others on, to arithmetic or to a kernel.
+fn looks_at(call: &Call, position: usize, is_a_tuple: bool) -> bool {
+    match call.builtin.action {
+        Action::Op(_)
+        | Action::Convert
+        | Action::Reinterpret
+        | Action::Assert
+        | Action::Fact(_)
+        | Action::Specialise => false,
+        Action::Equal(_) => is_a_tuple,
+        Action::Skeleton => matches!(call.labels[position], Some("queue")),
+        Action::Host(HostAction::Run) => call.labels[position].is_some(),
+        _ => true,
+    }
+}
 
 impl Evaluator<'_, '_> {
     pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Result<Value> {
@@ -23,12 +39,20 @@ impl Evaluator<'_, '_> {
             let operands = [self.node(left, frame)?, self.node(right, frame)?];
             return self.operation(op, &operands, node.span);
         }
-        let (span, values) = (node.span, self.nodes(&call.arguments, frame)?);
+        let (span, mut values) = (node.span, self.nodes(&call.arguments, frame)?);
+        if values.iter().any(Value::has_deferred) {
+            let is_in_c = values.iter().any(|value| matches!(value, Value::Foreign(_)));
+            let is_a_tuple = matches!(values[0], Value::Tuple(_));
+            self.make_known(&mut values, &call.arguments, |at| is_in_c || looks_at(call, at, is_a_tuple))?;
+        }
         let ty = || frame.scalar_type_of(node);
         match call.builtin.action {
             Action::Op(op) => self.operation(op, &values, span),
             Action::Convert => self.operation(Op::Convert(ty()?), &values, span),
             Action::Reinterpret => self.operation(Op::Reinterpret(ty()?), &values, span),
+            Action::Equal(wanted) if values.iter().any(Value::has_deferred) => {
+                self.operation(if wanted { Op::Eq } else { Op::Ne }, &values, span)
+            }
             Action::Equal(wanted) => {
                 let mut pairs = scalars_of(&values[0]).into_iter().zip(scalars_of(&values[1]));
                 let are_equal = pairs.all(|(a, b)| evaluate(Op::Eq, &[a, b]).is_some_and(Scalar::is_true));
@@ -39,7 +63,7 @@ impl Evaluator<'_, '_> {
                 measure(Argument { value: &values[0], node: &call.arguments[0] }, along, ty()?, span)
             }
             Action::Dim => dim(&Arguments::of(call, &values, span)),
-            Action::Assert if scalar(&values[0])?.is_true() => Ok(Value::Unit),
+            Action::Assert if self.is_true(values[0].clone(), span)? => Ok(Value::Unit),
             Action::Assert => self.fail(Diagnostic::error(span, Failure::Assertion.describe([0; 2]))),
             Action::Printf => {
                 self.store_due(Trigger::Output).and_then(|()| self.printf(values, span)).map(|()| Value::Unit)
@@ -57,6 +81,7 @@ impl Evaluator<'_, '_> {
                 self.fail(error.note("this is host code; write `kern … -> …` and launch it with `run`"))
             }
             Action::Host(action) => {
+                self.store_assigned()?;
                 match action {
                     HostAction::Zeros | HostAction::Load => {}
                     HostAction::Sub | HostAction::Reshape | HostAction::View | HostAction::Part => {}
@@ -106,29 +131,5 @@ impl Evaluator<'_, '_> {
             HostAction::Save => front_end.save(self, arguments),
         }
         .map(|()| Value::Unit)
-    }
-
-    fn operation(&self, op: Op, values: &[Value], span: Span) -> Result<Value> {
-        let mut room = [scalar(&values[0])?; 3];
-        let operands = &mut room[..values.len()];
-        for (operand, value) in operands.iter_mut().zip(values).skip(1) {
-            *operand = scalar(value)?;
-        }
-        let ty = operands[0].ty;
-        if op.is_shift() {
-            operands[1] = Scalar::integer(ty, operands[1].to_i64());
-        } else if op.needs_nonzero_divisor(ty) && operands[1].bits == 0 {
-            return self.fail(Diagnostic::error(span, Failure::DivisionByZero.describe([0; 2])));
-        }
-        let result = evaluate(op, operands).ok_or_else(|| Diagnostic::bug(format!("{op:?} on {ty}")))?;
-        // An integer that has overflowed is marked, so that it is not used as a size. These three operations bring
-        // a wrapped value back into a range that the user chose.
-        if !result.ty.is_integer() || !ty.is_integer() || matches!(op, Op::And | Op::Rem | Op::Lsr) {
-            return Ok(Value::Scalar(result));
-        }
-        let inherited =
-            values.iter().find_map(|value| if let Value::Wrapped(_, at) = value { Some(*at) } else { None });
-        let wrapped_at = inherited.or(op.wraps(operands, result).then_some(span));
-        Ok(wrapped_at.map_or(Value::Scalar(result), |at| Value::Wrapped(result, at)))
     }
 }

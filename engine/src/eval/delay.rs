@@ -4,11 +4,13 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use sarek::builtins::Offer;
+use sarek::tree::{Node, Pattern};
 use sarek::types::Type;
 use sarek::value::Value;
 use sarek::{Diagnostic, Sizes, Span};
 
 use super::evaluator::{Evaluator, Recipe, Running, innermost};
+use super::usage::{Reach, uses_of};
 use crate::error::Result;
 use crate::plan::Trigger;
 use crate::value::{Delayed, DelayedId};
@@ -67,20 +69,51 @@ impl Evaluator<'_, '_> {
 
     /// Computes the delayed vectors that cannot wait any longer.
     pub(super) fn store_due(&mut self, trigger: Trigger) -> Result<()> {
+        self.store_due_but(trigger, None)
+    }
+
+    pub(super) fn store_due_but(&mut self, trigger: Trigger, spared: Option<DelayedId>) -> Result<()> {
         if self.plan.is_empty() {
+            self.unstored = None;
             return Ok(());
+        } else if matches!(trigger, Trigger::Write) {
+            self.expect_a_write();
         }
+        self.store_assigned()?;
         // A fused vector may be held only by another's function, and so need no memory once that has run. A fold of rows
         // goes last, since a later operation may take it along, or store its input.
         for turn in [Turn::Unfused, Turn::Fused, Turn::FoldsOfRows] {
-            // Releasing an operation drops its recipe, which may drop other delayed vectors in turn.
-            while let Some(id) = self.next_dropped() {
-                self.plan.release(id);
-            }
+            self.release_dropped();
             let due: Vec<_> = self.plan.due(trigger).into_iter().filter(|id| self.turn_of(*id) == turn).collect();
-            due.into_iter().try_for_each(|id| self.run_operation(id))?;
+            due.into_iter().filter(|id| Some(*id) != spared).try_for_each(|id| self.run_operation(id))?;
         }
+        self.release_dropped();
         Ok(())
+    }
+
+    /// Releasing an operation drops its recipe, which may drop other delayed vectors in turn.
+    fn release_dropped(&mut self) {
+        while let Some(id) = self.next_dropped() {
+            self.plan.release(id);
+        }
+    }
+
+    /// Tells the folds that are about to run which vectors to store in passing.
+    pub(super) fn expect_a_write(&mut self) {
+        self.release_dropped();
+        self.plan.want_all_reachable();
+    }
+
+    /// Keeps a costly vector from being fused, and so computed again, if `scope` uses its name more than once.
+    pub(super) fn note_uses(&mut self, pattern: &Pattern, value: &Value, scope: &Node) {
+        if let (Pattern::Bind { slot, .. }, Value::Vector(_), false) = (pattern, value, scope.span.is_library())
+            && let Some(id) = Delayed::pending_id(value)
+            && let Some(recipe) = self.plan.recipe(id).filter(|own| own.offer == Offer::Elements)
+            && uses_of(*slot, scope) > 1
+            && Reach::of(&[&recipe.offered]).is_costly()
+        {
+            self.plan.want(id);
+        }
     }
 
     fn turn_of(&self, id: DelayedId) -> Turn {
@@ -96,6 +129,12 @@ impl Evaluator<'_, '_> {
     }
 
     pub(super) fn run_operation(&mut self, id: DelayedId) -> Result<()> {
+        if self.plan.recipe(id).is_some_and(|recipe| recipe.offer == Offer::Total) {
+            return self.run_total(id, false);
+        } else if let Some(fold) = self.fold_that_can_keep(id) {
+            self.plan.want(id);
+            self.run_total(fold, false)?;
+        }
         let Some((operation, Recipe { store, stored, .. })) = self.plan.take(id) else { return Ok(()) };
         let vector = self.run_skeleton(Running::new(Rc::unwrap_or_clone(operation)), store, vec![Value::Unit])?;
         stored.get_or_init(|| vector);

@@ -1,9 +1,10 @@
 //! The state of the interpreter while it runs one phrase.
 
 use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use sarek::builtins::Offer;
+use sarek::deferred::Deferred;
 use sarek::tree::Lambda;
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
@@ -29,6 +30,13 @@ pub(crate) struct Evaluator<'e, 'a> {
     pub assignments: Vec<Assignment>,
     /// Whether a loop of the user's is running, whose progress is being followed.
     pub(super) is_in_a_loop: bool,
+    pub(super) unstored: Option<Unstored>,
+    /// The numbers that have not been fetched yet. All are by the end of the phrase.
+    pub(super) on_devices: Vec<Weak<Deferred>>,
+    /// How many of `Counts::interventions` were to read a number.
+    pub(super) reads_of_numbers: u64,
+    /// What `Counts::failed_waits` is, as long as every launch of this phrase has run.
+    pub(super) failed_waits: u64,
     steps: u32,
 }
 
@@ -40,6 +48,27 @@ pub(super) struct Running {
     /// The arguments that are variables, with their names, so that errors can mention them.
     pub named_arguments: Vec<(Value, Name)>,
     pub joined: Vec<Joined>,
+    /// Whether the host will read its result at once.
+    pub is_awaited: bool,
+    /// For a fold of a whole vector: its recipe's offer, the folds that share its pass, and the vectors that it stores.
+    pub offered: Value,
+    pub sharers: Vec<Sharer>,
+    pub kept: Vec<(Rc<OnceCell<Value>>, Value)>,
+}
+
+/// A fold whose first pass is in another's kernel.
+pub(super) struct Sharer {
+    pub operation: Rc<Operation>,
+    pub stored: Rc<OnceCell<Value>>,
+    /// A function that takes `()`, and makes the later passes.
+    pub finish: Value,
+}
+
+/// A delayed vector that has just been assigned. A fold over it may come next, and store it in the same pass.
+pub(super) struct Unstored {
+    pub vector: Value,
+    pub mutable: Rc<RefCell<Value>>,
+    pub earlier_value: Value,
 }
 
 /// A fold that has memory, and that the running skeleton's kernel is to compute.
@@ -68,11 +97,23 @@ pub(crate) struct Assignment {
 
 impl Running {
     pub fn new(operation: Operation) -> Running {
-        Running { operation, stage: None, named_arguments: vec![], joined: vec![] }
+        let (named_arguments, joined, sharers, kept) = Default::default();
+        Running {
+            operation,
+            stage: None,
+            named_arguments,
+            joined,
+            is_awaited: true,
+            offered: Value::Unit,
+            sharers,
+            kept,
+        }
     }
 
     pub fn kernel_name(&self) -> Name {
         let name = self.operation.name();
+        let sharers = self.sharers.iter().filter(|_| self.stage.is_none());
+        let name = sharers.fold(name, |all, own| format!("{all} & {}", own.operation.name()).into());
         self.stage.as_ref().map_or(name.clone(), |stage| format!("{name} ({stage})").into())
     }
 }
@@ -80,6 +121,10 @@ impl Running {
 impl<'e, 'a> Evaluator<'e, 'a> {
     pub fn new(launcher: &'e mut Launcher<'a>) -> Evaluator<'e, 'a> {
         Evaluator {
+            unstored: None,
+            on_devices: vec![],
+            reads_of_numbers: 0,
+            failed_waits: launcher.state.runtime.counts.failed_waits,
             launcher,
             calls: vec![],
             running: vec![],

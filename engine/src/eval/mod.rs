@@ -2,6 +2,7 @@
 //!
 //! `evaluator` has its state. Each other file adds the methods for one part of the language.
 
+mod assign;
 mod axes;
 mod call;
 mod compare;
@@ -11,15 +12,19 @@ mod frame;
 mod loops;
 mod measure;
 mod node;
+mod numbers;
 mod placement;
 mod print;
 mod profile;
+mod replay;
 mod rows;
 mod run;
 mod services;
 mod shape;
 mod skeleton;
 mod total;
+mod totals;
+mod usage;
 mod vectors;
 mod views;
 

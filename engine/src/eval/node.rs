@@ -1,6 +1,5 @@
-//! Expressions, calls of functions, and assignments.
+//! Expressions, and calls of functions.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use sarek::element::build;
@@ -9,32 +8,55 @@ use sarek::lower::Failure;
 use sarek::tree::{Node, NodeKind, Pattern};
 use sarek::types::Instantiation;
 use sarek::value::{Closure, Value};
-use sarek::{Diagnostic, Name, Scalar, Span, limits};
+use sarek::{Diagnostic, Scalar, Span, limits};
 
-use super::evaluator::{Assignment, Evaluator};
+use super::evaluator::Evaluator;
 use super::frame::Frame;
 use crate::error::Result;
 use crate::plan::Trigger;
-use crate::value::scalar;
-
-/// Returns a copy of `whole` in which the part at `path` is replaced by `new`.
-fn replaced(whole: &Value, path: &[usize], new: Value) -> Value {
-    let Some((number, rest)) = path.split_first() else { return new };
-    let mut parts = whole.parts().to_vec();
-    parts[*number] = replaced(&parts[*number], rest, new);
-    Value::tuple(parts)
-}
 
 impl Evaluator<'_, '_> {
     /// Runs a phrase, and leaves nothing in the plan. Returns its value, and the slots of a frame in which `pattern` is
     /// bound to that value.
     pub fn phrase(&mut self, node: &Node, pattern: &Pattern, frame_size: usize) -> Result<(Value, Vec<Value>)> {
         let mut frame = Frame { slots: vec![Value::Unit; frame_size], types: &Instantiation::default() };
-        let value = self.node(node, &mut frame)?;
-        frame.slots.fill(Value::Unit);
-        self.store_due(Trigger::Write)?;
+        let outcome = self.node(node, &mut frame).and_then(|value| {
+            frame.slots.fill(Value::Unit);
+            self.expect_a_write();
+            let value = self.known(value, node.span)?;
+            self.store_due(Trigger::Write)?;
+            self.fetch_all(node.span).map(|()| value)
+        });
+        let value = outcome.map_err(|error| self.salvage_mutables(error, node.span))?;
+        self.make_mutables_plain();
         frame.bind(pattern, value.clone());
         Ok((value, frame.slots))
+    }
+
+    /// Evaluates a node whose numbers host code is about to look at.
+    pub(super) fn known_node(&mut self, node: &Node, frame: &mut Frame) -> Result<Value> {
+        let value = self.node(node, frame)?;
+        self.known(value, node.span)
+    }
+
+    pub(super) fn known_nodes(&mut self, nodes: &[Node], frame: &mut Frame) -> Result<Vec<Value>> {
+        let mut values = self.nodes(nodes, frame)?;
+        self.make_known(&mut values, nodes, |_| true).map(|()| values)
+    }
+
+    /// Fetches the numbers in the values of these nodes, at the positions that are wanted.
+    pub(super) fn make_known(
+        &mut self,
+        values: &mut [Value],
+        nodes: &[Node],
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        for (position, (value, node)) in values.iter_mut().zip(nodes).enumerate() {
+            if value.has_deferred() && is_wanted(position) {
+                *value = self.known(value.clone(), node.span)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn nodes(&mut self, nodes: &[Node], frame: &mut Frame) -> Result<Vec<Value>> {
@@ -46,7 +68,10 @@ impl Evaluator<'_, '_> {
     }
 
     pub(super) fn holds(&mut self, condition: &Node, frame: &mut Frame) -> Result<bool> {
-        Ok(scalar(&self.node(condition, frame)?)?.is_true())
+        match self.node(condition, frame)? {
+            Value::Scalar(truth) => Ok(truth.is_true()),
+            deferred => self.is_true(deferred, condition.span),
+        }
     }
 
     pub(super) fn node(&mut self, node: &Node, frame: &mut Frame) -> Result<Value> {
@@ -75,7 +100,7 @@ impl Evaluator<'_, '_> {
             }
             NodeKind::Zero => build(&frame.type_of(node), &mut Scalar::zero),
             NodeKind::Vector(elements) => {
-                let elements = self.nodes(elements, frame)?;
+                let elements = self.known_nodes(elements, frame)?;
                 self.vector_literal(&elements, &frame.type_of(node), node.span)?
             }
             NodeKind::Lambda(lambda) => Value::Function(Rc::new(Closure::new(lambda, frame.types, &frame.slots))),
@@ -87,6 +112,7 @@ impl Evaluator<'_, '_> {
             NodeKind::Block(statements, last) => {
                 for statement in statements {
                     let value = self.node(&statement.value, frame)?;
+                    self.note_uses(&statement.pattern, &value, node);
                     frame.bind(&statement.pattern, value);
                 }
                 let value = self.node(last, frame)?;
@@ -104,7 +130,7 @@ impl Evaluator<'_, '_> {
             NodeKind::For(the_loop) => self.for_loop(the_loop, node.span, frame).map(|()| Value::Unit)?,
             NodeKind::Element(parts) => {
                 let element = self.element(parts, node.span, frame)?;
-                element.element.decode(&self.runtime(node.span, |runtime| runtime.peek(&element.data))?)
+                self.read_element(element, node.span)?
             }
             NodeKind::Assign(parts) => self.assign(&parts[0], &parts[1], frame)?,
         })
@@ -125,48 +151,13 @@ impl Evaluator<'_, '_> {
         self.step(span)?;
         let surplus = all.split_off(lambda.parameters.len());
         let mut frame = Frame { slots: function.frame(Value::Unit, Value::Function), types: &function.types };
-        lambda.parameters.iter().zip(all).for_each(|((pattern, _), argument)| frame.bind(pattern, argument));
+        for ((pattern, _), argument) in lambda.parameters.iter().zip(all) {
+            self.note_uses(pattern, &argument, &lambda.body);
+            frame.bind(pattern, argument);
+        }
         self.calls.push((span, lambda.clone()));
         let result = self.node(&lambda.body, &mut frame);
         self.calls.pop();
         if surplus.is_empty() { result } else { self.apply(result?, surplus, span) }
-    }
-
-    fn assign(&mut self, place: &Node, value: &Node, frame: &mut Frame) -> Result<Value> {
-        let no_mutable = || Diagnostic::bug("an assignment to no mutable");
-        let (place, path) = place.root_and_path(frame.types);
-        let target = match &place.kind {
-            NodeKind::Element(parts) => {
-                let (element, value) = (self.element(parts, place.span, frame)?, self.node(value, frame)?);
-                self.store_due(Trigger::Write)?;
-                let store = |bytes: &mut [u8]| {
-                    element.element.encode(&replaced(&element.element.decode(bytes), &path, value), bytes)
-                };
-                return self.runtime(place.span, |runtime| runtime.write(&element.data, store)).map(|()| Value::Unit);
-            }
-            NodeKind::Local { slot, .. } => frame.slots[*slot].clone(),
-            NodeKind::Global(definition) if let Meaning::Value(Value::Mutable(mutable)) = &definition.meaning => {
-                self.note_assignment(&definition.name, mutable);
-                Value::Mutable(mutable.clone())
-            }
-            _ => return Err(no_mutable().into()),
-        };
-        let Value::Mutable(cell) = target else { return Err(no_mutable().into()) };
-        let value = self.node(value, frame)?;
-        // Delayed vectors may read this mutable, so they are computed first. No recipe reads the library's own
-        // mutables.
-        if !place.span.is_library() {
-            self.store_due(Trigger::Write)?;
-        }
-        cell.replace_with(|whole| replaced(whole, &path, value));
-        Ok(Value::Unit)
-    }
-
-    /// Remembers what a top-level mutable held, so that a fault cannot leave it with a vector whose launch was skipped.
-    fn note_assignment(&mut self, name: &Name, mutable: &Rc<RefCell<Value>>) {
-        if !self.assignments.iter().any(|known| Rc::ptr_eq(&known.mutable, mutable)) {
-            let earlier_value = mutable.borrow().clone();
-            self.assignments.push(Assignment { name: name.clone(), mutable: mutable.clone(), earlier_value });
-        }
     }
 }

@@ -7,14 +7,15 @@
 use std::rc::Rc;
 
 use sarek::builtins::{Attribute, Builtin, Offer};
-use sarek::lower::Flattened;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
 use super::evaluator::{Evaluator, Joined, Recipe, Running, innermost};
+use super::usage::leaves_of;
 use crate::error::Result;
 use crate::launch::Origin;
+use crate::plan::Operation;
 use crate::value::{Arguments, Delayed, DelayedId, TypedVector, scalar, sizes_in};
 
 /// It bounds a kernel's size and its arguments.
@@ -27,16 +28,8 @@ fn shape_in(pair: &Value) -> Result<Shape> {
     Ok([scalar(&pair.parts()[0])?.bits, scalar(&pair.parts()[1])?.bits])
 }
 
-/// The numbers and vectors in a value, which may be a function.
-fn leaves_of(value: &Value) -> Vec<Value> {
-    let mut flattened = Flattened::default();
-    // With too many to list, no kernel can be launched on it.
-    let _ = flattened.add(value);
-    flattened.leaves
-}
-
 impl Evaluator<'_, '_> {
-    fn pending_in(&self, value: &Value) -> Vec<DelayedId> {
+    pub(super) fn pending_in(&self, value: &Value) -> Vec<DelayedId> {
         leaves_of(value).iter().filter_map(Delayed::pending_id).filter(|id| self.plan.recipe(*id).is_some()).collect()
     }
 
@@ -69,6 +62,10 @@ impl Evaluator<'_, '_> {
     /// Stores the folds that a kernel reads anywhere but at the row that is its first argument. The arguments are that
     /// kernel, stand-ins for its own, and the shape that it works on.
     pub(super) fn keep_own_rows(&mut self, arguments: &Arguments) -> Result<()> {
+        // Lowering may fetch numbers, which changes the leaves.
+        if self.pending_in(&arguments[0]).into_iter().any(|id| self.is_a_fold(id)) {
+            self.probe(arguments)?;
+        }
         let (leaves, shape) = (leaves_of(&arguments[0]), shape_in(&arguments[2])?);
         let folds = leaves.iter().enumerate().filter_map(|(leaf, own)| Some((leaf, Delayed::pending_id(own)?)));
         for (leaf, id) in folds.collect::<Vec<_>>() {
@@ -108,7 +105,9 @@ impl Evaluator<'_, '_> {
     /// threads of the block would go on with a total that was never written, and might report a false error first.
     pub(super) fn part_folds(&mut self, arguments: &Arguments) -> Result<bool> {
         let origin = Origin::Skeleton { streams: true, races_by_design: false };
-        let checks = self.with_skeleton_call(arguments, origin, |this, call| this.launcher.early_checks(call))?;
+        let checks = self.with_skeleton_call(arguments, origin, |this, call| {
+            this.lowering(call, |launcher| launcher.early_checks(call))
+        })?;
         let region = |vector: &Value| TypedVector::of(vector).map(|own| own.data.region());
         let totals: Vec<_> =
             innermost(&mut self.running)?.joined.iter().filter_map(|own| region(&own.vector)).collect();
@@ -150,7 +149,7 @@ impl Evaluator<'_, '_> {
             let Some(shape) = needed.iter().find_map(|id| self.shape_of_fold(*id).filter(fits)) else { break };
             let can_join = |this: &Self, id| {
                 this.shape_of_fold(id) == Some(shape)
-                    && this.plan.target(id).is_some_and(|target| {
+                    && this.plan.operation(id).is_some_and(|Operation { target, .. }| {
                         target.queue == placement.queue
                             && target.device.as_ref().is_none_or(|own| Rc::ptr_eq(own, &placement.device))
                     })

@@ -106,13 +106,19 @@ impl Evaluator<'_, '_> {
             span: arguments.span,
             user_span: self.user_span(arguments.span),
         };
-        Ok(self.launcher.lower(&call, false)?.0.instance.clone())
+        Ok(self.lowering(&call, |launcher| launcher.lower(&call, false))?.0.instance.clone())
     }
 
     /// Makes a launch. If the options ask for it, the launch is profiled first, or is run under `--check`.
     fn launch(&mut self, call: &KernelCall) -> Result<()> {
         let (check, profile) = (self.launcher.options.check, self.launcher.options.profile);
         let is_watched = !self.launcher.is_unrecorded && (check || profile);
+        // Another device might round a number's arithmetic differently, and what is watched is the user's code alone.
+        if !self.on_devices.is_empty()
+            && (is_watched || !Rc::ptr_eq(&call.placement.device, &self.launcher.default_device(call.user_span)?))
+        {
+            self.fetch_for(call)?;
+        }
         let is_first =
             is_watched && !call.span.is_library() && self.launcher.watching.seen.insert((call.span, call.name.clone()));
         let lists_touches = is_first && call.shape.threads() <= MOST_THREADS_PICTURED;
@@ -133,7 +139,9 @@ impl Evaluator<'_, '_> {
 
     /// Finds a launch's code, and computes the delayed vectors that it uses. Gives `None` if it has no threads.
     pub(super) fn prepare<'c>(&mut self, call: &'c KernelCall, is_watched: bool) -> Result<Option<Prepared<'c>>> {
-        let Some(prepared) = self.launcher.prepare(call, is_watched)? else { return Ok(None) };
+        let Some(prepared) = self.lowering(call, |launcher| launcher.prepare(call, is_watched))? else {
+            return Ok(None);
+        };
         // An older one goes first, so that a later one can read it and need not compute it again.
         let mut pending: Vec<_> = prepared.vectors().filter_map(Delayed::pending_id).collect();
         pending.sort();

@@ -6,11 +6,12 @@ use sarek::builtins::{Attribute, SkeletonStep};
 use sarek::element::{Element, build};
 use sarek::layout::{Alignment, Layout};
 use sarek::lower::UNNAMED;
+use sarek::scalar::Op;
 use sarek::tiles::TileTarget;
 use sarek::tree::Call;
 use sarek::types::{Head, Type};
 use sarek::value::Value;
-use sarek::{Diagnostic, Name, Scalar, ScalarType, Span};
+use sarek::{Diagnostic, Name, Scalar, ScalarType, Sizes, Span};
 use spoc_runtime::DeviceInfo;
 
 use super::axes::axes_step;
@@ -61,8 +62,11 @@ fn truth(value: bool) -> Value {
 
 /// Returns the user's name for one of a skeleton's vectors, for use in an error.
 fn name_of(running: &Running, vector: &Value) -> Name {
-    let is_same = |other: &Value| matches!((vector, other), (Value::Vector(a), Value::Vector(b)) if Rc::ptr_eq(a, b));
-    running.named_arguments.iter().find(|(own, _)| is_same(own)).map_or(UNNAMED.into(), |(_, name)| name.clone())
+    running
+        .named_arguments
+        .iter()
+        .find(|(own, _)| Delayed::are_same(own, vector))
+        .map_or(UNNAMED.into(), |(_, name)| name.clone())
 }
 
 impl Evaluator<'_, '_> {
@@ -78,16 +82,18 @@ impl Evaluator<'_, '_> {
             ty = rest.clone();
         }
         values.extend(arguments.positional.iter().map(|argument| argument.value.clone()));
+        let has = |attribute| call.builtin.attributes.contains(&attribute);
+        if !has(Attribute::FoldsWhole) {
+            self.store_assigned()?;
+        }
         self.settle_folds(call.builtin, &values)?;
-        let keeps_places = call.builtin.attributes.contains(&Attribute::KeepsPlaces);
         let named = |own: Argument| Some((own.value.clone(), own.node.name()?.clone()));
+        let operation = Operation {
+            keeps_places: has(Attribute::KeepsPlaces),
+            is_a_fold: has(Attribute::FoldsWhole) || has(Attribute::FoldsRows),
+            ..Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span)
+        };
         let running = Running {
-            operation: Operation {
-                keeps_places,
-                ..Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span)
-            },
-            stage: None,
-            joined: vec![],
             named_arguments: arguments
                 .positional
                 .iter()
@@ -95,16 +101,26 @@ impl Evaluator<'_, '_> {
                 .chain(arguments.label("into"))
                 .filter_map(named)
                 .collect(),
+            ..Running::new(operation)
         };
         self.run_skeleton(running, definition.value.clone(), values)
     }
 
     pub(super) fn run_skeleton(&mut self, running: Running, function: Value, arguments: Vec<Value>) -> Result<Value> {
+        Ok(self.run_and_report(running, function, arguments)?.0)
+    }
+
+    /// Also gives `running` back, with what the skeleton has added to it.
+    pub(super) fn run_and_report(
+        &mut self,
+        running: Running,
+        function: Value,
+        arguments: Vec<Value>,
+    ) -> Result<(Value, Running)> {
         let span = running.operation.span;
         self.running.push(running);
-        let result = self.apply(function, arguments, span);
-        self.running.pop();
-        result
+        let (result, running) = (self.apply(function, arguments, span), self.running.pop());
+        Ok((result?, running.ok_or_else(|| Diagnostic::bug("a skeleton that ended twice"))?))
     }
 
     /// Calls a function of the library that has no built-in of its own.
@@ -134,6 +150,9 @@ impl Evaluator<'_, '_> {
             SkeletonStep::Axes(step) => axes_step(step, arguments)?,
             SkeletonStep::WithSizes => given[1].vector()?.shaped(sizes_in(&arguments[0])?.axes(), span)?,
             SkeletonStep::Allocate => self.new_vector(Element::of_vector(ty), sizes_in(&arguments[0])?, false, span)?,
+            SkeletonStep::AllocateResult if !innermost(&mut self.running)?.is_awaited => {
+                self.new_vector(Element::of_vector(ty), Sizes::flat(1), false, span)?
+            }
             SkeletonStep::AllocateResult => {
                 let (element, placement) = (Element::of_vector(ty), self.placement(span)?);
                 let data = self.runtime(span, |runtime| runtime.result_on_device(&placement, element.size))?;
@@ -161,6 +180,11 @@ impl Evaluator<'_, '_> {
                 recipe
             }
             SkeletonStep::Twin => Delayed::twin(&arguments[0]),
+            SkeletonStep::IsSame => truth(Delayed::are_same(&arguments[0], &arguments[1])),
+            SkeletonStep::MustKeep => truth(self.must_keep(&arguments[0])),
+            SkeletonStep::Keep => self.keep(&arguments[0], &arguments[1]).map(|()| Value::Unit)?,
+            SkeletonStep::TotalLater => self.total_later(arguments, ty)?,
+            SkeletonStep::JoinTotals => self.join_totals(arguments)?,
             SkeletonStep::HasBeenStored => {
                 let is_stored = TypedVector::of(&arguments[0]).is_some();
                 innermost(&mut self.running)?.operation.fused.retain(|_| !is_stored);
@@ -193,8 +217,9 @@ impl Evaluator<'_, '_> {
             }
             SkeletonStep::IsAligned => truth(has_aligned_rows(&arguments[0])),
             SkeletonStep::NextSeed => {
-                self.launcher.state.unseeded_draws += 1;
-                Value::Scalar(Scalar::integer(ScalarType::I64, self.launcher.state.unseeded_draws as i64))
+                let (draws, one) = (self.launcher.state.unseeded_draws.clone(), Scalar::integer(ScalarType::I64, 1));
+                let seed = self.operation(Op::Add, &[draws.borrow().current(), Value::Scalar(one)], span)?;
+                self.set_mutable(&draws, seed.clone(), span).map(|_| seed)?
             }
 
             SkeletonStep::Require if given[0].scalar()?.is_true() => Value::Unit,

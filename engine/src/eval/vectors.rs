@@ -63,6 +63,7 @@ impl Evaluator<'_, '_> {
         common_sizes([first.sizes(), second.sizes()], arguments.span)?;
         for vector in [first, second] {
             self.runtime(arguments.span, |runtime| runtime.protect(&vector.data, None))?;
+            self.launcher.tape.iter_mut().for_each(|tape| tape.changed.add_swapped(vector.data.mark()));
         }
         first
             .data
@@ -72,7 +73,7 @@ impl Evaluator<'_, '_> {
 
     /// Evaluates a vector and its indices, checks their bounds, and returns a view of that one element.
     pub(super) fn element(&mut self, parts: &[Node], span: Span, frame: &mut Frame) -> Result<TypedVector> {
-        let values = self.nodes(parts, frame)?;
+        let values = self.known_nodes(parts, frame)?;
         let target = Argument { value: &values[0], node: &parts[0] };
         let (sizes, count) = (target.sizes()?, values.len() - 1);
         if sizes.rank() < count {

@@ -151,7 +151,7 @@ pub(super) fn collect_users_functions(value: &Value, found: &mut Vec<Rc<Lambda>>
         }
         Value::Tuple(parts) => parts.iter().for_each(|part| collect_users_functions(part, found)),
         Value::Mutable(_) => collect_users_functions(&value.current(), found),
-        Value::Scalar(_) | Value::Wrapped(..) | Value::Text(_) | Value::Unit | Value::Vector(_) | Value::Foreign(_) => {
-        }
+        Value::Scalar(_) | Value::Wrapped(..) | Value::Deferred(_) => {}
+        Value::Text(_) | Value::Unit | Value::Vector(_) | Value::Foreign(_) => {}
     }
 }

@@ -15,7 +15,7 @@ use super::launcher::Launcher;
 use crate::error::{Error, Result};
 
 /// A launch of this many threads is worth proving checks for, even after the kernel has had `MOST_PROOFS`.
-const LARGE_LAUNCH_THREADS: u64 = 1 << 23;
+pub(super) const LARGE_LAUNCH_THREADS: u64 = 1 << 23;
 
 /// Turns a compiler's rejection into an error that points at the user's native code, which is at `spans`. With no
 /// native code the error is unchanged, because the rejection is then a bug in spoc.
@@ -109,6 +109,9 @@ impl Launcher<'_> {
         let (lowered, leaves) = self.lower_with(call, Checks::Needed, false)?;
         let (instance, mut known) = (&lowered.instance, lowered.early_checks.borrow_mut());
         let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(&leaves)).collect();
+        if let Some(tape) = &mut self.tape {
+            instance.deciding_inputs().filter_map(|input| input.number_in(&leaves)).for_each(|own| tape.expect(own));
+        }
         let launch = instance.known_launch(call.shape.grid, &scalars);
         if !known.contains_key(&launch) {
             if known.len() == MOST_PROOFS {
@@ -121,16 +124,16 @@ impl Launcher<'_> {
     }
 
     /// Finds or loads the device's program for this launch. It omits the checks that the launch's sizes and `scalars`
-    /// prove.
+    /// prove, if those are given.
     pub(super) fn program(
         &mut self,
         call: &KernelCall,
         lowered: &Lowered,
         distinct_vectors: bool,
-        scalars: &[Scalar],
+        scalars: Option<&[Scalar]>,
     ) -> Result<Program> {
         let (instance, mut programs) = (&lowered.instance, lowered.programs.borrow_mut());
-        let mut key = (distinct_vectors, instance.known_launch(call.shape.grid, scalars));
+        let mut key = (distinct_vectors, scalars.and_then(|own| instance.known_launch(call.shape.grid, own)));
         let has_room = programs.len() < MOST_PROOFS;
         if !has_room && call.shape.threads() < LARGE_LAUNCH_THREADS && !programs.contains_key(&key) {
             key.1 = None;

@@ -6,11 +6,50 @@ use sarek::diagnostic::counted;
 use sarek::ir::status::Fault;
 use sarek::lower::{Failure, Instance};
 use sarek::sizes::Measure;
-use sarek::{Diagnostic, Sources, Span};
+use sarek::{Diagnostic, Name, Scalar, Sources, Span};
 
 use crate::value::{Coverage, Shape};
 
-#[derive(Debug)]
+/// The counter of a `for` loop.
+#[derive(Clone, Debug)]
+pub(crate) struct Counter {
+    pub name: Option<Name>,
+    pub first: Scalar,
+    pub step: i64,
+}
+
+/// A loop of the user's host code that is running, and the trips that it has finished.
+#[derive(Clone, Debug)]
+pub(crate) struct LoopTrip {
+    pub span: Span,
+    pub counter: Option<Counter>,
+    pub done: u64,
+}
+
+impl Counter {
+    pub fn after(&self, trips: u64) -> Scalar {
+        Scalar::integer(self.first.ty, self.first.to_i64().wrapping_add(self.step.wrapping_mul(trips as i64)))
+    }
+}
+
+impl LoopTrip {
+    fn describe(&self, sources: &Sources) -> String {
+        let at = sources.excerpt(self.span);
+        let named = self
+            .counter
+            .as_ref()
+            .and_then(|own| Some(format!(", where `{}` is {}", own.name.as_ref()?, own.after(self.done))));
+        format!(
+            "in trip {} of the loop at {}, line {}{}",
+            self.done + 1,
+            at.source_name,
+            at.line_number,
+            named.unwrap_or_default()
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct LaunchRecord {
     /// The lowered kernel, or `None` for a kernel in C.
     pub instance: Option<Rc<Instance>>,
@@ -20,6 +59,8 @@ pub(crate) struct LaunchRecord {
     pub shows_thread: bool,
     pub phrase: usize,
     pub span: Span,
+    /// The outermost first.
+    pub trips: Vec<LoopTrip>,
 }
 
 /// The built-in that gives a bound, if one does, and what the bound counts.
@@ -71,6 +112,7 @@ impl LaunchRecord {
             ));
         }
         let at = sources.excerpt(self.span);
-        error.note(format!("launched at {}, line {}", at.source_name, at.line_number))
+        let error = error.note(format!("launched at {}, line {}", at.source_name, at.line_number));
+        self.trips.iter().rev().fold(error, |error, trip| error.note(trip.describe(sources)))
     }
 }

@@ -101,7 +101,14 @@ impl Launcher<'_> {
             traffic: None,
             may_stray: true,
             is_timed: self.is_timed(),
-            tag: Rc::new(LaunchRecord { instance: None, shape, shows_thread: true, phrase: self.phrase, span }),
+            tag: Rc::new(LaunchRecord {
+                instance: None,
+                shape,
+                shows_thread: true,
+                phrase: self.phrase,
+                span,
+                trips: self.trips.clone(),
+            }),
         };
         self.state.ask(span, |runtime| runtime.launch(launch))
     }

@@ -7,10 +7,12 @@ use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::{DeviceInfo, Kind};
 
 use super::cache::KernelCache;
+use super::fault::LoopTrip;
 use crate::error::Result;
 use crate::front_end::{Event, FrontEnd, Progress};
 use crate::options::Options;
 use crate::state::State;
+use crate::tape::Tape;
 
 pub(crate) struct Launcher<'a> {
     pub state: &'a mut State,
@@ -30,6 +32,10 @@ pub(crate) struct Launcher<'a> {
     pub(super) emitted: HashSet<String>,
     pub watching: Watching,
     pub progress: Progress,
+    /// The user's loops that are running, the outermost first.
+    pub trips: Vec<LoopTrip>,
+    /// The trip that is being recorded.
+    pub tape: Option<Tape>,
 }
 
 /// What `check` and `profile` have seen so far in a cell.
@@ -61,6 +67,8 @@ impl<'a> Launcher<'a> {
             emitted: HashSet::new(),
             watching: Watching::default(),
             progress: Progress::default(),
+            trips: vec![],
+            tape: None,
         }
     }
 

@@ -18,7 +18,7 @@ pub(crate) use cache::KernelCache;
 pub(crate) use call::{KernelCall, Origin};
 pub(crate) use compile::blame_native_code;
 pub(crate) use compiler_log::{log_errors, log_excerpt};
-pub(crate) use fault::LaunchRecord;
+pub(crate) use fault::{Counter, LaunchRecord, LoopTrip};
 pub(crate) use foreign::foreign_source;
 pub(crate) use launcher::Launcher;
 pub(crate) use queue::Prepared;

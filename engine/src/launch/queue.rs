@@ -11,6 +11,7 @@ use spoc_runtime::{Goal, Launch, Program, Vector, Watch, footprint};
 
 use super::cache::Lowered;
 use super::call::{KernelCall, Origin};
+use super::compile::LARGE_LAUNCH_THREADS;
 use super::fault::LaunchRecord;
 use super::launcher::Launcher;
 use crate::error::{Error, Result};
@@ -53,13 +54,16 @@ impl Launcher<'_> {
             vectors.push((&vector.data, used.is_written && writes));
         }
         let scalars: Vec<_> = instance.inputs.iter().map(|input| input.read(leaves)).collect();
-        let program = self.program(call, lowered, are_distinct(&vectors), &scalars)?;
+        let can_be_proved = self.hold_tape_to(instance, leaves, call.shape.threads());
+        let program =
+            self.program(call, lowered, are_distinct(&vectors), Some(&scalars[..]).filter(|_| can_be_proved))?;
         let record = LaunchRecord {
             instance: Some(instance.clone()),
             shape: call.shape,
             shows_thread: call.origin == Origin::Run,
             phrase: self.phrase,
             span: call.user_span,
+            trips: self.trips.clone(),
         };
         let launch = Launch {
             program: &program,
@@ -78,7 +82,24 @@ impl Launcher<'_> {
             Some((position, formats)) => self.launch_with_log(call, launch, *position, formats),
             None => self.state.ask(call.user_span, |runtime| runtime.launch(launch)),
         }?;
+        if let Some(tape) = &mut self.tape {
+            let numbers =
+                instance.inputs.iter().enumerate().filter_map(|(at, input)| Some((at, input.number_in(leaves)?)));
+            numbers.for_each(|(position, number)| tape.note_argument(&self.state.runtime, position, number));
+        }
         Ok(program)
+    }
+
+    /// Makes a trip that is being recorded depend on the numbers that a launch's code does. Says whether the code may be
+    /// proved for this launch: a small one keeps its checks, if that lets its integers change.
+    fn hold_tape_to(&mut self, instance: &Instance, leaves: &[Value], threads: u64) -> bool {
+        let Some(tape) = &mut self.tape else { return true };
+        let deciding = || instance.deciding_inputs().filter_map(|input| input.number_in(leaves));
+        let can_be_proved =
+            threads >= LARGE_LAUNCH_THREADS || instance.has_tiles() || !deciding().any(|own| tape.follows(own));
+        let pinned = instance.pinned_inputs().filter_map(|input| input.number_in(leaves));
+        pinned.chain(deciding().filter(|_| can_be_proved)).for_each(|number| tape.expect(number));
+        can_be_proved
     }
 }
 

@@ -10,4 +10,4 @@ mod schedule;
 mod tests;
 
 pub(crate) use operation::{Operation, Target};
-pub(crate) use schedule::{Plan, Trigger};
+pub(crate) use schedule::{MOST_FUSED, Plan, Trigger};

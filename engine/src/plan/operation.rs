@@ -24,13 +24,23 @@ pub(crate) struct Operation {
     pub span: Span,
     /// Whether it has `Attribute::KeepsPlaces`.
     pub keeps_places: bool,
+    /// Whether it is a fold that does not compute a vector again if that is stored.
+    pub is_a_fold: bool,
     /// It is `None` until the operation is put off.
     pub id: Option<DelayedId>,
 }
 
 impl Operation {
     pub fn new(skeleton: &str, target: Target, span: Span) -> Operation {
-        Operation { skeleton: skeleton.into(), fused: vec![], target, span, keeps_places: false, id: None }
+        Operation {
+            skeleton: skeleton.into(),
+            fused: vec![],
+            target,
+            span,
+            keeps_places: false,
+            is_a_fold: false,
+            id: None,
+        }
     }
 
     /// Whether this is that operation, or has fused it.

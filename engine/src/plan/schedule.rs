@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use spoc_runtime::DeviceInfo;
 
-use super::operation::{Operation, Target};
+use super::operation::Operation;
 use crate::value::DelayedId;
 
 /// The most calls in one kernel. A longer chain is cut, which bounds a kernel's size and its arguments.
-const MOST_FUSED: usize = 16;
+pub(crate) const MOST_FUSED: usize = 16;
 
 /// A moment at which some operations cannot be put off any longer.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,8 @@ struct Pending<R> {
     is_shared: bool,
     /// Whether the program still holds the operation's vector.
     is_reachable: bool,
+    /// Whether its vector is known to need memory, so that fusing it would compute it twice.
+    is_wanted: bool,
 }
 
 impl<R> Pending<R> {
@@ -70,7 +72,15 @@ impl<R> Plan<R> {
         self.added += 1;
         let id = DelayedId(self.added);
         let operation = Rc::new(Operation { id: Some(id), ..operation });
-        self.pending.push(Pending { id, operation, recipe, is_fused: false, is_shared: false, is_reachable: true });
+        self.pending.push(Pending {
+            id,
+            operation,
+            recipe,
+            is_fused: false,
+            is_shared: false,
+            is_reachable: true,
+            is_wanted: false,
+        });
         id
     }
 
@@ -82,9 +92,9 @@ impl<R> Plan<R> {
     /// shared.
     pub fn can_fuse(&self, id: DelayedId, consumer: &Operation, device: &Rc<DeviceInfo>) -> bool {
         self.position(id).map(|at| &self.pending[at]).is_some_and(
-            |Pending { operation, is_fused, is_shared, .. }| {
+            |Pending { operation, is_fused, is_shared, is_wanted, .. }| {
                 let suits_the_device = operation.target.device.as_ref().is_none_or(|own| Rc::ptr_eq(own, device));
-                (!is_fused || *is_shared && consumer.keeps_places)
+                (!is_fused && (!is_wanted || consumer.is_a_fold) || *is_shared && consumer.keeps_places)
                     && suits_the_device
                     && consumer.size() + operation.size() <= MOST_FUSED
             },
@@ -99,12 +109,34 @@ impl<R> Plan<R> {
         self.pending.iter().map(|own| &own.recipe)
     }
 
-    pub fn is_fused(&self, id: DelayedId) -> bool {
-        self.position(id).is_some_and(|at| self.pending[at].is_fused)
+    /// The oldest first.
+    pub fn ids(&self) -> impl Iterator<Item = DelayedId> {
+        self.pending.iter().map(|own| own.id)
     }
 
-    pub fn target(&self, id: DelayedId) -> Option<&Target> {
-        Some(&self.pending[self.position(id)?].operation.target)
+    /// It is the same at two moments if no operation has been added, fused or run for good in between.
+    pub fn outline(&self) -> Vec<(u64, bool)> {
+        self.pending.iter().map(|own| (own.id.0, own.is_fused)).collect()
+    }
+
+    pub fn operation(&self, id: DelayedId) -> Option<&Operation> {
+        Some(&self.pending[self.position(id)?].operation)
+    }
+
+    pub fn want(&mut self, id: DelayedId) {
+        self.pending.iter_mut().filter(|own| own.id == id).for_each(|own| own.is_wanted = true);
+    }
+
+    pub fn want_all_reachable(&mut self) {
+        self.pending.iter_mut().for_each(|own| own.is_wanted |= own.is_reachable);
+    }
+
+    pub fn is_wanted(&self, id: DelayedId) -> bool {
+        self.position(id).is_some_and(|at| self.pending[at].is_wanted)
+    }
+
+    pub fn is_fused(&self, id: DelayedId) -> bool {
+        self.position(id).is_some_and(|at| self.pending[at].is_fused)
     }
 
     /// Lets maps fuse again whatever this fold of rows has fused.

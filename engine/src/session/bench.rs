@@ -47,7 +47,7 @@ impl Session<'_> {
     ) -> Result<(), Vec<Diagnostic>> {
         let placement = Placement::on(self.launcher.default_device(span).map_err(|error| self.explain(error))?);
         let state = self.state();
-        let (globals, mutables, draws) = (state.globals.clone(), state.globals.mutables(), state.unseeded_draws);
+        let (globals, mutables) = (state.globals.clone(), state.mutables());
         state.runtime.begin_trial(placement.clone());
         self.launcher.is_muted = true;
 
@@ -57,7 +57,7 @@ impl Session<'_> {
         let state = self.state();
         state.runtime.end_trial();
         mutables.into_iter().for_each(|(mutable, held)| drop(mutable.replace(held)));
-        (state.globals, state.unseeded_draws) = (globals, draws);
+        state.globals = globals;
         self.forget_old_kernels();
         self.state().runtime.end_cell();
         outcome
@@ -107,7 +107,7 @@ impl Session<'_> {
         let Phrase::Run { value: node, frame_size, .. } = checked.map_err(Error::Source)? else {
             return Err(Diagnostic::bug("a case that is no code").into());
         };
-        let (mutables, draws) = (self.state().globals.mutables(), self.state().unseeded_draws);
+        let (mutables, draws) = (self.state().globals.mutables(), self.state().unseeded_draws.borrow().clone());
         let once = |evaluator: &mut Evaluator| {
             let ran = evaluator.phrase(&node, &Pattern::Ignore, frame_size).map(drop);
             mutables.iter().for_each(|(mutable, held)| drop(mutable.replace(held.clone())));
@@ -123,7 +123,7 @@ impl Session<'_> {
             outcome.map_err(Error::Source)?;
         }
         let measured = self.interpret(|evaluator| evaluator.measure_repeats(placement.clone(), code.span, once));
-        self.state().unseeded_draws = draws;
+        self.state().unseeded_draws.replace(draws);
         match measured? {
             Measured { launches: 0, .. } => {
                 let error = Diagnostic::error(code.span, "this case launches nothing, so there is nothing to time");

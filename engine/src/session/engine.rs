@@ -45,7 +45,7 @@ impl Engine {
     /// Forgets every name, and frees the vectors.
     pub fn reset(&mut self) -> Result<(), Diagnostic> {
         self.state.globals = sarek::check::globals_with(&self.state.config.library)?;
-        (self.state.unseeded_draws, self.kernels) = Default::default();
+        (self.state.unseeded_draws, self.kernels) = (State::no_draws(), KernelCache::default());
         self.state.runtime.end_cell();
         Ok(())
     }

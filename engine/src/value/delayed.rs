@@ -15,6 +15,13 @@ pub(crate) struct DelayedId(pub u64);
 
 const NO_OPERATION: DelayedId = DelayedId(0);
 
+impl DelayedId {
+    /// It is not, for a twin.
+    pub fn is_real(self) -> bool {
+        self != NO_OPERATION
+    }
+}
+
 /// The delayed vectors that the program has dropped, and that the plan has not been told of yet.
 pub(crate) type Dropped = Rc<RefCell<Vec<DelayedId>>>;
 
@@ -47,6 +54,10 @@ impl Delayed {
                 dropped: Dropped::default(),
             }))
         })
+    }
+
+    pub fn are_same(first: &Value, second: &Value) -> bool {
+        matches!((first, second), (Value::Vector(a), Value::Vector(b)) if Rc::ptr_eq(a, b))
     }
 
     /// Returns the id of the value's operation, if the value is a delayed vector that has not been stored yet.

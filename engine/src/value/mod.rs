@@ -1,6 +1,7 @@
 //! What a name can hold: vectors, stored or delayed, and the checks that arguments must pass.
 
 mod arguments;
+mod arithmetic;
 mod bins;
 mod delayed;
 mod shape;
@@ -9,6 +10,7 @@ mod text;
 mod vector;
 
 pub use arguments::{Argument, Arguments, scalar};
+pub(crate) use arithmetic::compute;
 pub(crate) use bins::Bins;
 pub(crate) use delayed::{Delayed, DelayedId, Dropped};
 pub use shape::{Coverage, Shape};

@@ -27,6 +27,7 @@ pub fn text(value: &Value, ty: &Type) -> String {
             format!("{{ {} }}", fields.join("; "))
         }
         Value::Scalar(scalar) | Value::Wrapped(scalar, _) => scalar.to_string(),
+        Value::Deferred(number) => number.known().map_or("<number>".into(), |known| text(&known, ty)),
         Value::Text(text) => text.to_string(),
         Value::Unit | Value::Tuple(_) => format!("({})", parts().collect::<Vec<_>>().join(", ")),
         Value::Vector(_) => {

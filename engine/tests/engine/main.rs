@@ -4,3 +4,5 @@ mod barriers;
 mod events;
 mod fusion;
 mod notebook;
+mod replay;
+mod totals;

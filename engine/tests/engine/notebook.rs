@@ -20,6 +20,9 @@ pub struct Outcome {
     /// The names of the kernels that ran, with `× n` after any that ran more than once.
     pub kernels: Vec<String>,
     pub error: String,
+    /// How often the host waited for launches, and how many launches were replayed.
+    pub waits: u64,
+    pub replayed: u64,
 }
 
 struct Recorder(RefCell<Outcome>);
@@ -34,7 +37,10 @@ impl FrontEnd for Recorder {
             Event::Warning(warning) => outcome.events.push(warning.message.clone()),
             Event::CheckPassed { launches, has_warned: false } => outcome.events.push(format!("{launches} clean")),
             Event::Code(code) => outcome.events.push(code),
+            Event::Notice(notice) => outcome.events.push(notice),
             Event::Timings(timings) => {
+                (outcome.waits, outcome.replayed) =
+                    (outcome.waits + timings.waits, outcome.replayed + timings.replayed);
                 outcome.kernels.extend(timings.kernels.iter().map(|kernel| match kernel.launches {
                     1 => kernel.name.to_string(),
                     several => format!("{} × {several}", kernel.name),

@@ -37,5 +37,11 @@ pub fn figure(timings: &Timings, wants_picture: bool) -> Result<Figure, Diagnost
         0 => String::new(),
         count => format!("; made {}, {}", counted(count, "vector"), bytes_text(timings.bytes_made)),
     };
-    time_bars(&timings.device, &made, &bars(timings), wants_picture)
+    let replayed = match timings.replayed {
+        0 => String::new(),
+        count => {
+            format!("; replayed {count} of {} launches", timings.kernels.iter().map(|own| own.launches).sum::<u64>())
+        }
+    };
+    time_bars(&timings.device, &(made + &replayed), &bars(timings), wants_picture)
 }

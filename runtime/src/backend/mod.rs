@@ -4,8 +4,6 @@ mod assembler;
 pub mod cpu;
 mod cuda;
 mod opencl;
-#[cfg(test)]
-mod replay_tests;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -15,7 +13,7 @@ pub use cuda::{Nvrtc, pretended_gpu};
 use sarek::ir::status::{self, Fault};
 
 use crate::platform::SharedMemory;
-use crate::protocol::{Answer, Code, Failure, ProgramId, Queue, QueuedLaunch, Reply, Report};
+use crate::protocol::{Answer, Code, Failure, ProgramId, Queue, QueuedLaunch, Reply, Report, Work};
 use crate::slabs::{Extent, SlabId};
 use crate::stop::Stop;
 use crate::{Kind, Occupancy, StorageId};
@@ -54,10 +52,12 @@ pub trait Backend {
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
 
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()>;
-    /// Queues a write of the base that later launches add to their numbers, if their code has `Numbering::FromBase`.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no request replays launches yet"))]
-    fn set_launch_base(&mut self, _base: u32) -> Outcome<()> {
-        unsupported("replayed launches")
+    /// Readies a batch to be started as one, while earlier work runs. Says whether it could.
+    fn prepare_batch(&mut self, _batch: &[Work]) -> Outcome<bool> {
+        Ok(false)
+    }
+    fn launch_batch(&mut self) -> Outcome<()> {
+        unsupported("batches")
     }
     /// Marks the end of the current queue's work, and goes on with another. Marks count from 0 after each `drain`.
     fn switch(&mut self, queue: Queue) -> Outcome<()>;

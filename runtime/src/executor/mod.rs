@@ -4,6 +4,7 @@ mod host_copies;
 mod milestones;
 mod order;
 mod printed;
+mod replay;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -232,6 +233,17 @@ impl Executor {
                 self.order.enter(backend, queue)?;
                 backend.finish_queue()?;
                 return Ok(Answer::Flag(has_refused || backend.is_stopped()?));
+            }
+            Command::Fetch(queue, Peek { storage, offset, bytes }) => {
+                let mut fetched = vec![0; bytes];
+                self.order.enter(backend, queue)?;
+                self.order.admit(backend, storage, false)?;
+                backend.read(storage, offset, &mut fetched)?;
+                return Ok(Answer::Fetched((!has_refused && !backend.is_stopped()?).then_some(fetched)));
+            }
+            Command::Replay(replay) => {
+                self.order.enter(backend, self.queue)?;
+                return replay::run(backend, &self.stop, replay).map(Answer::Replayed);
             }
             Command::Pin(storage) => backend.pin(storage, self.host_copies.get(storage)?),
             Command::Upload(storage, bytes) => {

@@ -60,17 +60,24 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
         .marked(&[Attribute::KeepsPlaces]),
     row("map3", "(data -> data2 -> data3 -> data4) -> data vector -> data2 vector -> data3 vector -> data4 vector", Skeleton, "As `map2`, for three vectors.")
         .marked(&[Attribute::KeepsPlaces]),
-    row("reduce", "(data -> data -> data) -> data -> data vector -> data", Skeleton, "`reduce f start v` combines `start` and the elements, in order, into one value: `reduce (+) 0 v` adds them up. `f` must be associative."),
+    row("reduce", "(data -> data -> data) -> data -> data vector -> data", Skeleton, "`reduce f start v` combines `start` and the elements, in order, into one value: `reduce (+) 0 v` adds them up. `f` must be associative.")
+        .marked(&[Attribute::FoldsWhole]),
     row("scan", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`scan f start v` gives the running results of `reduce`: element `i` combines `start` and the elements up to and including `v.(i)`. With `~axis`, each line along that axis is scanned by itself.")
         .with(AXIS),
-    row("sum", "number vector -> number", Skeleton, "Floats are added as a tree, in the same order on every device; 16-bit floats are added as `float32`. Integers give the exact total, or an error if their type cannot hold it."),
-    row("dot", "number vector -> number vector -> number", Skeleton, "The sum of the products. For integers it is exact or an error, as `sum` is."),
-    row("minimum", "number vector -> number", Skeleton, "The least element. NaNs are ignored unless every element is one. An empty vector is an error."),
-    row("maximum", "number vector -> number", Skeleton, "As `minimum`, for the greatest."),
-    row("argmin", "number vector -> index", Skeleton, "The index of the first element that is the `minimum`."),
-    row("argmax", "number vector -> index", Skeleton, "The index of the first element that is the `maximum`."),
+    row("sum", "number vector -> number", Skeleton, "Floats are added as a tree, in the same order on every device; 16-bit floats are added as `float32`. Integers give the exact total, or an error if their type cannot hold it.")
+        .marked(&[Attribute::FoldsWhole]),
+    row("dot", "number vector -> number vector -> number", Skeleton, "The sum of the products. For integers it is exact or an error, as `sum` is.")
+        .marked(&[Attribute::FoldsWhole]),
+    row("minimum", "number vector -> number", Skeleton, "The least element. NaNs are ignored unless every element is one. An empty vector is an error.")
+        .marked(&[Attribute::FoldsWhole]),
+    row("maximum", "number vector -> number", Skeleton, "As `minimum`, for the greatest.")
+        .marked(&[Attribute::FoldsWhole]),
+    row("argmin", "number vector -> index", Skeleton, "The index of the first element that is the `minimum`.")
+        .marked(&[Attribute::FoldsWhole]),
+    row("argmax", "number vector -> index", Skeleton, "The index of the first element that is the `maximum`.")
+        .marked(&[Attribute::FoldsWhole]),
     row("reduce_rows", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's rows.")
-        .marked(&[Attribute::KeepsPlaces]),
+        .marked(&[Attribute::KeepsPlaces, Attribute::FoldsRows]),
     row("reduce_cols", "(data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce` for each of a matrix's columns."),
     row("reduce_axis", "int32 -> (data -> data -> data) -> data -> data vector -> data vector", Skeleton, "`reduce_axis 1 f start v`: `reduce` for each line along axis 1. The result has the other axes."),
     row("reduce_by_key", "(data -> data -> data) -> data -> index -> index2 vector -> data vector -> data vector", Skeleton, "`reduce_by_key f start n keys v`: element `k` of the `n` is `reduce f start` of the elements of `v` whose key is `k`, in their order. It is quickest if the keys never fall."),
@@ -199,6 +206,11 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("delay_whole", "sizes -> unit -> (unit -> data vector) -> data vector", Step(S::Delay(Offer::Nothing)), ""),
     row("share_recipe", "data vector -> (int64 -> data)", Step(S::ShareRecipe), ""),
     row("twin", "data vector -> data vector", Step(S::Twin), ""),
+    row("is_same", "data vector -> data vector -> bool", Step(S::IsSame), ""),
+    row("must_keep", "data vector -> bool", Step(S::MustKeep), ""),
+    row("keep", "data vector -> data vector -> unit", Step(S::Keep), ""),
+    row("total_later", "'offer -> (unit -> data vector) -> data", Step(S::TotalLater), ""),
+    row("join_totals", "'a -> ('a -> 'a -> 'a) -> 'a", Step(S::JoinTotals), ""),
     row("has_been_stored", "data vector -> bool", Step(S::HasBeenStored), ""),
     row("product_sizes", "data vector -> data vector -> sizes", Step(S::Axes(A::Product)), ""),
     row("tile_traits", "int32 * int32 * int32", Step(S::TileTraits), ""),

@@ -52,6 +52,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/stencils.sarek"),
     include_str!("library/volumes.sarek"),
     include_str!("library/matmul.sarek"),
+    include_str!("library/loops.sarek"),
     include_str!("library/peaks.sarek"),
     include_str!("library/plots.sarek"),
 );
@@ -85,6 +86,10 @@ pub enum Attribute {
     KeepsPlaces,
     /// Its function is given each element's row, and its definition finds out what that is used for.
     KnowsItsRow,
+    /// It folds a whole vector, and can store a delayed one in passing.
+    FoldsWhole,
+    /// It folds rows, and sees to it that a delayed matrix is not computed more often than pays.
+    FoldsRows,
 }
 
 pub struct Section {
@@ -233,6 +238,11 @@ pub enum SkeletonStep {
     TakeRecipe,
     ShareRecipe,
     Twin,
+    IsSame,
+    MustKeep,
+    Keep,
+    TotalLater,
+    JoinTotals,
     HasBeenStored,
     KeepOwnRows,
     JoinFolds,
@@ -271,6 +281,8 @@ pub enum Offer {
     Rows,
     /// It is a fold of rows that is only put off.
     Nothing,
+    /// It is a fold of a whole vector. If it can share a pass, it offers its length and its part of a kernel.
+    Total,
 }
 
 /// The steps that check a skeleton's axes, and work out its result's sizes.

@@ -15,24 +15,11 @@ pub const RECORD_COUNT: usize = 2;
 pub const FIRST_RECORD: usize = 4;
 pub const RECORD_WORDS: usize = 8;
 pub const MOST_RECORDS: usize = 256;
-/// What `Numbering::FromBase` adds to a launch's argument. It lies outside the header, which a fault resets.
-pub const LAUNCH_BASE: usize = FIRST_RECORD + RECORD_WORDS * MOST_RECORDS;
-pub const WORDS: usize = LAUNCH_BASE + 1;
+pub const WORDS: usize = FIRST_RECORD + RECORD_WORDS * MOST_RECORDS;
 
 pub const CLEAR: u32 = u32::MAX;
 pub const INTERRUPTED: u32 = 0;
 pub const CLEAR_HEADER: [u32; FIRST_RECORD] = [CLEAR, u32::MAX, 0, 0];
-
-/// How generated code learns its launch's number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Numbering {
-    /// It is the kernel's last argument.
-    Argument,
-    /// It is that argument plus the word at `LAUNCH_BASE`. This is for a launch that is replayed with frozen arguments:
-    /// the recording numbers its launches from 1, and the base is set before each replay. A device has one base, so its
-    /// replays must not overlap.
-    FromBase,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
@@ -52,7 +39,7 @@ impl Fault {
     /// Reads what `report_fault` wrote.
     pub fn first_in(status: &[u32]) -> Option<Fault> {
         let wide = |low: u32, high: u32| i64::from(high) << 32 | i64::from(low);
-        let records = status[FIRST_RECORD..LAUNCH_BASE].chunks_exact(RECORD_WORDS).take(status[RECORD_COUNT] as usize);
+        let records = status[FIRST_RECORD..WORDS].chunks_exact(RECORD_WORDS).take(status[RECORD_COUNT] as usize);
         let faults = records.map(|r| Fault {
             launch: r[0],
             site: SiteId(r[1]),

@@ -5,8 +5,10 @@ use std::rc::Rc;
 
 use super::Lowering;
 use super::staged::{Extent, Staged, View};
-use crate::ir::{Buffer, BufferId, Expr, ExprKind, Param, ParamId, Space};
+use crate::deferred::{Deferred, Source, may_be_fused};
+use crate::ir::{Buffer, BufferId, Expr, ExprKind, Param, ParamId, Place, Space, Stmt};
 use crate::layout::Layout;
+use crate::scalar::Op;
 use crate::sizes::Measure;
 use crate::tree::Lambda;
 use crate::types::Instantiation;
@@ -36,10 +38,20 @@ impl Input {
         matches!(self.part, Part::Value) && self.leaf == leaf
     }
 
+    /// The leaf whose value it is, unless it is a vector's size or offset.
+    pub fn number_in(self, leaves: &[Value]) -> Option<&Value> {
+        matches!(self.part, Part::Value).then(|| &leaves[self.leaf])
+    }
+
     /// Takes its value from the leaves of arguments that have the signature for which it was made.
     pub fn read(self, leaves: &[Value]) -> Scalar {
         let size = match (self.part, &leaves[self.leaf]) {
             (Part::Value, Value::Scalar(scalar) | Value::Wrapped(scalar, _)) => return *scalar,
+            (Part::Value, Value::Deferred(own))
+                if let Some(scalar) = own.on_the_host().and_then(|own| own.scalar()) =>
+            {
+                return scalar;
+            }
             (Part::Offset, Value::Vector(vector)) => vector.offset(),
             // A launch on a vector with too few axes is refused: see `Instance::needed_ranks`.
             (Part::Measure(along), Value::Vector(vector)) => along.of(&vector.sizes()).unwrap_or(0),
@@ -66,6 +78,8 @@ impl PartialEq for Identity {
 enum Form {
     Scalar(ScalarType),
     Vector(VectorForm),
+    Field(usize),
+    Op(Op),
     Function(Identity, Instantiation, usize),
     Text(Name),
     Other,
@@ -83,6 +97,15 @@ impl Flattened {
         let form = match value {
             Value::Mutable(_) => return self.add(&value.current()),
             Value::Scalar(scalar) | Value::Wrapped(scalar, _) => Form::Scalar(scalar.ty),
+            Value::Deferred(number) => match number.source() {
+                Source::Known(known) => return self.add(&known),
+                Source::Followed { .. } => Form::Scalar(number.ty),
+                Source::Field { vector, field } => return self.add_parts(Form::Field(field), &[vector]),
+                Source::Op { op, operands, .. } => {
+                    self.add_parts(Form::Op(op), &operands)?;
+                    return if may_be_fused(op, number.ty) { self.add(&no_bits(number.ty)) } else { Some(()) };
+                }
+            },
             Value::Vector(vector) => Form::Vector(vector.form()),
             Value::Function(f) => Form::Function(Identity(f.lambda.clone()), f.types.clone(), f.applied.len()),
             Value::Text(text) => Form::Text(text.clone()),
@@ -101,21 +124,31 @@ impl Flattened {
             _ => Some(()),
         }
     }
+
+    fn add_parts(&mut self, form: Form, parts: &[Value]) -> Option<()> {
+        self.signature.0.push(form);
+        parts.iter().try_for_each(|part| self.add(part))
+    }
+}
+
+/// A hidden argument that is 0, which a device's compiler cannot know.
+fn no_bits(float: ScalarType) -> Value {
+    Value::Scalar(Scalar::zero(float.bit_pattern()))
 }
 
 impl Lowering<'_> {
     pub(super) fn import(&mut self, value: &Value, name: &str) -> Staged {
         match value {
             Value::Mutable(_) => self.import(&value.current(), name),
-            Value::Scalar(scalar) | Value::Wrapped(scalar, _) => {
-                self.leaves.push(value.clone());
-                Staged::Scalar(
-                    self.parameter(
-                        name.into(),
-                        Input { leaf: self.leaves.len() - 1, part: Part::Value, ty: scalar.ty },
-                    ),
-                )
+            Value::Scalar(scalar) | Value::Wrapped(scalar, _) => Staged::Scalar(self.number(value, scalar.ty, name)),
+            Value::Deferred(number) if number.is_on_a_device() => {
+                // A top-level value is imported where it is first used, which may be in a branch.
+                let computed = self.import_deferred(number, name);
+                let variable = self.kernel.declare(name, number.ty, false);
+                self.prelude.push(Stmt::Let(variable, computed));
+                Staged::Scalar(self.kernel.read(variable))
             }
+            Value::Deferred(number) => Staged::Scalar(self.number(&value.current(), number.ty, name)),
             Value::Vector(vector) => {
                 self.leaves.push(value.clone());
                 Staged::Buffer(Rc::new(self.import_vector(&**vector, name)))
@@ -134,6 +167,31 @@ impl Lowering<'_> {
                 let (lambda, types) = (function.lambda.clone(), function.types.clone());
                 Staged::Function(Rc::new(Closure { lambda, types, captured, applied }))
             }
+        }
+    }
+
+    fn number(&mut self, value: &Value, ty: ScalarType, name: &str) -> Expr {
+        self.leaves.push(value.clone());
+        self.parameter(name.into(), Input { leaf: self.leaves.len() - 1, part: Part::Value, ty })
+    }
+
+    fn import_deferred(&mut self, number: &Deferred, name: &str) -> Expr {
+        let ty = number.ty;
+        match number.source() {
+            Source::Field { vector, field } if let Staged::Buffer(view) = self.import(&vector, name) => {
+                let index = view.offset.clone().unwrap_or(Expr::integer(ScalarType::I32, 0));
+                Place { buffer: view.buffer, index, field }.load(ty)
+            }
+            Source::Op { op, operands, .. } => {
+                let operands: Vec<_> = operands.iter().map(|own| self.import(own, name).into_expr()).collect();
+                let result = Expr::op(op, operands);
+                if !may_be_fused(op, ty) {
+                    return result;
+                }
+                let (bits, zero) = (Expr::op(Op::Reinterpret(ty.bit_pattern()), [result]), no_bits(ty));
+                Expr::op(Op::Reinterpret(ty), [Expr::op(Op::Or, [bits, self.import(&zero, "no_bits").into_expr()])])
+            }
+            other => unreachable!("{other:?} is not on a device"),
         }
     }
 

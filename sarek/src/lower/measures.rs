@@ -28,7 +28,7 @@ pub struct NeededRank {
 /// The code is right only while `multiple_of` is the greatest power of two, up to `most`, that divides an input.
 #[derive(Debug)]
 pub(super) struct Divisibility {
-    input: Input,
+    pub input: Input,
     most: u32,
     multiple_of: u32,
 }

@@ -195,6 +195,16 @@ impl Instance {
         pipeline.specialise(&mut kernel, launch, self.checks == Checks::All).map(|()| kernel)
     }
 
+    /// The inputs on whose values the code is specialised.
+    pub fn pinned_inputs(&self) -> impl Iterator<Item = Input> {
+        self.pinned.iter().map(|(input, _)| *input).chain(self.divisibilities.iter().map(|own| own.input))
+    }
+
+    /// The inputs from whose values a launch's own proof starts.
+    pub fn deciding_inputs(&self) -> impl Iterator<Item = Input> {
+        self.deciding.iter().flatten().map(|param| self.inputs[param.0])
+    }
+
     /// Whether the code is right for other arguments with the same signature.
     pub fn suits(&self, leaves: &[Value]) -> bool {
         self.pinned.iter().all(|(input, value)| input.read(leaves) == *value)
@@ -252,6 +262,8 @@ fn require_aligned(buffer: &ir::Buffer, span: Span) -> Result<(), Diagnostic> {
 struct Lowering<'a> {
     options: &'a Options,
     kernel: Kernel,
+    /// Loads the arguments that are on the device.
+    prelude: Block,
     /// The innermost block under construction.
     statements: Block,
     leaves: Vec<Value>,
@@ -293,6 +305,7 @@ impl<'a> Lowering<'a> {
         Lowering {
             options,
             kernel,
+            prelude: vec![],
             statements: vec![],
             leaves: vec![],
             inputs: vec![],
@@ -333,7 +346,7 @@ impl<'a> Lowering<'a> {
     fn finish(self, pipeline: &mut Pipeline) -> Lowered<Instance> {
         let no_lines =
             self.printing.iter().map(|printing| Stmt::Let(printing.lines, Expr::integer(ScalarType::I32, 0)));
-        let mut kernel = Kernel { body: no_lines.chain(self.statements).collect(), ..self.kernel };
+        let mut kernel = Kernel { body: no_lines.chain(self.prelude).chain(self.statements).collect(), ..self.kernel };
         let checks = self.options.checks;
         let integers = self.pinned.iter().filter(|(_, value)| value.ty.is_integer());
         let pinned: Vec<_> = integers.map(|(param, value)| (*param, value.to_i128())).collect();

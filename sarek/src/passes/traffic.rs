@@ -63,7 +63,8 @@ impl Survey<'_> {
     }
 
     fn access(&mut self, place: &Place, is_write: bool, is_certain: bool) -> bool {
-        if self.kernel[place.buffer].space != Space::Vector {
+        // An element that every thread reads comes from memory only once.
+        if self.kernel[place.buffer].space != Space::Vector || !is_write && place.index.constant().is_some() {
             return true;
         }
         self.accesses.insert((place.buffer, place.field, is_write));

@@ -17,7 +17,6 @@ pub use dialect::Dialect;
 use names::Namer;
 
 use crate::ScalarType;
-use crate::ir::status::{LAUNCH_BASE, Numbering};
 use crate::ir::{
     Buffer, Expr, ExprKind, FloatMode, Kernel, Piece, Position, Ptx, Space, Stmt, TensorMap, any_statement,
     each_statement,
@@ -44,7 +43,7 @@ pub struct Source {
 }
 
 /// Prints a kernel that `Pipeline::compile` has made ready for this dialect.
-pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering, schedule: Schedule) -> Source {
+pub(crate) fn print(kernel: &Kernel, dialect: Dialect, schedule: Schedule) -> Source {
     let mut namer = Namer::default();
     let entry = namer.claim(&format!("{}_kernel", kernel.name));
     let mut printer = Printer {
@@ -69,11 +68,7 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect, numbering: Numbering, sch
     let (signature, declarations) = (printer.signature(&entry), printer.declarations(is_dynamic));
     let mut text = printer.pragmas();
     printer.definitions.iter().for_each(|definition| text += &format!("{}\n\n", definition.trim_end()));
-    let rebase = match numbering {
-        Numbering::Argument => String::new(),
-        Numbering::FromBase => format!("    launch += status[{LAUNCH_BASE}];\n"),
-    };
-    let _ = writeln!(text, "{signature}\n{{\n{rebase}{declarations}{}}}", printer.body);
+    let _ = writeln!(text, "{signature}\n{{\n{declarations}{}}}", printer.body);
     let shared_bytes = kernel.shared_bytes();
     Source {
         text,

@@ -25,6 +25,7 @@ impl Arguments {
     /// Forgets the arguments, but keeps their memory.
     pub fn clear(&mut self) {
         self.end = 0;
+        self.block.clear();
         self.offsets.clear();
     }
 
@@ -36,6 +37,11 @@ impl Arguments {
         self.block.resize(self.end.div_ceil(size_of::<Line>()), Line::zeroed());
         bytemuck::cast_slice_mut(&mut self.block)[start..self.end].copy_from_slice(value);
         self.offsets.push(start);
+    }
+
+    /// All the arguments, with zeros between them.
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.block)[..self.end]
     }
 
     /// The address of each argument, as `cuLaunchKernel` takes them. They are valid until the next `push`.

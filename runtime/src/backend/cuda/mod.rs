@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod driver;
 mod function;
+mod graph;
 mod headers;
 mod nvrtc;
 mod nvrtc_choice;
@@ -24,6 +25,7 @@ use arguments::Arguments;
 use cudarc::driver::sys::{self, CUdeviceptr, CUstream};
 use driver::{cu, fetch};
 use function::Function;
+use graph::Graph;
 pub use nvrtc::Nvrtc;
 use pinned::Pinned;
 pub use pretence::pretended_gpu;
@@ -36,7 +38,7 @@ use slabs::Slabs;
 
 use super::{Backend, Outcome, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
 use crate::platform::SharedMemory;
-use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
+use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report, WHOLE_BATCH, Work};
 use crate::slabs::{Extent, SlabId};
 use crate::{ForeignArgument, Occupancy, StorageId};
 
@@ -72,6 +74,7 @@ pub struct Cuda {
     pinned: Pinned,
     results: Results,
     arguments: Arguments,
+    graph: Graph,
 }
 
 impl Cuda {
@@ -94,6 +97,7 @@ impl Cuda {
             pinned: Pinned::new(),
             results: Results::new()?,
             arguments: Arguments::default(),
+            graph: Graph::default(),
         };
         cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.queues.current))?;
         cuda.copy_in(cuda.status, bytemuck::cast_slice(&status::CLEAR_HEADER))?;
@@ -305,8 +309,22 @@ impl Backend for Cuda {
         ))
     }
 
-    fn set_launch_base(&mut self, base: u32) -> Outcome<()> {
-        cu!(cuMemsetD32Async(self.status + 4 * status::LAUNCH_BASE as u64, base, 1, self.queues.current))
+    fn prepare_batch(&mut self, batch: &[Work]) -> Outcome<bool> {
+        let launches = batch.iter().map(|work| if let Work::Launch(launch) = work { Some(launch) } else { None });
+        let Some(launches) = launches.collect::<Option<Vec<_>>>() else { return Ok(false) };
+        self.graph.begin(launches.iter().map(|launch| launch.program))?;
+        for (position, launch) in launches.into_iter().enumerate() {
+            self.gather_arguments(launch)?;
+            let function = held(&mut self.functions, launch.program)?;
+            self.graph.set(position, function, launch.grid, &mut self.arguments)?;
+        }
+        self.graph.finish().map(|()| true)
+    }
+
+    fn launch_batch(&mut self) -> Outcome<()> {
+        self.queues.start_timing(Some(WHOLE_BATCH))?;
+        self.graph.launch(self.queues.current)?;
+        self.queues.start_timing(None)
     }
 
     fn switch(&mut self, queue: Queue) -> Outcome<()> {

@@ -183,10 +183,6 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    fn set_launch_base(&mut self, base: u32) -> Outcome<()> {
-        self.status.set_launch_base(&self.queue, base)
-    }
-
     fn switch(&mut self, queue: Queue) -> Outcome<()> {
         // SAFETY: a marker touches no memory.
         let mark = unsafe { self.queue.enqueue_marker_with_wait_list(&[]) }.map_err(not_queued)?;

@@ -99,13 +99,6 @@ impl Status {
         Box::new(move |launch| shared.stop_after(launch))
     }
 
-    pub fn set_launch_base(&self, queue: &CommandQueue, base: u32) -> Outcome<()> {
-        // SAFETY: the driver copies the pattern before it returns, and checks the range.
-        unsafe { queue.enqueue_fill_buffer(&mut self.0.buffer(), &[base], 4 * status::LAUNCH_BASE, 4, &[]) }
-            .map_err(super::not_queued)?;
-        Ok(())
-    }
-
     pub fn is_set(&self, queue: &CommandQueue) -> Outcome<bool> {
         Ok(self.0.header(queue)? != status::CLEAR_HEADER)
     }

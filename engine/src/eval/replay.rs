@@ -1,0 +1,266 @@
+//! Recording the trips of a loop, and replaying them once they repeat.
+
+use std::any::Any;
+use std::rc::Rc;
+
+use sarek::deferred::Source;
+use sarek::element::Element;
+use sarek::types::{Head, Type};
+use sarek::value::Value;
+use sarek::{Diagnostic, Scalar, ScalarType, Span};
+
+use super::evaluator::Evaluator;
+use super::numbers::{Fetch, plain};
+use crate::error::{Error, Result};
+use crate::launch::LaunchRecord;
+use crate::tape::{Carried, Cycle, Ending, Snapshot, Tape, Trip};
+use crate::value::{TypedVector, scalar};
+
+/// A recording may need other versions of the loop's kernels, so a short loop is not worth one.
+const TRIPS_BEFORE_RECORDING: u64 = 16;
+pub(super) const LEAST_TRIPS_LEFT: u64 = 32;
+/// An attempt is given up after this many trips.
+const MOST_TRIPS_RECORDED: usize = 32;
+/// An attempt that has replayed fewer trips than it recorded, or than this, counts as a failure.
+const LEAST_TRIPS_REPLAYED: u64 = 8;
+
+/// One loop's attempts to be replayed.
+#[derive(Default)]
+pub(super) struct Recorder {
+    carried: Carried,
+    /// The latest trips, which carried the same things.
+    trips: Vec<Trip>,
+    /// The trips of this attempt, with those that were dropped.
+    recorded: usize,
+    /// Each attempt that fails doubles the wait for the next.
+    failures: u32,
+    next_attempt: u64,
+    /// What `activity` gave when the latest trip began.
+    activity: [u64; 2],
+    running: Option<Start>,
+}
+
+/// How things stood when the trip that is being recorded began.
+struct Start {
+    snapshot: Option<Snapshot>,
+    plan: Vec<(u64, bool)>,
+}
+
+impl Recorder {
+    pub fn is_recording(&self) -> bool {
+        self.running.is_some()
+    }
+
+    fn end_attempt(&mut self, done: u64, has_paid: bool) {
+        self.failures = if has_paid { 0 } else { self.failures + 1 };
+        // The first attempts often fail only because a kernel had to be compiled.
+        self.next_attempt = done.saturating_add((1 << self.failures.min(u64::BITS - 1)) / 4 * self.recorded as u64);
+        (self.trips, self.recorded) = (vec![], 0);
+    }
+}
+
+impl Evaluator<'_, '_> {
+    /// The launches so far, and the host's interventions that no recording could do without.
+    fn activity(&self) -> [u64; 2] {
+        let counts = self.launcher.state.runtime.counts;
+        [counts.launches, counts.interventions - self.reads_of_numbers]
+    }
+
+    pub(super) fn drop_tape(&mut self) {
+        self.launcher.tape = None;
+        self.launcher.state.runtime.end_recording();
+    }
+
+    /// Whether a trip is being recorded, and may yet be of use.
+    fn is_recording(&mut self) -> bool {
+        if self.launcher.tape.as_ref().is_some_and(|tape| tape.is_spoilt(&self.launcher.state.runtime)) {
+            self.drop_tape();
+        }
+        self.launcher.tape.is_some()
+    }
+
+    /// Starts to record a trip, unless that is pointless or an outer loop's is being recorded.
+    pub(super) fn begin_trip(
+        &mut self,
+        recorder: &mut Recorder,
+        done: u64,
+        has_enough_left: bool,
+        span: Span,
+    ) -> Result<()> {
+        let [launches, interventions] = std::mem::replace(&mut recorder.activity, self.activity());
+        let is_promising =
+            recorder.recorded > 0 || recorder.activity[0] > launches && recorder.activity[1] == interventions;
+        let is_due = done >= recorder.next_attempt.max(TRIPS_BEFORE_RECORDING) && has_enough_left && is_promising;
+        let options = self.launcher.options;
+        if !self.is_recording() && is_due && !(options.check || options.profile || self.launcher.is_unrecorded) {
+            // Whatever formulas have built up by now would each need a kernel.
+            if recorder.recorded == 0 {
+                self.fetch_all(span)?;
+            }
+            let snapshot = recorder.carried.snapshot().map(|(snapshot, _)| snapshot);
+            recorder.running = Some(Start { snapshot, plan: self.plan.outline() });
+            self.launcher.tape = Some(Tape::begin(&mut self.launcher.state.runtime, &recorder.carried));
+        } else {
+            (recorder.trips, recorder.recorded) = (vec![], 0);
+        }
+        Ok(())
+    }
+
+    /// Ends the recording of a trip. If the trips have come to repeat, this replays as many as it can, and tells `replayed`
+    /// how many that makes now and then. `counter` gives the counter after any number of trips, or `None` past the last.
+    pub(super) fn end_trip(
+        &mut self,
+        recorder: &mut Recorder,
+        done: &mut u64,
+        counter: &dyn Fn(u64) -> Option<Option<Scalar>>,
+        replayed: &mut dyn FnMut(&mut Self, u64),
+        span: Span,
+    ) -> Result<()> {
+        let Some(start) = recorder.running.take() else { return Ok(()) };
+        recorder.recorded += 1;
+        let Some(now) = self.finish_recording(recorder, start, span)? else {
+            if recorder.recorded == 0 || recorder.recorded >= MOST_TRIPS_RECORDED {
+                recorder.recorded = recorder.recorded.max(1);
+                recorder.end_attempt(*done, false);
+            }
+            return Ok(());
+        };
+        let (first, trips) = (*done, std::mem::take(&mut recorder.trips));
+        let counters = |later: u64| counter(first.checked_add(later)?);
+        for at in (0..trips.len()).rev().filter(|at| trips[*at].start == now.0) {
+            if let Some(cycle) = self.runtime(span, |runtime| Cycle::of(&trips[at..], &now, &counters, runtime))? {
+                *done += self.replay(
+                    cycle,
+                    &recorder.carried,
+                    &counters,
+                    &mut |this, more| replayed(this, first + more),
+                    first,
+                    span,
+                )?;
+                recorder.end_attempt(*done, *done - first >= LEAST_TRIPS_REPLAYED.max(recorder.recorded as u64));
+                return Ok(());
+            }
+        }
+        recorder.trips = trips;
+        if recorder.recorded >= MOST_TRIPS_RECORDED {
+            recorder.end_attempt(*done, false);
+        }
+        Ok(())
+    }
+
+    /// Adds the trip to the recorder's, and gives what it carries to the next. If the trip is of no use, nor are those before
+    /// it; and if it was spoilt, the attempt counts as having recorded none.
+    fn finish_recording(
+        &mut self,
+        recorder: &mut Recorder,
+        start: Start,
+        span: Span,
+    ) -> Result<Option<(Snapshot, Vec<Value>)>> {
+        let carries_the_same = self.launcher.tape.as_ref().is_some_and(|tape| recorder.carried.absorb(&tape.changed));
+        for mutable in recorder.carried.mutables() {
+            let value = mutable.borrow().clone();
+            let value = value.try_map_leaves(&mut |leaf| self.worked_out(leaf, span))?;
+            self.set_mutable(&mutable, value, Span::NOWHERE)?;
+        }
+        let is_recording = self.is_recording();
+        let (tape, recording) = (self.launcher.tape.take(), self.launcher.state.runtime.end_recording());
+        let is_usable = carries_the_same && self.plan.outline() == start.plan;
+        let end = match (tape.zip(recording), start.snapshot.zip(recorder.carried.snapshot())) {
+            (Some((tape, recording)), Some((start, (end, numbers)))) if is_usable => {
+                recorder.trips.push(tape.into_trip(start, &numbers, recording));
+                Some((end, numbers.iter().map(Value::current).collect()))
+            }
+            _ => None,
+        };
+        recorder.carried.mutables().for_each(|mutable| drop(mutable.replace_with(|value| plain(value))));
+        if end.is_none() {
+            recorder.trips.clear();
+        }
+        if !is_recording {
+            recorder.recorded = 0;
+        }
+        Ok(end)
+    }
+
+    /// In a recording, the device works out a formula that would otherwise grow. Any other value is left as it is.
+    pub(super) fn worked_out(&mut self, leaf: &Value, span: Span) -> Result<Value> {
+        match leaf {
+            Value::Deferred(number) if matches!(number.source(), Source::Op { .. }) && self.is_recording() => {
+                let (ty, device) = (Type::Scalar(number.ty), self.launcher.default_device(span)?);
+                let copy = self.library_call("carried_number", vec![(ty.clone(), leaf.clone())], device, span)?;
+                Ok(self.deferred_element(&copy, &Element::new(&ty)))
+            }
+            other => Ok(other.clone()),
+        }
+    }
+
+    /// Reads a vector's element. In a recording it stays on the device, since a replay could not wait for it.
+    pub(super) fn read_element(&mut self, element: TypedVector, span: Span) -> Result<Value> {
+        if !span.is_library() && self.is_recording() {
+            let device = self.launcher.default_device(span)?;
+            if self.launcher.state.runtime.is_at_hand(&element.data, &device) {
+                let (ty, vector) =
+                    (Type::buffer(Head::VectorSpace, element.element.ty.clone()), element.clone().into_value());
+                let copy = self.library_call("element_read", vec![(ty, vector)], device, span)?;
+                return Ok(self.deferred_element(&copy, &element.element));
+            }
+        }
+        Ok(element.element.decode(&self.read_a_number(span, |runtime| runtime.peek(&element.data))?))
+    }
+
+    /// Whether a condition holds. In a recording, the device is made to test one that it has, provided that nothing has
+    /// changed yet: if the test fails in a replay, the interpreter makes that trip from its start.
+    pub(super) fn is_true(&mut self, condition: Value, span: Span) -> Result<bool> {
+        let is_on_a_device = matches!(&condition, Value::Deferred(number) if number.is_on_a_device());
+        let can_start_again = |this: &Self| {
+            this.launcher.tape.as_ref().is_some_and(|tape| tape.can_start_again(&this.launcher.state.runtime))
+        };
+        if !(is_on_a_device && self.is_recording() && can_start_again(self)) {
+            return Ok(scalar(&self.known(condition, span)?)?.is_true());
+        }
+        let (reads, truth) = (self.reads_of_numbers, Type::Scalar(ScalarType::Bool));
+        let (expected, device) = (self.fetch(&condition, Fetch::AsACopy, span)?, self.launcher.default_device(span)?);
+        self.library_call("loop_condition", vec![(truth.clone(), condition), (truth, expected.clone())], device, span)?;
+        if let Some(tape) = &mut self.launcher.tape {
+            tape.interventions += self.reads_of_numbers - reads;
+            tape.note_condition(&self.launcher.state.runtime);
+        }
+        Ok(scalar(&expected)?.is_true())
+    }
+
+    /// Gives how many trips were replayed after the `first` that were done before.
+    fn replay(
+        &mut self,
+        mut cycle: Cycle,
+        carried: &Carried,
+        counters: &dyn Fn(u64) -> Option<Option<Scalar>>,
+        replayed: &mut dyn FnMut(&mut Self, u64),
+        first: u64,
+        span: Span,
+    ) -> Result<u64> {
+        self.runtime(span, |runtime| runtime.patiently(|runtime| runtime.sync()))?;
+        let mut ending = Ok(());
+        while ending.is_ok() && !self.launcher.state.interrupt.is_raised() {
+            ending = cycle.replay_slice(counters, &mut self.launcher.state.runtime);
+            replayed(self, cycle.done);
+        }
+        let done = cycle.done;
+        let values = cycle.end().ok_or_else(|| Diagnostic::bug("a replayed loop has lost a vector"))?;
+        carried
+            .mutables()
+            .zip(values)
+            .try_for_each(|(mutable, value)| self.set_mutable(&mutable, value, span).map(drop))?;
+        let Err(Ending::Failed(mut error)) = ending else {
+            self.failed_waits = self.launcher.state.runtime.counts.failed_waits;
+            return Ok(done);
+        };
+        if let spoc_runtime::Error::Fault(failed) = &mut error
+            && let Some(record) = (&*failed.tag as &dyn Any).downcast_ref::<LaunchRecord>()
+        {
+            let mut record = record.clone();
+            record.trips[self.launcher.trips.len() - 1].done = first + done;
+            failed.tag = Rc::new(record);
+        }
+        Err(Error::Runtime(error, span))
+    }
+}
