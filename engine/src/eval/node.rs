@@ -104,6 +104,15 @@ impl Evaluator<'_, '_> {
                 self.vector_literal(&elements, &frame.type_of(node), node.span)?
             }
             NodeKind::Lambda(lambda) => Value::Function(Rc::new(Closure::new(lambda, frame.types, &frame.slots))),
+            // Most of the library's calls are of this kind, and need no closure of their own on the heap.
+            NodeKind::Apply(callee, arguments)
+                if let NodeKind::Global(definition) = &callee.kind
+                    && let Meaning::Function(lambda) = &definition.meaning
+                    && lambda.parameters.len() == arguments.len() =>
+            {
+                let arguments = self.nodes(arguments, frame)?;
+                self.enter(&Closure::generic(lambda).at_within(&callee.ty, frame.types), arguments, node.span)?
+            }
             NodeKind::Apply(callee, arguments) => {
                 let (callee, arguments) = (self.node(callee, frame)?, self.nodes(arguments, frame)?);
                 self.apply(callee, arguments, node.span)?
@@ -138,26 +147,36 @@ impl Evaluator<'_, '_> {
 
     pub(super) fn apply(&mut self, callee: Value, mut all: Vec<Value>, span: Span) -> Result<Value> {
         let Value::Function(function) = callee else { return Err(Diagnostic::bug("a call of no function").into()) };
-        let lambda = &function.lambda;
-        all.splice(..0, function.applied.iter().cloned());
-        if all.len() < lambda.parameters.len() {
+        if !function.applied.is_empty() {
+            all.splice(..0, function.applied.iter().cloned());
+        }
+        let arity = function.lambda.parameters.len();
+        if all.len() < arity {
             return Ok(Value::Function(Rc::new(Closure { applied: all, ..(*function).clone() })));
-        } else if let Some(failure) = Failure::of_recursion(lambda, self.calls.iter().map(|(_, caller)| caller)) {
+        }
+        let surplus = all.split_off(arity);
+        let result = self.enter(&function, all, span)?;
+        if surplus.is_empty() { Ok(result) } else { self.apply(result, surplus, span) }
+    }
+
+    /// Runs a function's body, with an argument for each of its parameters.
+    fn enter(&mut self, function: &Closure<Value>, arguments: Vec<Value>, span: Span) -> Result<Value> {
+        let lambda = &function.lambda;
+        if let Some(failure) = Failure::of_recursion(lambda, self.calls.iter().map(|(_, caller)| caller)) {
             return self.fail(Diagnostic::error(span, failure.describe([0; 2])));
         } else if self.calls.len() >= limits::CALL_DEPTH {
             let message = format!("calls are nested more than {} deep, which is the limit", limits::CALL_DEPTH);
             return self.fail(Diagnostic::error(span, message));
         }
         self.step(span)?;
-        let surplus = all.split_off(lambda.parameters.len());
         let mut frame = Frame { slots: function.frame(Value::Unit, Value::Function), types: &function.types };
-        for ((pattern, _), argument) in lambda.parameters.iter().zip(all) {
+        for ((pattern, _), argument) in lambda.parameters.iter().zip(arguments) {
             self.note_uses(pattern, &argument, &lambda.body);
             frame.bind(pattern, argument);
         }
         self.calls.push((span, lambda.clone()));
         let result = self.node(&lambda.body, &mut frame);
         self.calls.pop();
-        if surplus.is_empty() { result } else { self.apply(result?, surplus, span) }
+        result
     }
 }
