@@ -1,6 +1,7 @@
 //! One core's state: it takes blocks from the grid, and runs the steps that compute.
 
 use std::sync::atomic::{AtomicU64, Ordering, fence};
+use std::time::Instant;
 
 use sarek::ScalarType;
 use sarek::ir::status::Fault;
@@ -27,7 +28,7 @@ pub struct Grid<'a> {
     next_block: AtomicU64,
     blocks_at_a_time: u64,
     /// Those that run as the rows of one.
-    blocks_at_once: u64,
+    pub blocks_at_once: u64,
 }
 
 impl<'a> Grid<'a> {
@@ -54,6 +55,10 @@ impl<'a> Grid<'a> {
             blocks_at_a_time,
             blocks_at_once,
         }
+    }
+
+    pub fn has_blocks_left(&self) -> bool {
+        self.next_block.load(Ordering::Relaxed) < self.blocks
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -122,13 +127,15 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn run_blocks(mut self) -> Option<Fault> {
+    /// Takes blocks until none is left, or until the deadline.
+    pub fn run_blocks(mut self, deadline: Option<Instant>) -> Option<Fault> {
         let grid = self.grid;
         loop {
             let first = grid.next_block.fetch_add(grid.blocks_at_a_time, Ordering::Relaxed);
             if !(first..first + grid.blocks_at_a_time)
                 .step_by(grid.blocks_at_once as usize)
                 .all(|number| self.run_block(number))
+                || deadline.is_some_and(|deadline| Instant::now() > deadline)
             {
                 return self.fault;
             }

@@ -16,7 +16,7 @@ mod warp;
 mod watch;
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use machine::{Grid, Machine};
 use memmap2::MmapRaw;
@@ -31,6 +31,9 @@ use crate::platform::{self, SharedMemory};
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report};
 use crate::stop::Stop;
 use crate::{DeviceInfo, Goal, Kind, Limits, Property, StorageId};
+
+/// About as long as it takes to wake the other cores and to hear back from them. A shorter launch runs on one.
+const TIME_TO_WAKE_CORES: Duration = Duration::from_micros(40);
 
 /// Its limits are those of a recent NVIDIA GPU, so that what runs here runs there.
 pub fn describe() -> DeviceInfo {
@@ -91,6 +94,8 @@ pub struct Cpu {
     stop: Stop,
     programs: HashMap<ProgramId, Program>,
     vectors: HashMap<StorageId, SharedMemory>,
+    /// For each program, the most threads that its latest launch suggests would end within `TIME_TO_WAKE_CORES`.
+    quick: HashMap<ProgramId, u64>,
     fault: Option<Fault>,
     times: Report,
 }
@@ -99,8 +104,8 @@ impl Cpu {
     pub fn open(stop: &Stop) -> Outcome<Cpu> {
         platform::keep_freed_memory();
         let cores = rayon::ThreadPoolBuilder::new().build().map_err(|error| Failure::Refused(error.to_string()))?;
-        let (programs, vectors, times) = Default::default();
-        Ok(Cpu { cores, stop: stop.clone(), programs, vectors, fault: None, times })
+        let (programs, vectors, quick, times) = Default::default();
+        Ok(Cpu { cores, stop: stop.clone(), programs, vectors, quick, fault: None, times })
     }
 }
 
@@ -165,10 +170,19 @@ impl Backend for Cpu {
             (self.fault, self.times.observed) = (fault, Some(Box::new(observed)));
             return Ok(());
         }
-        let work = || Machine::new(program, &grid).run_blocks();
-        let faults = if grid.blocks == 1 { vec![work()] } else { self.cores.broadcast(|_| work()) };
+        let work = |patience| Machine::new(program, &grid).run_blocks(patience);
+        let was_quick = self.quick.get(&launch.program).is_some_and(|threads| launch.threads <= *threads);
+        let mut faults = vec![];
+        if was_quick && !(program.blocks_may_wait || program.has_atomics_in_loops) || grid.blocks <= grid.blocks_at_once {
+            faults.push(work(Some(started + TIME_TO_WAKE_CORES)));
+        }
+        if grid.has_blocks_left() {
+            faults.extend(self.cores.broadcast(|_| work(None)));
+        }
+        let took = started.elapsed();
+        self.quick.insert(launch.program, (launch.threads as f64 * TIME_TO_WAKE_CORES.div_duration_f64(took)) as u64);
         self.fault = faults.into_iter().flatten().min_by_key(Fault::rank);
-        self.times.add_kernel_time(launch.program, started.elapsed().as_secs_f64() * 1e3);
+        self.times.add_kernel_time(launch.program, took.as_secs_f64() * 1e3);
         Ok(())
     }
 
