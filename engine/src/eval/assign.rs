@@ -47,7 +47,11 @@ impl Evaluator<'_, '_> {
             _ => return Err(no_mutable().into()),
         };
         let Value::Mutable(mutable) = target else { return Err(no_mutable().into()) };
-        let (value, mut waiting) = (self.node(value, frame)?, None);
+        let (mut value, mut waiting) = (self.node(value, frame)?, None);
+        // A function may outlive the phrase, and a fault does not undo what it has captured.
+        if value.has_deferred() && self.is_captured(place) {
+            value = value.try_map_leaves(&mut |leaf| self.off_the_device(leaf, place.span))?;
+        }
         // Delayed vectors may read this mutable, so they are computed first. No recipe reads the library's own
         // mutables.
         if !place.span.is_library() && !self.plan.is_empty() {
@@ -61,6 +65,11 @@ impl Evaluator<'_, '_> {
             self.unstored = Some(Unstored { vector: value, mutable, earlier_value });
         }
         Ok(Value::Unit)
+    }
+
+    fn is_captured(&self, place: &Node) -> bool {
+        let (NodeKind::Local { slot, .. }, Some((_, lambda))) = (&place.kind, self.calls.last()) else { return false };
+        lambda.captures.iter().any(|capture| capture.inner == *slot)
     }
 
     /// Whether a vector can be assigned before it is stored, in case a fold over it comes next.

@@ -41,6 +41,10 @@ fn operations_in(value: &Value) -> usize {
     }
 }
 
+fn is_an_assigned_formula(value: &Value) -> bool {
+    on_a_device(value).is_some_and(|number| number.earlier.get().is_some()) && operations_in(value) > 0
+}
+
 fn type_of(value: &Value) -> Result<ScalarType> {
     if let Value::Deferred(number) = value { Ok(number.ty) } else { Ok(scalar(value)?.ty) }
 }
@@ -59,6 +63,12 @@ impl Evaluator<'_, '_> {
     pub(super) fn operation(&mut self, op: Op, values: &[Value], span: Span) -> Result<Value> {
         if !values.iter().any(|value| matches!(value, Value::Deferred(_))) {
             return compute(op, values, span);
+        }
+        // A formula that builds on a mutable's would have a new form in each trip of a loop, and each form is compiled.
+        for value in values.iter().filter(|value| is_an_assigned_formula(value)) {
+            if self.launcher.tape.is_none() {
+                self.fetch(value, Fetch::ForGood, span)?;
+            }
         }
         let ty = op.result(type_of(&values[values.len() - 1])?);
         if values.iter().any(|value| on_a_device(value).is_some()) && self.device_can_do(op, values, ty, span)? {
@@ -110,10 +120,12 @@ impl Evaluator<'_, '_> {
 
     /// The only element of a vector that nothing will write to, as numbers that stay where they are.
     pub(super) fn deferred_element(&mut self, vector: &Value, element: &Element) -> Value {
-        let mut fields = 0..;
+        let mut fields = 0;
         let mut defer = |leaf: &Value| {
-            let source = Source::Field { vector: vector.clone(), field: fields.next().unwrap_or_default() };
-            Ok::<_, Infallible>(leaf.scalar().map_or(Value::Unit, |zero| self.defer(zero.ty, source)))
+            // A `unit` takes no room in an element.
+            let Some(Scalar { ty, .. }) = leaf.scalar() else { return Ok::<_, Infallible>(Value::Unit) };
+            fields += 1;
+            Ok(self.defer(ty, Source::Field { vector: vector.clone(), field: fields - 1 }))
         };
         let Ok(value) = build(&element.ty, &mut Scalar::zero).try_map_leaves(&mut defer);
         value
@@ -128,6 +140,10 @@ impl Evaluator<'_, '_> {
             self.launcher.tape.iter_mut().for_each(|tape| tape.expect(leaf));
             self.fetch(leaf, Fetch::ForGood, span)
         })
+    }
+
+    pub(super) fn off_the_device(&mut self, leaf: &Value, span: Span) -> Result<Value> {
+        if on_a_device(leaf).is_some() { self.fetch(leaf, Fetch::ForGood, span) } else { Ok(leaf.clone()) }
     }
 
     pub(super) fn fetch_all(&mut self, span: Span) -> Result<()> {

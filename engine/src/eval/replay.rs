@@ -24,6 +24,9 @@ const MOST_TRIPS_RECORDED: usize = 32;
 /// An attempt that has replayed fewer trips than it recorded, or than this, counts as a failure.
 const LEAST_TRIPS_REPLAYED: u64 = 8;
 
+/// Each takes a launch, so with more of them a replay would be slower than the interpreter.
+const MOST_ELEMENTS_READ: usize = 8;
+
 /// One loop's attempts to be replayed.
 #[derive(Default)]
 pub(super) struct Recorder {
@@ -198,7 +201,10 @@ impl Evaluator<'_, '_> {
     pub(super) fn read_element(&mut self, element: TypedVector, span: Span) -> Result<Value> {
         if !span.is_library() && self.is_recording() {
             let device = self.launcher.default_device(span)?;
-            if self.launcher.state.runtime.is_at_hand(&element.data, &device) {
+            if let Some(tape) = self.launcher.tape.as_mut().filter(|tape| tape.elements_read < MOST_ELEMENTS_READ)
+                && self.launcher.state.runtime.is_at_hand(&element.data, &device)
+            {
+                tape.elements_read += 1;
                 let (ty, vector) =
                     (Type::buffer(Head::VectorSpace, element.element.ty.clone()), element.clone().into_value());
                 let copy = self.library_call("element_read", vec![(ty, vector)], device, span)?;

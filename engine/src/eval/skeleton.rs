@@ -90,6 +90,7 @@ impl Evaluator<'_, '_> {
         let named = |own: Argument| Some((own.value.clone(), own.node.name()?.clone()));
         let operation = Operation {
             keeps_places: has(Attribute::KeepsPlaces),
+            checks_indices: has(Attribute::ChecksIndices),
             is_a_fold: has(Attribute::FoldsWhole) || has(Attribute::FoldsRows),
             ..Operation::new(call.builtin.name, self.target(&arguments)?, arguments.span)
         };

@@ -10,7 +10,7 @@ use sarek::{Diagnostic, Sizes};
 
 use super::evaluator::{Evaluator, Recipe, Running, Sharer, innermost};
 use super::numbers::Fetch;
-use super::usage::leaves_of;
+use super::usage::{Reach, leaves_of};
 use crate::error::Result;
 use crate::plan::{MOST_FUSED, Operation};
 use crate::value::{Arguments, Delayed, DelayedId, TypedVector};
@@ -32,9 +32,11 @@ impl Evaluator<'_, '_> {
     pub(super) fn total_later(&mut self, arguments: &Arguments, ty: &Type) -> Result<Value> {
         let vector = self.delay(ty.clone(), Sizes::flat(1), Offer::Total, [0, 1].map(|at| arguments[at].clone()))?;
         let total = self.deferred_element(&vector, &Element::new(ty));
-        // Work that is sent to another queue or device is meant to start at once.
-        let target = &innermost(&mut self.running)?.operation.target;
-        if target.queue != 0 || target.device.is_some() {
+        let needs_a_vector = self.pending_in(&arguments[1]).iter().any(|id| !self.pending_totals().contains(id));
+        let operation = &innermost(&mut self.running)?.operation;
+        // Errors must come in the program's order, and work that is sent to another queue or device is meant to start now.
+        let may_fail = needs_a_vector || operation.checks_indices || Reach::of(&[&arguments[1]]).may_fail;
+        if may_fail || operation.target.queue != 0 || operation.target.device.is_some() {
             self.store(&vector)?;
         }
         Ok(total)

@@ -7,6 +7,7 @@ use sarek::ScalarType;
 use sarek::builtins::Action;
 use sarek::globals::Meaning;
 use sarek::lower::Flattened;
+use sarek::syntax::Literal;
 use sarek::tree::{Lambda, Node, NodeKind, Slot};
 use sarek::value::Value;
 
@@ -40,6 +41,21 @@ pub(super) fn uses_of(slot: Slot, node: &Node) -> usize {
     }
 }
 
+fn is_checked(node: &Node) -> bool {
+    let is_nonzero = |node: &Node| matches!(node.kind, NodeKind::Literal(Literal::Integer { value: 1.., .. }));
+    match &node.kind {
+        NodeKind::Element(_) | NodeKind::Native(_) => true,
+        NodeKind::For(the_loop) => !is_nonzero(&the_loop.bounds[2]),
+        NodeKind::Call(call) => match call.builtin.action {
+            Action::Op(op) => {
+                op.needs_nonzero_divisor(node.ty.scalar().unwrap_or(ScalarType::I32)) && !is_nonzero(&call.arguments[1])
+            }
+            other => other == Action::Assert,
+        },
+        _ => false,
+    }
+}
+
 /// The user's code that a kernel or a recipe may run, and the mutables and deferred numbers that it may read.
 #[derive(Default)]
 pub(super) struct Reach {
@@ -48,6 +64,8 @@ pub(super) struct Reach {
     pub numbers: Vec<Value>,
     nodes: usize,
     has_slow_step: bool,
+    /// Whether the code has a check, which may or may not be proved.
+    pub may_fail: bool,
 }
 
 impl Reach {
@@ -85,12 +103,14 @@ impl Reach {
         if !lambda.span.is_library() && !self.functions.iter().any(|own| Rc::ptr_eq(own, lambda)) {
             self.functions.push(lambda.clone());
             self.has_slow_step |= lambda.recursion.is_some();
+            self.may_fail |= lambda.recursion.is_some();
             self.add_node(&lambda.body);
         }
     }
 
     fn add_node(&mut self, node: &Node) {
         self.nodes += 1;
+        self.may_fail |= is_checked(node);
         match &node.kind {
             NodeKind::Global(definition) => match &definition.meaning {
                 Meaning::Function(lambda) => self.add_function(lambda),

@@ -26,6 +26,8 @@ pub(crate) struct Operation {
     pub keeps_places: bool,
     /// Whether it is a fold that does not compute a vector again if that is stored.
     pub is_a_fold: bool,
+    /// Whether it has `Attribute::ChecksIndices`, or has fused an operation that does.
+    pub checks_indices: bool,
     /// It is `None` until the operation is put off.
     pub id: Option<DelayedId>,
 }
@@ -39,6 +41,7 @@ impl Operation {
             span,
             keeps_places: false,
             is_a_fold: false,
+            checks_indices: false,
             id: None,
         }
     }

@@ -149,6 +149,7 @@ impl<R> Plan<R> {
         let position = self.position(id)?;
         let pending = &mut self.pending[position];
         pending.is_fused = true;
+        consumer.checks_indices |= pending.operation.checks_indices;
         consumer.fused.push(pending.operation.clone());
         Some(&pending.recipe)
     }

@@ -23,6 +23,8 @@ pub(crate) struct Tape {
     pub changed: Carried,
     /// The positions in the recording of the launches that test a condition.
     conditions: Vec<usize>,
+    /// How many elements it has had the device read for it.
+    pub elements_read: usize,
     /// What `Counts::interventions` must be, if the host has done nothing that a replay would leave out.
     pub interventions: u64,
 }
@@ -49,7 +51,14 @@ impl Tape {
     pub fn begin(runtime: &mut Runtime, carried: &Carried) -> Tape {
         runtime.begin_recording();
         let (script, followed, changed, conditions) = Default::default();
-        let mut tape = Tape { script, followed, changed, conditions, interventions: runtime.counts.interventions };
+        let mut tape = Tape {
+            script,
+            followed,
+            changed,
+            conditions,
+            elements_read: 0,
+            interventions: runtime.counts.interventions,
+        };
         for mutable in carried.mutables() {
             let mut follow =
                 |leaf: &Value| Ok::<_, Infallible>(tape.follow(Step::Carried(tape.followed.len()), leaf.current()));

@@ -108,6 +108,28 @@ fn a_total_waits_only_for_its_own_queue() {
 }
 
 #[test]
+fn errors_come_in_the_order_of_the_folds() {
+    let mut notebook = Notebook::new();
+    notebook.run("let v = iota 10\nlet w, u = zeros 5, zeros 3");
+    for first in ["map (fun i -> w.(i)) v", "gather v w", "map (fun i -> float (1 / (i - 5))) v"] {
+        let alone = notebook.run(&format!("ignore (sum ({first}))")).error;
+        for later in ["ignore (sum (map (fun i -> u.(i)) v))", "assert false", "ignore (scan (+.) 0. (gather v u))"] {
+            let error = notebook.run(&format!("let total = sum ({first}) in {later}; print total")).error;
+            assert!(!alone.is_empty() && error.lines().next() == alone.lines().next(), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_fault_leaves_a_captured_mutable_with_its_last_good_value() {
+    let mut notebook = Notebook::new();
+    notebook
+        .run("let w = make 70 1.\nlet add = let mutable t = 0. in fun i -> t := t +. sum (init 1 (fun _ -> w.(i))); t");
+    assert!(notebook.run("for i = 0 to 199 do ignore (add i) done").error.contains("index 70"));
+    assert_eq!(notebook.run("print (add 0)").printed, "71\n");
+}
+
+#[test]
 fn an_error_in_host_code_leaves_mutables_with_what_was_assigned() {
     let mut notebook = Notebook::new();
     notebook.run(&format!("{INPUTS}\nlet mutable total = 0."));

@@ -85,6 +85,7 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
     row("argmax_rows", "number vector -> index vector", Skeleton, "`argmax` for each of a matrix's rows."),
     row("filter", "(data -> bool) -> data vector -> data vector", Skeleton, "The elements for which the function holds, in order."),
     row("gather", "index vector -> data vector -> data vector", Skeleton, "`gather idx v`: element `i` is `v.(idx.(i))`. With `~axis`, the indices choose along that axis, so `gather ~axis:0 idx m` picks rows.")
+        .marked(&[Attribute::ChecksIndices])
         .with(AXIS),
     row("scatter", "index vector -> data vector -> unit", Skeleton, "`scatter idx v ~into:w` sets `w.(idx.(i))` to `v.(i)`. If an index is repeated, any one of its values may be stored.")
         .with(&[("into", "data vector")]),

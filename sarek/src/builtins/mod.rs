@@ -90,6 +90,8 @@ pub enum Attribute {
     FoldsWhole,
     /// It folds rows, and sees to it that a delayed matrix is not computed more often than pays.
     FoldsRows,
+    /// Its recipe checks indices that come from a vector.
+    ChecksIndices,
 }
 
 pub struct Section {

@@ -173,7 +173,8 @@ impl Backend for Cpu {
         let work = |patience| Machine::new(program, &grid).run_blocks(patience);
         let was_quick = self.quick.get(&launch.program).is_some_and(|threads| launch.threads <= *threads);
         let mut faults = vec![];
-        if was_quick && !(program.blocks_may_wait || program.has_atomics_in_loops) || grid.blocks <= grid.blocks_at_once {
+        if was_quick && !(program.blocks_may_wait || program.has_atomics_in_loops) || grid.blocks <= grid.blocks_at_once
+        {
             faults.push(work(Some(started + TIME_TO_WAKE_CORES)));
         }
         if grid.has_blocks_left() {
