@@ -157,6 +157,11 @@ def stencil3_with_every_radius_and_edge(draw: Draw, shape: Shape) -> Results:
         yield neighbourhood(draw, shape, 3, radius, edge)
 
 
+def stencil2_with_every_radius_and_edge(draw: Draw, shape: Shape) -> Results:
+    for radius, edge in itertools.product(range(4), EDGES):
+        yield neighbourhood(draw, shape, 2, radius, edge)
+
+
 def chain(draw: Draw, shape: Shape) -> Results:
     """Skeletons that move elements, each fused into the next."""
     v = draw.vector(shape)

@@ -87,6 +87,9 @@ GROUPS = {
         # The first is narrower than a radius, and the second ends in a part of a thread's planes.
         Trial(models.stencil3_with_every_radius_and_edge, "int32", [(2, 1, 2), (9, 11, 12)]),
         *(Trial(models.stencil3, type, [(5, 19, 133), (8, 3, 528)]) for type in ONE_OF_EACH_SIZE),
+        # The built-in CPU takes the rims of these apart.
+        Trial(models.stencil3_with_every_radius_and_edge, "int32", [(2, 33, 35, 34)]),
+        Trial(models.stencil2_with_every_radius_and_edge, "int32", [(3, 70, 101)]),
         # Each item of a batch has its own edges, also where it ends in a part of a tile.
         Trial(models.stencil3, "float32", [(3, 6, 9, 40), (0, 2, 2, 2), (2, 0, 2, 2), (2, 2, 0, 2)]),
         Trial(flat.stencil2, "float32", [(3, 5, 7), (2, 2, 19, 300), (2, 2, 3, 2, 2, 16), (0, 2, 32), (2, 0, 32)]),

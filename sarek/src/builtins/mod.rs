@@ -49,6 +49,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/groups.sarek"),
     include_str!("library/butterflies.sarek"),
     include_str!("library/fft.sarek"),
+    include_str!("library/rims.sarek"),
     include_str!("library/stencils.sarek"),
     include_str!("library/volumes.sarek"),
     include_str!("library/matmul.sarek"),
