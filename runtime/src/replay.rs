@@ -97,7 +97,8 @@ impl Runtime {
             }
             runtime.first_error(answer.map(drop), synced)
         });
-        if let Some(device) = &mut self.devices[round.device_id].device {
+        // After a reset, the device has a new worker that knows nothing of these programs.
+        if let Some(device) = self.devices[round.device_id].device.as_mut().filter(|own| !own.is_opening) {
             device.count_replay(&round.work, done);
         }
         Replayed { done, outcome }
@@ -119,6 +120,7 @@ impl Runtime {
             round.written.iter().for_each(|storage| device.note_change(storage.id));
             (device.is_busy, device.may_have_failed, device.running_since) = (true, true, Some(Instant::now()));
             device.unconfirmed.add_work(queue);
+            device.timings.replays += u64::from(!device.pending.is_empty());
             device.use_queue(queue)?;
             device.link.call(Command::Replay(replay))
         })

@@ -12,6 +12,8 @@ pub struct Timings {
     /// How often the host has waited for launches, and how many launches were replayed.
     pub waits: u64,
     pub replayed: u64,
+    /// The waits that were for a replay.
+    pub replays: u64,
     /// The time of the replayed batches that has not been shared out among their kernels yet.
     pub(crate) in_batches: f64,
     /// In the order of their first launches.

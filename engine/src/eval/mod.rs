@@ -22,6 +22,7 @@ mod run;
 mod services;
 mod shape;
 mod skeleton;
+mod stand_ins;
 mod total;
 mod totals;
 mod usage;

@@ -10,7 +10,7 @@ use super::carried::Snapshot;
 use super::trip::Trip;
 
 /// The trips go to the worker in slices of about this long, between which progress is told and interrupts are obeyed.
-const SLICE: Duration = Duration::from_millis(10);
+const SLICE: Duration = Duration::from_millis(20);
 const MOST_GROWTH: f64 = 16.0;
 /// It bounds the size of a message.
 const MOST_SCALARS_IN_A_SLICE: usize = 1 << 14;

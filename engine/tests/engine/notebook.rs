@@ -20,7 +20,7 @@ pub struct Outcome {
     /// The names of the kernels that ran, with `× n` after any that ran more than once.
     pub kernels: Vec<String>,
     pub error: String,
-    /// How often the host waited for launches, and how many launches were replayed.
+    /// How often the host waited for launches outside a replay, and how many launches were replayed.
     pub waits: u64,
     pub replayed: u64,
 }
@@ -40,7 +40,7 @@ impl FrontEnd for Recorder {
             Event::Notice(notice) => outcome.events.push(notice),
             Event::Timings(timings) => {
                 (outcome.waits, outcome.replayed) =
-                    (outcome.waits + timings.waits, outcome.replayed + timings.replayed);
+                    (outcome.waits + timings.waits - timings.replays, outcome.replayed + timings.replayed);
                 outcome.kernels.extend(timings.kernels.iter().map(|kernel| match kernel.launches {
                     1 => kernel.name.to_string(),
                     several => format!("{} × {several}", kernel.name),

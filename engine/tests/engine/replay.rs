@@ -18,7 +18,7 @@ fn run(code: &str, printed: &str) -> Outcome {
 fn a_launch_is_replayed_with_its_counter() {
     let outcome = run("for i = 10_000L downto 1L do run add v i done; print v.(0)", "50005000");
     assert_eq!((outcome.kernels, outcome.replayed), (vec!["add × 10000".to_string()], 9983));
-    assert!(outcome.waits < 200, "{}", outcome.waits);
+    assert!(outcome.waits <= 2, "{}", outcome.waits);
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn a_loop_on_a_residual_stops_at_the_same_trip_and_seldom_waits() {
     let code = "let mutable x = make 100 1.\nlet mutable trips = 0
 while sqrt (dot x x) > 1e-3 do x := map (fun x -> x *. 0.99) x; trips := trips + 1 done; print trips";
     let outcome = run(code, "917");
-    assert!(outcome.replayed > 3 * 880 && outcome.waits < 100, "{} {}", outcome.replayed, outcome.waits);
+    assert!(outcome.replayed > 3 * 880 && outcome.waits < 30, "{} {}", outcome.replayed, outcome.waits);
 }
 
 #[test]
