@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::fmt;
 use std::rc::Rc;
 
@@ -133,6 +134,16 @@ impl Value {
             }
             leaf => change(leaf),
         }
+    }
+
+    pub fn map_leaves(&self, mut change: impl FnMut(&Value) -> Value) -> Value {
+        let Ok(changed) = self.try_map_leaves(&mut |leaf| Ok::<_, Infallible>(change(leaf)));
+        changed
+    }
+
+    /// The number that this is, if only a device has it.
+    pub fn on_a_device(&self) -> Option<&Rc<Deferred>> {
+        if let Value::Deferred(number) = self { Some(number).filter(|own| own.is_on_a_device()) } else { None }
     }
 
     /// Whether it is a deferred number, or a tuple with one.

@@ -129,7 +129,7 @@ impl Evaluator<'_, '_> {
     }
 
     pub(super) fn run_operation(&mut self, id: DelayedId) -> Result<()> {
-        if self.plan.recipe(id).is_some_and(|recipe| recipe.offer == Offer::Total) {
+        if self.is_a_total(id) {
             return self.run_total(id, false);
         } else if let Some(fold) = self.fold_that_can_keep(id) {
             self.plan.want(id);

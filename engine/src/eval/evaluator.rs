@@ -58,7 +58,7 @@ pub(super) struct Running {
 
 /// A fold whose first pass is in another's kernel.
 pub(super) struct Sharer {
-    pub operation: Rc<Operation>,
+    pub operation: Operation,
     pub stored: Rc<OnceCell<Value>>,
     /// A function that takes `()`, and makes the later passes.
     pub finish: Value,

@@ -1,7 +1,6 @@
 //! Numbers that stay on the device until host code needs them, and the arithmetic on them.
 
 use std::cell::RefCell;
-use std::convert::Infallible;
 use std::rc::{Rc, Weak};
 
 use sarek::deferred::{Deferred, Source};
@@ -30,19 +29,15 @@ pub(super) enum Fetch {
     AsACopy,
 }
 
-fn on_a_device(value: &Value) -> Option<&Rc<Deferred>> {
-    if let Value::Deferred(number) = value { Some(number).filter(|own| own.is_on_a_device()) } else { None }
-}
-
 fn operations_in(value: &Value) -> usize {
-    match on_a_device(value).map(|number| number.source()) {
+    match value.on_a_device().map(|number| number.source()) {
         Some(Source::Op { operands, .. }) => 1 + operands.iter().map(operations_in).sum::<usize>(),
         _ => 0,
     }
 }
 
 fn is_an_assigned_formula(value: &Value) -> bool {
-    on_a_device(value).is_some_and(|number| number.earlier.get().is_some()) && operations_in(value) > 0
+    value.on_a_device().is_some_and(|number| number.earlier.get().is_some()) && operations_in(value) > 0
 }
 
 fn type_of(value: &Value) -> Result<ScalarType> {
@@ -55,8 +50,7 @@ fn has_function(value: &Value) -> bool {
 
 /// Replaces the numbers that have become ordinary.
 pub(super) fn plain(value: &Value) -> Value {
-    let Ok(plain) = value.try_map_leaves(&mut |leaf| Ok::<_, Infallible>(leaf.current()));
-    plain
+    value.map_leaves(Value::current)
 }
 
 impl Evaluator<'_, '_> {
@@ -65,13 +59,13 @@ impl Evaluator<'_, '_> {
             return compute(op, values, span);
         }
         // A formula that builds on a mutable's would have a new form in each trip of a loop, and each form is compiled.
-        for value in values.iter().filter(|value| is_an_assigned_formula(value)) {
-            if self.launcher.tape.is_none() {
+        if self.launcher.tape.is_none() {
+            for value in values.iter().filter(|value| is_an_assigned_formula(value)) {
                 self.fetch(value, Fetch::ForGood, span)?;
             }
         }
         let ty = op.result(type_of(&values[values.len() - 1])?);
-        if values.iter().any(|value| on_a_device(value).is_some()) && self.device_can_do(op, values, ty, span)? {
+        if values.iter().any(|value| value.on_a_device().is_some()) && self.device_can_do(op, values, ty, span)? {
             let is_short = |operands: &[Value]| operands.iter().map(operations_in).sum::<usize>() < MOST_OPERATIONS;
             let mut operands: Rc<[Value]> = values.iter().map(Value::current).collect();
             if !is_short(&operands) {
@@ -121,14 +115,12 @@ impl Evaluator<'_, '_> {
     /// The only element of a vector that nothing will write to, as numbers that stay where they are.
     pub(super) fn deferred_element(&mut self, vector: &Value, element: &Element) -> Value {
         let mut fields = 0;
-        let mut defer = |leaf: &Value| {
+        build(&element.ty, &mut Scalar::zero).map_leaves(|leaf| {
             // A `unit` takes no room in an element.
-            let Some(Scalar { ty, .. }) = leaf.scalar() else { return Ok::<_, Infallible>(Value::Unit) };
+            let Some(Scalar { ty, .. }) = leaf.scalar() else { return Value::Unit };
             fields += 1;
-            Ok(self.defer(ty, Source::Field { vector: vector.clone(), field: fields - 1 }))
-        };
-        let Ok(value) = build(&element.ty, &mut Scalar::zero).try_map_leaves(&mut defer);
-        value
+            self.defer(ty, Source::Field { vector: vector.clone(), field: fields - 1 })
+        })
     }
 
     /// Gives a value in which host code can look at every number, except for those that a function has captured.
@@ -143,7 +135,7 @@ impl Evaluator<'_, '_> {
     }
 
     pub(super) fn off_the_device(&mut self, leaf: &Value, span: Span) -> Result<Value> {
-        if on_a_device(leaf).is_some() { self.fetch(leaf, Fetch::ForGood, span) } else { Ok(leaf.clone()) }
+        if leaf.on_a_device().is_some() { self.fetch(leaf, Fetch::ForGood, span) } else { Ok(leaf.clone()) }
     }
 
     pub(super) fn fetch_all(&mut self, span: Span) -> Result<()> {
@@ -232,7 +224,7 @@ impl Evaluator<'_, '_> {
     fn note_earlier(&mut self, old: &Value, new: &Value) {
         if let Value::Tuple(parts) = new {
             old.parts().iter().zip(parts.iter()).for_each(|(old, new)| self.note_earlier(old, new));
-        } else if let Some(number) = on_a_device(new) {
+        } else if let Some(number) = new.on_a_device() {
             let earlier = match old {
                 Value::Deferred(old) => old.on_the_host().and_then(|own| own.scalar()).or(old.earlier.get()),
                 _ => old.scalar(),

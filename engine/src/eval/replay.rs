@@ -4,13 +4,13 @@ use std::any::Any;
 use std::rc::Rc;
 
 use sarek::value::Value;
-use sarek::{Diagnostic, Scalar, Span};
+use sarek::{Diagnostic, Span};
 
 use super::evaluator::Evaluator;
 use super::numbers::plain;
 use crate::error::{Error, Result};
 use crate::launch::LaunchRecord;
-use crate::tape::{Carried, Cycle, Ending, Snapshot, Tape, Trip};
+use crate::tape::{Carried, Counters, Cycle, Ending, Snapshot, Tape, Trip};
 
 /// A recording may need other versions of the loop's kernels, so a short loop is not worth one.
 const TRIPS_BEFORE_RECORDING: u64 = 16;
@@ -108,36 +108,24 @@ impl Evaluator<'_, '_> {
         &mut self,
         recorder: &mut Recorder,
         done: &mut u64,
-        counter: &dyn Fn(u64) -> Option<Option<Scalar>>,
+        counter: Counters,
         replayed: &mut dyn FnMut(&mut Self, u64),
         span: Span,
     ) -> Result<()> {
         let Some(start) = recorder.running.take() else { return Ok(()) };
         recorder.recorded += 1;
-        let Some(now) = self.finish_recording(recorder, start, span)? else {
-            if recorder.recorded == 0 || recorder.recorded >= MOST_TRIPS_RECORDED {
-                recorder.recorded = recorder.recorded.max(1);
-                recorder.end_attempt(*done, false);
-            }
-            return Ok(());
-        };
-        let (first, trips) = (*done, std::mem::take(&mut recorder.trips));
-        let counters = |later: u64| counter(first.checked_add(later)?);
-        for at in (0..trips.len()).rev().filter(|at| trips[*at].start == now.0) {
-            if let Some(cycle) = self.runtime(span, |runtime| Cycle::of(&trips[at..], &now, &counters, runtime))? {
-                *done += self.replay(
-                    cycle,
-                    &recorder.carried,
-                    &counters,
-                    &mut |this, more| replayed(this, first + more),
-                    first,
-                    span,
-                )?;
-                recorder.end_attempt(*done, *done - first >= LEAST_TRIPS_REPLAYED.max(recorder.recorded as u64));
+        if let Some(now) = self.finish_recording(recorder, start, *done, span)? {
+            let (first, trips) = (*done, &recorder.trips);
+            let counters = |later: u64| counter(first.checked_add(later)?);
+            for at in (0..trips.len()).rev().filter(|at| trips[*at].start == now.0) {
+                let cycle = self.runtime(span, |runtime| Cycle::of(&trips[at..], &now, &counters, runtime))?;
+                let Some(cycle) = cycle else { continue };
+                let more = self.replay(cycle, &recorder.carried, &counters, replayed, first, span)?;
+                *done += more;
+                recorder.end_attempt(*done, more >= LEAST_TRIPS_REPLAYED.max(recorder.recorded as u64));
                 return Ok(());
             }
         }
-        recorder.trips = trips;
         if recorder.recorded >= MOST_TRIPS_RECORDED {
             recorder.end_attempt(*done, false);
         }
@@ -145,11 +133,12 @@ impl Evaluator<'_, '_> {
     }
 
     /// Adds the trip to the recorder's, and gives what it carries to the next. If the trip is of no use, nor are those before
-    /// it; and if it was spoilt, the attempt counts as having recorded none.
+    /// it; and if it was spoilt, the attempt ends, and counts as one trip.
     fn finish_recording(
         &mut self,
         recorder: &mut Recorder,
         start: Start,
+        done: u64,
         span: Span,
     ) -> Result<Option<(Snapshot, Vec<Value>)>> {
         let carries_the_same = self.launcher.tape.as_ref().is_some_and(|tape| recorder.carried.absorb(&tape.changed));
@@ -173,7 +162,8 @@ impl Evaluator<'_, '_> {
             recorder.trips.clear();
         }
         if !is_recording {
-            recorder.recorded = 0;
+            recorder.recorded = 1;
+            recorder.end_attempt(done, false);
         }
         Ok(end)
     }
@@ -183,7 +173,7 @@ impl Evaluator<'_, '_> {
         &mut self,
         mut cycle: Cycle,
         carried: &Carried,
-        counters: &dyn Fn(u64) -> Option<Option<Scalar>>,
+        counters: Counters,
         replayed: &mut dyn FnMut(&mut Self, u64),
         first: u64,
         span: Span,
@@ -192,7 +182,7 @@ impl Evaluator<'_, '_> {
         let mut ending = Ok(());
         while ending.is_ok() && !self.launcher.state.interrupt.is_raised() {
             ending = cycle.replay_slice(counters, &mut self.launcher.state.runtime);
-            replayed(self, cycle.done);
+            replayed(self, first + cycle.done);
         }
         let done = cycle.done;
         let values = cycle.end().ok_or_else(|| Diagnostic::bug("a replayed loop has lost a vector"))?;

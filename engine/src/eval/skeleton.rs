@@ -252,14 +252,14 @@ impl Evaluator<'_, '_> {
                 .map_err(|why| arguments.error(why))?;
         let edges = match &self.launcher.state.latest_edges {
             Some((known, stored)) if *known == bins.edges => stored.clone(),
-            _ => self.vector_literal(
-                &Vec::from_iter(bins.edges.iter().copied().map(Value::Scalar)),
-                vector,
-                arguments.span,
-            )?,
+            _ => {
+                let values: Vec<_> = bins.edges.iter().copied().map(Value::Scalar).collect();
+                let stored = self.vector_literal(&values, vector, arguments.span)?;
+                self.launcher.state.latest_edges =
+                    (values.len() <= MOST_KEPT_EDGES).then(|| (bins.edges, stored.clone()));
+                stored
+            }
         };
-        self.launcher.state.latest_edges =
-            (bins.edges.len() <= MOST_KEPT_EDGES).then(|| (bins.edges.clone(), edges.clone()));
         let tuple = |parts: [Scalar; 3]| Value::tuple(parts.map(Value::Scalar).into());
         let [scale, shift] = [bins.scale, bins.shift].map(|factor| Scalar::float(ScalarType::F32, factor));
         Ok(Value::tuple(vec![

@@ -47,11 +47,10 @@ impl Evaluator<'_, '_> {
     /// Whether a condition holds. In a recording, the device is made to test one that it has, provided that nothing has
     /// changed yet: if the test fails in a replay, the interpreter makes that trip from its start.
     pub(super) fn is_true(&mut self, condition: Value, span: Span) -> Result<bool> {
-        let is_on_a_device = matches!(&condition, Value::Deferred(number) if number.is_on_a_device());
         let can_start_again = |this: &Self| {
             this.launcher.tape.as_ref().is_some_and(|tape| tape.can_start_again(&this.launcher.state.runtime))
         };
-        if !(is_on_a_device && self.is_recording() && can_start_again(self)) {
+        if !(condition.on_a_device().is_some() && self.is_recording() && can_start_again(self)) {
             return Ok(scalar(&self.known(condition, span)?)?.is_true());
         }
         let (reads, truth) = (self.reads_of_numbers, Type::Scalar(ScalarType::Bool));

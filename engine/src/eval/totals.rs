@@ -1,5 +1,6 @@
 //! Folds of whole vectors, which are put off so that they can share a pass with each other, and with a map that is stored.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use sarek::builtins::Offer;
@@ -32,7 +33,7 @@ impl Evaluator<'_, '_> {
     pub(super) fn total_later(&mut self, arguments: &Arguments, ty: &Type) -> Result<Value> {
         let vector = self.delay(ty.clone(), Sizes::flat(1), Offer::Total, [0, 1].map(|at| arguments[at].clone()))?;
         let total = self.deferred_element(&vector, &Element::new(ty));
-        let needs_a_vector = self.pending_in(&arguments[1]).iter().any(|id| !self.pending_totals().contains(id));
+        let needs_a_vector = !self.pending_in(&arguments[1]).into_iter().all(|id| self.is_a_total(id));
         let operation = &innermost(&mut self.running)?.operation;
         // Errors must come in the program's order, and work that is sent to another queue or device is meant to start now.
         let may_fail = needs_a_vector || operation.checks_indices || Reach::of(&[&arguments[1]]).may_fail;
@@ -42,8 +43,12 @@ impl Evaluator<'_, '_> {
         Ok(total)
     }
 
+    pub(super) fn is_a_total(&self, id: DelayedId) -> bool {
+        self.plan.recipe(id).is_some_and(|own| own.offer == Offer::Total)
+    }
+
     fn pending_totals(&self) -> Vec<DelayedId> {
-        self.plan.ids().filter(|id| self.plan.recipe(*id).is_some_and(|own| own.offer == Offer::Total)).collect()
+        self.plan.ids().filter(|id| self.is_a_total(*id)).collect()
     }
 
     /// Runs a fold, after the older ones. If `is_awaited`, the results of its pass are fetched.
@@ -57,20 +62,19 @@ impl Evaluator<'_, '_> {
         let (total, Running { sharers, kept, .. }) = self.run_and_report(leader, store, vec![Value::Unit])?;
         let mut totals = vec![stored.get_or_init(|| total).clone()];
         for (stored, vector) in kept {
-            let id = self.plan.ids().find(|id| self.is_stored_in(*id, &stored));
-            id.and_then(|id| self.plan.take(id));
+            self.operation_that_fills(&stored).and_then(|id| self.plan.take(id));
             stored.get_or_init(|| vector);
         }
         for Sharer { operation, stored, finish } in sharers {
-            let total = self.run_skeleton(running(Rc::unwrap_or_clone(operation)), finish, vec![Value::Unit])?;
+            let total = self.run_skeleton(running(operation), finish, vec![Value::Unit])?;
             totals.push(stored.get_or_init(|| total).clone());
         }
         // These may be in the host's memory, which no kernel should read.
         totals.iter().filter(|_| is_awaited).try_for_each(|own| self.fetch_element(own, Fetch::ForGood, span).map(drop))
     }
 
-    fn is_stored_in(&self, id: DelayedId, stored: &Rc<std::cell::OnceCell<Value>>) -> bool {
-        self.plan.recipe(id).is_some_and(|own| Rc::ptr_eq(&own.stored, stored))
+    fn operation_that_fills(&self, stored: &Rc<OnceCell<Value>>) -> Option<DelayedId> {
+        self.plan.ids().find(|id| self.plan.recipe(*id).is_some_and(|own| Rc::ptr_eq(&own.stored, stored)))
     }
 
     /// The fold that can store this vector in passing, with nothing else to run first.
@@ -82,8 +86,9 @@ impl Evaluator<'_, '_> {
 
     /// Whether the running fold is to store the vector of which this is a twin.
     pub(super) fn must_keep(&self, twin: &Value) -> bool {
-        let Some(Delayed { stored, .. }) = Delayed::of(twin) else { return false };
-        self.plan.ids().any(|id| self.is_stored_in(id, stored) && self.plan.is_wanted(id))
+        Delayed::of(twin)
+            .and_then(|own| self.operation_that_fills(&own.stored))
+            .is_some_and(|id| self.plan.is_wanted(id))
     }
 
     /// The vector counts as stored only once the fold has been launched.
@@ -104,13 +109,15 @@ impl Evaluator<'_, '_> {
             }
             let Some((operation, Recipe { offered, stored, .. })) = self.plan.take(id) else { continue };
             // Under its own name, so that the leader's is not changed by what it finds to have been stored.
-            let running =
-                Running { is_awaited: innermost(&mut self.running)?.is_awaited, ..Running::new((*operation).clone()) };
+            let running = Running {
+                is_awaited: innermost(&mut self.running)?.is_awaited,
+                ..Running::new(Rc::unwrap_or_clone(operation))
+            };
             let (part, ran) = self.run_and_report(running, offered.parts()[1].clone(), vec![Value::Unit])?;
             joined = self.apply(arguments[1].clone(), vec![joined, part.parts()[0].clone()], span)?;
             let leader = innermost(&mut self.running)?;
             leader.kept.extend(ran.kept);
-            leader.sharers.push(Sharer { operation: Rc::new(ran.operation), stored, finish: part.parts()[1].clone() });
+            leader.sharers.push(Sharer { operation: ran.operation, stored, finish: part.parts()[1].clone() });
         }
         Ok(joined)
     }

@@ -34,7 +34,7 @@ pub(crate) enum Ending {
     Failed(Error),
 }
 
-/// The counter of the trip after this many replayed ones. The outer `None` is for the end of the loop.
+/// The counter of the trip after this many. The outer `None` is for the end of the loop.
 pub(crate) type Counters<'a> = &'a dyn Fn(u64) -> Option<Option<Scalar>>;
 
 /// Runs the scripts of at most `most` trips, from the one after `done`. Gives how many passed, with their scalars.

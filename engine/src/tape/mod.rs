@@ -10,5 +10,5 @@ mod script;
 mod trip;
 
 pub(crate) use carried::{Carried, Snapshot};
-pub(crate) use cycle::{Cycle, Ending};
+pub(crate) use cycle::{Counters, Cycle, Ending};
 pub(crate) use trip::{Tape, Trip};

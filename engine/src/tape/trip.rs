@@ -1,6 +1,5 @@
 //! Recording one trip.
 
-use std::convert::Infallible;
 use std::rc::Rc;
 
 use sarek::deferred::{Deferred, Source};
@@ -46,6 +45,10 @@ fn operand(value: &Value) -> Operand {
     step_of(value).map_or_else(|| Operand::Constant(value.current()), Operand::Step)
 }
 
+fn latest_work(runtime: &Runtime) -> Option<usize> {
+    runtime.recording()?.count().checked_sub(1)
+}
+
 impl Tape {
     /// Starts a recording, and follows the host's numbers in what is carried.
     pub fn begin(runtime: &mut Runtime, carried: &Carried) -> Tape {
@@ -60,10 +63,9 @@ impl Tape {
             interventions: runtime.counts.interventions,
         };
         for mutable in carried.mutables() {
-            let mut follow =
-                |leaf: &Value| Ok::<_, Infallible>(tape.follow(Step::Carried(tape.followed.len()), leaf.current()));
-            let Ok(followed) = mutable.borrow().try_map_leaves(&mut follow);
-            mutable.replace(followed);
+            mutable.replace_with(|held| {
+                held.map_leaves(|leaf| tape.follow(Step::Carried(tape.followed.len()), leaf.current()))
+            });
         }
         tape
     }
@@ -100,8 +102,11 @@ impl Tape {
 
     /// Notes that a scalar of the latest launch has this value, if it is followed.
     pub fn note_argument(&mut self, runtime: &Runtime, position: usize, value: &Value) {
-        let latest = runtime.recording().and_then(|own| own.count().checked_sub(1));
-        self.script.varying.extend(latest.zip(step_of(value)).map(|(work, step)| Varying { work, position, step }));
+        self.script.varying.extend(latest_work(runtime).zip(step_of(value)).map(|(work, step)| Varying {
+            work,
+            position,
+            step,
+        }));
     }
 
     /// Whether the interpreter could still make this trip from its start.
@@ -111,7 +116,7 @@ impl Tape {
 
     /// Notes that the latest launch tests a condition.
     pub fn note_condition(&mut self, runtime: &Runtime) {
-        self.conditions.extend(runtime.recording().and_then(|own| own.count().checked_sub(1)));
+        self.conditions.extend(latest_work(runtime));
     }
 
     pub fn is_spoilt(&self, runtime: &Runtime) -> bool {

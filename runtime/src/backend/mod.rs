@@ -66,6 +66,10 @@ pub trait Backend {
     fn finish_queue(&mut self) -> Outcome<()>;
     /// Whether a kernel has failed or been stopped, as far as the current queue has got.
     fn is_stopped(&mut self) -> Outcome<bool>;
+    fn is_stopped_when_finished(&mut self) -> Outcome<bool> {
+        self.finish_queue()?;
+        self.is_stopped()
+    }
 
     /// No request is waiting: start what is queued, and stop the clock after it.
     fn pause(&mut self) -> Outcome<()>;

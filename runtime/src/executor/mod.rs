@@ -139,15 +139,6 @@ impl Executor {
         Ok(())
     }
 
-    /// Reads a few bytes into the report. The read is queued behind the work, so that fetching a result needs no second
-    /// wait.
-    fn peek(&mut self, Peek { storage, offset, bytes }: Peek) -> Outcome<()> {
-        let backend = opened(&mut self.backend)?;
-        self.order.admit(backend, storage, false)?;
-        self.report.peeked = vec![0; bytes];
-        backend.read(storage, offset, &mut self.report.peeked)
-    }
-
     fn serve(&mut self, command: Command, descriptors: &mut dyn Descriptors) -> Reply {
         match command {
             Command::List(kind) => return backend::list(kind),
@@ -177,7 +168,8 @@ impl Executor {
             ),
         };
         if let Command::Sync { peek: Some(peek), .. } = command {
-            self.peek(peek).or_else(|failure| self.put_in_report(failure, Casualty::Other))?;
+            read_part(opened(&mut self.backend)?, &mut self.order, peek, &mut self.report.peeked)
+                .or_else(|failure| self.put_in_report(failure, Casualty::Other))?;
         }
         if is_full || may_block {
             self.drain()?;
@@ -231,14 +223,12 @@ impl Executor {
             }
             Command::Finish(queue) => {
                 self.order.enter(backend, queue)?;
-                backend.finish_queue()?;
-                return Ok(Answer::Flag(has_refused || backend.is_stopped()?));
+                return Ok(Answer::Flag(backend.is_stopped_when_finished()? || has_refused));
             }
-            Command::Fetch(queue, Peek { storage, offset, bytes }) => {
-                let mut fetched = vec![0; bytes];
+            Command::Fetch(queue, peek) => {
+                let mut fetched = vec![];
                 self.order.enter(backend, queue)?;
-                self.order.admit(backend, storage, false)?;
-                backend.read(storage, offset, &mut fetched)?;
+                read_part(backend, &mut self.order, peek, &mut fetched)?;
                 return Ok(Answer::Fetched((!has_refused && !backend.is_stopped()?).then_some(fetched)));
             }
             Command::Replay(replay) => {
@@ -299,6 +289,13 @@ fn opened(backend: &mut Option<Box<dyn Backend>>) -> Outcome<&mut dyn Backend> {
         Some(backend) => Ok(backend.as_mut()),
         None => Err(Failure::Fatal("no device is open".into())),
     }
+}
+
+/// The read is queued behind the work, so that fetching a result needs no second wait.
+fn read_part(backend: &mut dyn Backend, order: &mut Order, part: Peek, bytes: &mut Vec<u8>) -> Outcome<()> {
+    order.admit(backend, part.storage, false)?;
+    *bytes = vec![0; part.bytes];
+    backend.read(part.storage, part.offset, bytes)
 }
 
 fn timed(work: impl FnOnce() -> Outcome<()>) -> Outcome<f64> {

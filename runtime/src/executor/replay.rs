@@ -24,18 +24,13 @@ pub fn run(backend: &mut dyn Backend, stop: &Stop, replay: Replay) -> Outcome<us
             }
         }
         let is_prepared = batch.len() == whole && backend.prepare_batch(&batch)?;
-        if first > 0 && has_stopped(backend)? {
+        if first > 0 && backend.is_stopped_when_finished()? {
             return Ok(passed);
         }
         passed = first;
         if is_prepared { backend.launch_batch() } else { launch_each(backend, stop, &batch) }?;
     }
-    Ok(if has_stopped(backend)? { passed } else { count })
-}
-
-fn has_stopped(backend: &mut dyn Backend) -> Outcome<bool> {
-    backend.finish_queue()?;
-    backend.is_stopped()
+    Ok(if backend.is_stopped_when_finished()? { passed } else { count })
 }
 
 fn launch_each(backend: &mut dyn Backend, stop: &Stop, batch: &[Work]) -> Outcome<()> {
