@@ -1,7 +1,7 @@
 """Loops that are replayed: conjugate gradient that tests its residual at each step, and a tiny launch.
 
 It uses the device that `SPOC_DEVICE` selects. The peers are CuPy and a CUDA graph on CUDA, and SciPy elsewhere. A time
-is the wall time of a whole call over its steps, so spoc's includes the trips that it interprets and records.
+is the wall time of whole solves over their steps, so spoc's includes its cell, and the trips that it interprets and records.
 """
 
 import importlib
@@ -17,6 +17,7 @@ import scipy.sparse
 from client import Kernel, started
 
 SIDES, STEPS, CHECKED_STEPS, LAUNCHES, ROUNDS = (256, 2048), 500, 100, 10_000, 5
+SOLVES_ON_CUDA = 8
 Solver = Callable[[], float]
 
 
@@ -39,14 +40,20 @@ def with_arrays(arrays: Any, sparse: Any, side: int, steps: int, ty: str = "f4")
     return solve
 
 
-def solvers(kernel: Kernel, side: int, steps: int) -> dict[str, Solver]:
-    ours = {
-        "spoc": lambda: float(kernel.run(f"%%sarek --quiet\nprint (solve (make ({side}, {side}) 1.) {steps})").stream())
-    }
+def peers(kernel: Kernel, side: int, steps: int) -> dict[str, Solver]:
     if kernel.selected_kind() != "cuda":
-        return {**ours, "SciPy": with_arrays(np, scipy.sparse, side, steps)}
+        return {"SciPy": with_arrays(np, scipy.sparse, side, steps)}
     cupy, sparse, graph = map(importlib.import_module, ("cupy", "cupyx.scipy.sparse", "solver_graph"))
-    return {**ours, "CuPy": with_arrays(cupy, sparse, side, steps), "a CUDA graph": graph.solver(side, steps)}
+    return {"CuPy": with_arrays(cupy, sparse, side, steps), "a CUDA graph": graph.solver(side, steps)}
+
+
+def solvers(kernel: Kernel, side: int, steps: int, solves: int = 1) -> dict[str, Solver]:
+    def repeated(solve: Solver) -> Solver:
+        return lambda: max(solve() for _ in range(solves))
+
+    cell = f"%%sarek --quiet\nfor _ = 1 to {solves} do print (solve (make ({side}, {side}) 1.) {steps}) done"
+    theirs = {name: repeated(solve) for name, solve in peers(kernel, side, steps).items()}
+    return {"spoc": lambda: max(map(float, kernel.run(cell).stream().split())), **theirs}
 
 
 def microseconds(sides: dict[str, Callable[[], object]], count: int) -> dict[str, float]:
@@ -65,7 +72,8 @@ def main() -> None:
             for name, solve in solvers(kernel, side, CHECKED_STEPS).items():
                 # BLAS on a processor adds millions of float32s one by one, which costs it most of its digits.
                 np.testing.assert_allclose(solve(), exact, rtol=0.5 if name == "SciPy" else 0.02, err_msg=name)
-            times = microseconds({**solvers(kernel, side, STEPS)}, STEPS)
+            solves = SOLVES_ON_CUDA if kernel.selected_kind() == "cuda" else 1
+            times = microseconds({**solvers(kernel, side, STEPS, solves)}, STEPS * solves)
             for name, time in times.items():
                 print(
                     f"conjugate gradient, {side}², {name:14}{time:10.1f} µs a step{time / times['spoc']:8.2f}×",

@@ -76,6 +76,28 @@ def test_conjugate_gradient_takes_the_same_steps_replayed(run, tmp_path):
     assert replayed(result) >= 6 * (steps - 40) > 0
 
 
+@pytest.mark.parametrize("device", devices())
+def test_a_fold_that_is_spread_over_blocks_gives_the_same_bits(device, tmp_path):
+    code = """let go n pause =
+  let mutable v = random n ~seed:3 in
+  let mutable seen = 0., 0., 0 in
+  for _ = 1 to 50 do
+    v := map (fun x -> x *. 1.01 -. 0.005) v;
+    seen := dot v v, sum v, argmax v;
+    if pause then flush ()
+  done;
+  seen
+"""
+    sizes = (8193, 12288, 20001, 65535, 65536)
+    (tmp_path / "cell.sarek").write_text(code + "".join(f"print (go {n} true)\nprint (go {n} false)\n" for n in sizes))
+    tuning = ["--tune-for", "cuda"] if device["kind"] == "cpu" else []
+    result = spoc("run", "--device", device["selector"], *tuning, "cell.sarek", cwd=tmp_path, wrapper=WRAPPER)
+    totals = re.findall(r"^\(.*\)$", result.stdout, re.M)
+    assert len(totals) == 2 * len(sizes) and totals[::2] == totals[1::2], result.stderr
+    assert replayed(result) > 20 * len(sizes)
+    assert "(totals)" in result.stdout + result.stderr or not tuning
+
+
 def test_an_index_error_names_its_line_thread_and_trip(run):
     loop = "for round = 0 to 1 do\n  for i = 100 to 699 do run poke v (i + 50 * round) ~threads:8 ~block:8 done\ndone"
     error = run(POKE + loop).stderr

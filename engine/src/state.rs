@@ -23,6 +23,8 @@ pub struct State {
     pub(crate) unseeded_draws: Rc<RefCell<Value>>,
     /// The places that have been warned about. None is warned about twice.
     pub(crate) warned: HashSet<Span>,
+    /// The loops that were replayed when they last ran, and so have the kernels that a recording needs.
+    pub(crate) replayed_loops: HashSet<Span>,
     /// The peaks that have been measured, keyed by the device's selector and the type of float.
     pub(crate) peaks: HashMap<(String, ScalarType), Peaks>,
     /// The same for products of tiles, in GFLOP/s, by the type of their operands.
@@ -48,6 +50,7 @@ impl State {
             config,
             unseeded_draws: State::no_draws(),
             warned: HashSet::new(),
+            replayed_loops: HashSet::new(),
             product_peaks: HashMap::new(),
             peaks: HashMap::new(),
             latest_edges: None,

@@ -92,7 +92,8 @@ impl Evaluator<'_, '_> {
         frame: &mut Frame,
         followed: &mut Option<Followed>,
     ) -> Result<()> {
-        let (mut done, mut recorder, trips) = (0, Recorder::default(), header.trips());
+        let mut recorder = Recorder::new(self.launcher.state.replayed_loops.remove(&span));
+        let (mut done, trips) = (0, header.trips());
         let counter =
             |done| trips.is_none_or(|trips| done < trips).then(|| header.counter().map(|own| own.after(done)));
         loop {

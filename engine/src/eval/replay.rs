@@ -30,6 +30,7 @@ pub(super) struct Recorder {
     recorded: usize,
     /// Each attempt that fails doubles the wait for the next.
     failures: u32,
+    first_attempt: u64,
     next_attempt: u64,
     /// What `activity` gave when the latest trip began.
     activity: [u64; 2],
@@ -43,6 +44,10 @@ struct Start {
 }
 
 impl Recorder {
+    pub fn new(was_replayed: bool) -> Recorder {
+        Recorder { first_attempt: if was_replayed { 1 } else { TRIPS_BEFORE_RECORDING }, ..Recorder::default() }
+    }
+
     pub fn is_recording(&self) -> bool {
         self.running.is_some()
     }
@@ -86,7 +91,7 @@ impl Evaluator<'_, '_> {
         let [launches, interventions] = std::mem::replace(&mut recorder.activity, self.activity());
         let is_promising =
             recorder.recorded > 0 || recorder.activity[0] > launches && recorder.activity[1] == interventions;
-        let is_due = done >= recorder.next_attempt.max(TRIPS_BEFORE_RECORDING) && has_enough_left && is_promising;
+        let is_due = done >= recorder.next_attempt.max(recorder.first_attempt) && has_enough_left && is_promising;
         let options = self.launcher.options;
         if !self.is_recording() && is_due && !(options.check || options.profile || self.launcher.is_unrecorded) {
             // Whatever formulas have built up by now would each need a kernel.
@@ -122,7 +127,9 @@ impl Evaluator<'_, '_> {
                 let Some(cycle) = cycle else { continue };
                 let more = self.replay(cycle, &recorder.carried, &counters, replayed, first, span)?;
                 *done += more;
-                recorder.end_attempt(*done, more >= LEAST_TRIPS_REPLAYED.max(recorder.recorded as u64));
+                let has_paid = more >= LEAST_TRIPS_REPLAYED.max(recorder.recorded as u64);
+                self.launcher.state.replayed_loops.extend(has_paid.then_some(span));
+                recorder.end_attempt(*done, has_paid);
                 return Ok(());
             }
         }

@@ -185,6 +185,7 @@ impl Evaluator<'_, '_> {
             SkeletonStep::MustKeep => truth(self.must_keep(&arguments[0])),
             SkeletonStep::Keep => self.keep(&arguments[0], &arguments[1]).map(|()| Value::Unit)?,
             SkeletonStep::TotalLater => self.total_later(arguments, ty)?,
+            SkeletonStep::IsRecorded => Value::Scalar(Scalar::bool(self.is_recording())),
             SkeletonStep::JoinTotals => self.join_totals(arguments)?,
             SkeletonStep::HasBeenStored => {
                 let is_stored = TypedVector::of(&arguments[0]).is_some();

@@ -100,7 +100,7 @@ impl Evaluator<'_, '_> {
     }
 
     /// Adds to the running fold's kernel the parts of the folds that read one of its vectors. The arguments are its own
-    /// part, and a function that joins two.
+    /// part, a function that joins two, and what a part is made from.
     pub(super) fn join_totals(&mut self, arguments: &Arguments) -> Result<Value> {
         let (mut joined, span) = (arguments[0].clone(), arguments.span);
         for id in self.pending_totals() {
@@ -113,7 +113,7 @@ impl Evaluator<'_, '_> {
                 is_awaited: innermost(&mut self.running)?.is_awaited,
                 ..Running::new(Rc::unwrap_or_clone(operation))
             };
-            let (part, ran) = self.run_and_report(running, offered.parts()[1].clone(), vec![Value::Unit])?;
+            let (part, ran) = self.run_and_report(running, offered.parts()[1].clone(), vec![arguments[2].clone()])?;
             joined = self.apply(arguments[1].clone(), vec![joined, part.parts()[0].clone()], span)?;
             let leader = innermost(&mut self.running)?;
             leader.kept.extend(ran.kept);

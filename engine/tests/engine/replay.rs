@@ -27,6 +27,12 @@ fn a_short_loop_is_not_recorded() {
 }
 
 #[test]
+fn a_loop_that_was_replayed_is_recorded_at_once_when_it_runs_again() {
+    let code = "let go () = for i = 1L to 100L do run add v i done\ngo (); go (); print v.(0)";
+    assert_eq!(run(code, "10100").replayed, 83 + 98);
+}
+
+#[test]
 fn a_loop_on_a_residual_stops_at_the_same_trip_and_seldom_waits() {
     let code = "let mutable x = make 100 1.\nlet mutable trips = 0
 while sqrt (dot x x) > 1e-3 do x := map (fun x -> x *. 0.99) x; trips := trips + 1 done; print trips";

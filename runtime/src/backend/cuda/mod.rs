@@ -344,6 +344,12 @@ impl Backend for Cuda {
         self.copy_out(self.status, bytemuck::cast_slice_mut(&mut header)).map(|()| header != status::CLEAR_HEADER)
     }
 
+    /// The copy of the status is queued behind the work.
+    fn is_stopped_when_finished(&mut self) -> Outcome<bool> {
+        self.pause()?;
+        self.is_stopped()
+    }
+
     fn pause(&mut self) -> Outcome<()> {
         self.queues.start_timing(None)
     }
