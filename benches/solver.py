@@ -17,7 +17,8 @@ import scipy.sparse
 from client import Kernel, started
 
 SIDES, STEPS, CHECKED_STEPS, LAUNCHES, ROUNDS = (256, 2048), 500, 100, 10_000, 5
-SOLVES_ON_CUDA = 8
+# The steps that a solve needs grow with the side. A GPU makes them all, in as many solves as make up this many.
+STEPS_ON_CUDA = 4096
 Solver = Callable[[], float]
 
 
@@ -72,8 +73,8 @@ def main() -> None:
             for name, solve in solvers(kernel, side, CHECKED_STEPS).items():
                 # BLAS on a processor adds millions of float32s one by one, which costs it most of its digits.
                 np.testing.assert_allclose(solve(), exact, rtol=0.5 if name == "SciPy" else 0.02, err_msg=name)
-            solves = SOLVES_ON_CUDA if kernel.selected_kind() == "cuda" else 1
-            times = microseconds({**solvers(kernel, side, STEPS, solves)}, STEPS * solves)
+            steps, total = (2 * side, STEPS_ON_CUDA) if kernel.selected_kind() == "cuda" else (STEPS, STEPS)
+            times = microseconds({**solvers(kernel, side, steps, total // steps)}, total)
             for name, time in times.items():
                 print(
                     f"conjugate gradient, {side}², {name:14}{time:10.1f} µs a step{time / times['spoc']:8.2f}×",
