@@ -1,7 +1,8 @@
 """Loops that are replayed: conjugate gradient that tests its residual at each step, and a tiny launch.
 
 It uses the device that `SPOC_DEVICE` selects. The peers are CuPy and a CUDA graph on CUDA, and SciPy elsewhere. A time
-is the wall time of whole solves over their steps, so spoc's includes its cell, and the trips that it interprets and records.
+is the wall time of whole solves over their steps, so spoc's includes its cell, and the trips that it interprets and
+records.
 """
 
 import importlib

@@ -28,7 +28,7 @@ def ask(kernel, method, marked):
         ("%%sarek\nlet f () = (let hidden = 1 in hidden) + hid‸\nlet hide = 2", []),
         ("%%sarek\nlet f zebra = for i = 0 to 3 do match i with 0 -> ze‸", ["zebra", "zeros", "zeros2"]),
         ("%%sarek\nlet broken = )\nlet mistyped = 1 + true\nmist‸", ["mistyped"]),
-        ("%%sarek\nlet f quantity = ] + quan‸", ["quantity"]),
+        ("%%sarek\nlet f quantity = ] + quantit‸", ["quantity"]),
         ("%%sarek\nbodies.(0).‸", ["mass", "speed"]),
         ("%%sarek\nlet f (b : body) = b.s‸ +. 1.", ["speed"]),
         ("%%sarek\nFloat64.sq‸", ["sqrt"]),

@@ -11,7 +11,7 @@ REFUSED = {
     "annotation": ("(1 : " + "(" * 100_000 + "int", "nested more than 500 deep"),
     "inlining": (f"let f0 x = x + 1\n{DOUBLING}let k = kern v -> v.(0) <- f60 v.(0)", "more than 1000000 expressions"),
     "types": ("let f0 x = (x, x)\n" + DOUBLING, "more than 10000 parts"),
-    "calls": (f"let f0 x = x\n{CHAIN}f300 1", "calls are nested more than 200 deep"),
+    "calls": (f"let f0 x = x\n{CHAIN}map f300 (iota 1)", "calls are nested more than 200 deep"),
     "branches": ("let k = kern v -> " + "if v.(1) > v.(2) then " * 130 + "v.(0) <- 1", "nest at most 120 deep"),
     "local array": ("run (kern v -> let a = local 5000 in v.(0) <- a.(0)) [| 1 |]", "limit on any device is 16384"),
     "size": (" " * (4 << 20) + "1", "the limit is 4194304"),

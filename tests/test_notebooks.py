@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import nbformat
@@ -31,6 +32,12 @@ def solved(notebook):
 
 def must_fail(cell):
     return "raises-exception" in cell.metadata.get("tags", [])
+
+
+@pytest.fixture(autouse=True)
+def modules_beside_the_notebook(tmp_path):
+    for module in (ROOT / "notebooks").glob("*.sarek"):
+        shutil.copy(module, tmp_path)
 
 
 @pytest.fixture

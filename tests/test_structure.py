@@ -86,7 +86,7 @@ def needed_by(package):
 
 
 def test_the_engine_needs_no_plots_flags_or_file_formats():
-    unwanted = {"spoc-plots", "spoc-formats", "plotters", "clap", "csv", "npyz", "image", "png"}
+    unwanted = {"spoc-plots", "spoc-formats", "tiny-skia", "clap", "csv", "npyz", "image", "png"}
     assert unwanted <= needed_by("spoc-magics")
     assert not unwanted & needed_by("spoc-engine")
 

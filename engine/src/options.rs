@@ -1,6 +1,7 @@
 //! The choices that hold for an engine's whole life, and those that hold for one cell.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use sarek::ir::FloatMode;
 use sarek::lower::Checks;
@@ -14,11 +15,28 @@ pub struct Config {
     /// The source of the built-ins that are written in Sarek. A replacement must keep everything at the same position
     /// as in the standard library.
     pub library: Cow<'static, str>,
+    /// Where modules' files are looked for, before `SPOC_PATH`.
+    pub folders: Vec<PathBuf>,
+    /// Those that no cell has used yet.
+    pub settings: Vec<Setting>,
+}
+
+/// A value, as text, for the first top-level definition of a name.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: String,
+    pub value: String,
 }
 
 impl Default for Config {
     fn default() -> Config {
-        Config { hosting: Hosting::default(), tuning: None, library: sarek::builtins::LIBRARY.into() }
+        Config {
+            hosting: Hosting::default(),
+            tuning: None,
+            library: sarek::builtins::LIBRARY.into(),
+            folders: vec![PathBuf::new()],
+            settings: vec![],
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::time::Instant;
 
 use sarek::globals::Globals;
 use sarek::value::Value;
@@ -18,7 +19,9 @@ pub struct State {
     pub globals: Globals,
     pub runtime: Runtime,
     pub interrupt: Interrupt,
-    pub(crate) config: Config,
+    pub config: Config,
+    /// What `now` counts from.
+    pub(crate) started: Instant,
     /// How many calls of `random` have had no seed. It is a mutable, which a replayed loop can carry.
     pub(crate) unseeded_draws: Rc<RefCell<Value>>,
     /// The places that have been warned about. None is warned about twice.
@@ -48,6 +51,7 @@ impl State {
             runtime: Runtime::new(config.hosting, interrupt),
             interrupt: interrupt.clone(),
             config,
+            started: Instant::now(),
             unseeded_draws: State::no_draws(),
             warned: HashSet::new(),
             replayed_loops: HashSet::new(),

@@ -41,7 +41,8 @@ fn compile(text: &str, code: Span, globals: &mut Globals) -> Vec<Diagnostic> {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (mut sources, mut globals) = (Sources::default(), INITIAL.with(Globals::clone));
     let code = Span::new(sources.add("input", text), 0..text.len());
-    let (draft, cursor) = (assist::Code { text, start: 0 }, text.floor_char_boundary(text.len() / 2));
+    let (draft, cursor) =
+        (assist::Code { text, start: 0, modules: &|_| None }, text.floor_char_boundary(text.len() / 2));
     draft.complete(&globals, cursor);
     draft.inspect(&globals, cursor);
 

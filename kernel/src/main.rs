@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use spoc_magics::{Config, DevicesArguments, Flags, Tuning};
+use spoc_magics::{Config, DevicesArguments, Flags, Setting, Tuning};
 
 /// A Jupyter kernel for GPU computing
 #[derive(Parser)]
@@ -43,6 +43,9 @@ enum Command {
         /// Save the plots here, as PNG files
         #[arg(long, value_name = "DIR")]
         plots: Option<PathBuf>,
+        /// Replace the value of a top-level definition, as in `--set rate=0.1`
+        #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+        set: Vec<Setting>,
         /// Use the skeletons that this kind of GPU gets, to test them without one
         #[arg(long, hide = true, value_name = "KIND", value_parser = tuning)]
         tune_for: Option<Tuning>,
@@ -67,6 +70,11 @@ fn tuning(kind: &str) -> Result<Tuning, &'static str> {
     }
 }
 
+fn setting(text: &str) -> Result<Setting, &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write a name, `=` and a value")?;
+    Ok(Setting { name: name.trim().into(), value: value.into() })
+}
+
 fn main() -> ExitCode {
     if let Some(error) = rust::serve_if_wrapper() {
         eprintln!("error: cannot run rustc: {error}");
@@ -84,8 +92,8 @@ fn main() -> ExitCode {
         Command::Uninstall(place) => install::uninstall(&place).map(succeeded),
         Command::Kernel { connection_file } => kernel::serve(&connection_file).map(succeeded),
         Command::Devices(arguments) => run::magic(arguments.to_magic()),
-        Command::Run { files, flags, plots, tune_for } => {
-            run::files(&files, Config { tuning: tune_for, ..Config::default() }, &flags, plots)
+        Command::Run { files, flags, plots, set, tune_for } => {
+            run::files(&files, Config { tuning: tune_for, settings: set, ..Config::default() }, &flags, plots)
         }
         Command::Worker => spoc_runtime::serve_as_worker().map(succeeded).map_err(Into::into),
         Command::Serve => run::serve().map(succeeded),

@@ -6,8 +6,9 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use spoc_magics::{Cell, CellError, Config, Display, Flags, Output, PlainText, Service};
+use anyhow::{Context, Result, ensure};
+use sarek::{Sources, Span};
+use spoc_magics::{Cell, CellError, Config, Display, Flags, Output, PlainText, Service, Setting};
 use spoc_runtime::Interrupt;
 
 use crate::front::{self, Front};
@@ -23,12 +24,32 @@ pub fn magic(text: String) -> Result<ExitCode> {
     cells(vec![("the command line".into(), text)], Config::default(), &Flags::default(), None)
 }
 
-pub fn files(paths: &[PathBuf], config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
+pub fn files(paths: &[PathBuf], mut config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
     let read = |path: &PathBuf| {
         let text = fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         Ok((path.display().to_string(), text))
     };
-    cells(paths.iter().map(read).collect::<Result<_>>()?, config, flags, plots)
+    let files: Vec<_> = paths.iter().map(read).collect::<Result<_>>()?;
+    for (position, setting) in config.settings.iter().enumerate() {
+        let name = &setting.name;
+        ensure!(config.settings[..position].iter().all(|own| own.name != *name), "`--set {name}` is given twice");
+        ensure!(
+            files.iter().any(|(_, text)| may_define(text, setting)),
+            "`--set {name}` matches no top-level `let {name} = …`"
+        );
+    }
+    config.folders = paths.iter().filter_map(|path| Some(path.parent()?.into())).collect();
+    cells(files, config, flags, plots)
+}
+
+/// A file that does not parse may, and is left to report its own errors.
+fn may_define(text: &str, setting: &Setting) -> bool {
+    let is_before_the_code =
+        |line: &&str| line.trim_start_matches('\u{feff}').trim().chars().next().is_none_or(|c| c == '%');
+    let start = text.split_inclusive('\n').take_while(is_before_the_code).map(str::len).sum();
+    let (code, mut sources) = (text[start..].trim_start_matches('\u{feff}'), Sources::default());
+    let parsed = spoc_magics::parse(Span::new(sources.add("", code), 0..code.len()), &sources);
+    parsed.ok().is_none_or(|(mut items, _)| setting.place_in(&mut items).is_some())
 }
 
 /// They share their definitions, as in a notebook. The first error ends the run.

@@ -19,7 +19,7 @@ enum Context<'a> {
 }
 
 fn context(text: &str, cursor: usize) -> Context<'_> {
-    let mut at = 0;
+    let (mut at, code) = (0, |text, start| Code { text, start, modules: &|_| None });
     loop {
         let rest = text[at..].trim_start_matches(is_blank);
         let (start, line) = (text.len() - rest.len(), rest.lines().next().unwrap_or_default());
@@ -27,11 +27,11 @@ fn context(text: &str, cursor: usize) -> Context<'_> {
         match name {
             _ if !name.starts_with('%') || cursor < start => return Context::Plain(at),
             "%sarek" if (start + name.len() + 1..=end).contains(&cursor) => {
-                return Context::Sarek(Code { text: &text[..end], start: start + name.len() });
+                return Context::Sarek(code(&text[..end], start + name.len()));
             }
             "%time" if cursor > start + name.len() => at = start + name.len(),
             _ if cursor <= end => return Context::Magic(start),
-            "%%sarek" | "%%bench" => return Context::Sarek(Code { text, start: end }),
+            "%%sarek" | "%%bench" => return Context::Sarek(code(text, end)),
             "%%cuda" | "%%opencl" => return Context::C,
             _ => at = end,
         }
@@ -45,7 +45,12 @@ impl Notebook {
     pub fn complete(&self, text: &str, cursor: usize) -> Assisted<Completions> {
         let (start, names): (_, Vec<String>) = match context(text, cursor) {
             Context::Plain(start) => return Err(start),
-            Context::Sarek(code) => return Ok(code.complete(&self.engine.state.globals, cursor)),
+            Context::Sarek(code) => {
+                let state = &self.engine.state;
+                return Ok(
+                    Code { modules: &|name| state.config.module_text(name), ..code }.complete(&state.globals, cursor)
+                );
+            }
             Context::C => (cursor, vec![]),
             Context::Magic(line) => match text[line..cursor].rfind(' ') {
                 None => (line, MAGICS.iter().map(|(name, _)| name.to_string()).collect()),
@@ -65,7 +70,10 @@ impl Notebook {
     pub fn inspect(&mut self, text: &str, cursor: usize) -> Assisted<Option<String>> {
         Ok(match context(text, cursor) {
             Context::Plain(start) => return Err(start),
-            Context::Sarek(code) => code.inspect(&self.engine.state.globals, cursor),
+            Context::Sarek(code) => {
+                let state = &self.engine.state;
+                Code { modules: &|name| state.config.module_text(name), ..code }.inspect(&state.globals, cursor)
+            }
             Context::Magic(line) => text[line..].split_whitespace().next().and_then(|name| self.help(name)),
             Context::C => None,
         })

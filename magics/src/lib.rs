@@ -26,5 +26,5 @@ pub use flags::Flags;
 pub use magic::question;
 pub use output::{Display, Output, scaled_to_fit};
 pub use service::{Event, Execution, Service};
-pub use spoc_engine::{Config, Tuning};
+pub use spoc_engine::{Config, Setting, Tuning, parse};
 pub use spoc_plots::Picture;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use sarek::print::Dialect;
 use sarek::source::SourceId;
 use sarek::{Diagnostic, Span};
-use spoc_engine::{Config, Engine, Session};
+use spoc_engine::{Config, Engine, Session, State};
 use spoc_plots::Easel;
 use spoc_runtime::Interrupt;
 
@@ -40,7 +40,6 @@ impl Notebook {
     pub fn warm_up(&mut self) {
         // An error is ignored here, because the first cell that needs the device will report it.
         let _ = self.engine.state.runtime.warm_up();
-        spoc_plots::load_font();
     }
 
     /// Runs `work` in a session of the engine whose output goes to `screen`.
@@ -51,7 +50,8 @@ impl Notebook {
     /// Returns the help for a magic or a Sarek name, which is what `name?` shows.
     pub fn help(&mut self, name: &str) -> Option<String> {
         let magic = MAGICS.iter().find(|(own, _)| *own == name).map(|(name, help)| format!("{name}\n{help}"));
-        magic.or_else(|| sarek::assist::help(&mut self.engine.state.globals, name))
+        let State { globals, config, .. } = &mut self.engine.state;
+        magic.or_else(|| sarek::assist::help_with_modules(globals, name, &|module| config.module_text(module)))
     }
 
     pub fn execute(&mut self, cell: &Cell, screen: &Screen) -> Result<Ending, CellError> {

@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use plotters::coord::ranged1d::Ranged;
-use plotters::coord::types::RangedCoordf64;
 use sarek::format::general;
 
 /// The least and greatest of some values.
@@ -16,6 +14,10 @@ impl Extent {
 
     pub fn with(self, other: Extent) -> Extent {
         Extent(self.0.min(other.0), self.1.max(other.1))
+    }
+
+    pub fn overlaps(self, other: Extent) -> bool {
+        self.0 <= other.1 && other.0 <= self.1
     }
 
     /// Returns the extent of those values that an axis can show: the finite ones, and on a log scale only the positive.
@@ -42,6 +44,18 @@ pub(crate) struct Axis {
     range: Range<f64>,
 }
 
+/// The multiples within a range of the least step, 1, 2 or 5 times a power of ten, that gives at most `most` of them.
+fn round_numbers(Range { start, end }: Range<f64>, most: usize) -> Vec<f64> {
+    let least_power = ((end - start) / most as f64).log10().floor() as i32;
+    let steps = (least_power..least_power.saturating_add(3))
+        .flat_map(|power| [1.0, 2.0, 5.0].map(|own| own * 10_f64.powi(power)));
+    let multiples = steps.map(|step| (step, (start / step - 1e-9).ceil(), (end / step + 1e-9).floor()));
+    let fitting = multiples.filter(|(_, first, last)| last - first < most as f64).take(1);
+    fitting
+        .flat_map(|(step, first, last)| (0..(last - first + 1.0) as usize).map(move |at| (first + at as f64) * step))
+        .collect()
+}
+
 impl Axis {
     /// Makes an axis that covers an extent. `padding` is the share of the range to add at each end.
     pub fn new(Extent(low, high): Extent, is_log: bool, padding: f64) -> Axis {
@@ -63,6 +77,12 @@ impl Axis {
         if self.is_log { value.max(0.0).log10() } else { (value - self.origin) / self.units[0] / self.units[1] }
     }
 
+    /// Its length in its own values, or in powers of ten.
+    pub fn span(&self) -> f64 {
+        let unit = if self.is_log { 1.0 } else { self.units[0] * self.units[1] };
+        ((self.range.end - self.range.start) * unit).clamp(1e-300, 1e300)
+    }
+
     pub fn shows(&self, Extent(low, high): Extent) -> bool {
         low <= high && (!self.is_log || high > 0.0)
     }
@@ -80,10 +100,12 @@ impl Axis {
     /// Chooses up to about `most` ticks. Returns each one's position from 0 to 1, and its label.
     pub fn ticks(&self, kind: &Ticks, most: usize) -> Vec<(f64, String)> {
         let Range { start, end } = self.range;
-        let even = |range: Range<f64>| RangedCoordf64::from(range).key_points(most.max(2));
+        let even = |range: Range<f64>| round_numbers(range, most.max(2));
         let labelled = |value: f64| (self.share(value), general(value, 8));
         match kind {
             Ticks::Named(all) => {
+                let all: Vec<_> =
+                    all.iter().filter(|(value, _)| (-1e-9..=1.0 + 1e-9).contains(&self.reach(*value))).collect();
                 let kept = all.iter().step_by(all.len().div_ceil(most.max(1)).max(1));
                 kept.map(|(value, name)| (self.share(*value), name.clone())).collect()
             }

@@ -1,16 +1,20 @@
 //! What outlasts one call of `plot`: the last chart, for overlays, and a cell's animation.
 
+use std::io::{self, Cursor};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use sarek::diagnostic::counted;
 use sarek::{Diagnostic, Name};
 
-use crate::axis::Extent;
-use crate::canvas::Animated;
+use crate::axis::{Extent, Ticks};
 use crate::chart::Chart;
 use crate::figure::Figure;
 use crate::layout;
 use crate::picture::Picture;
+use crate::render::png;
+use crate::saving::{FileKind, Saved, saved};
+use crate::scene::Page;
 
 pub const MOST_SERIES: usize = 64;
 /// When an animation reaches this many frames, every second one is dropped.
@@ -28,6 +32,9 @@ pub struct Easel {
     last: Option<Sheet>,
     animation: Option<Animation>,
     drawings: u64,
+    /// The plot that was drawn last, and its frames: only one, unless it is an animation that has ended.
+    latest_id: u64,
+    latest: Vec<Chart>,
 }
 
 #[derive(Clone)]
@@ -50,7 +57,11 @@ struct Animation {
 impl Sheet {
     fn titled(&self) -> Chart {
         let mut chart = self.chart.clone();
-        chart.captions.title = chart.captions.title.or(self.name.clone().filter(|_| chart.series.len() == 1));
+        chart.captions.title = chart
+            .captions
+            .title
+            .or(self.name.clone().filter(|_| chart.series.len() == 1))
+            .filter(|own| !own.is_empty());
         chart
     }
 
@@ -71,19 +82,44 @@ impl Sheet {
         own.captions.y = top.captions.y.or(own.captions.y.take());
         own.is_log = [0, 1].map(|axis| own.is_log[axis] || top.is_log[axis]);
         own.extents = [0, 1].map(|axis| top.extents[axis].or(own.extents[axis]));
-        own.ticks = top.ticks;
+        own.limits = [0, 1].map(|axis| top.limits[axis].or(own.limits[axis]));
+        own.is_equal |= top.is_equal;
+        if !matches!(own.ticks[0], Ticks::Named(_)) || matches!(top.ticks[0], Ticks::Named(_)) {
+            own.ticks = top.ticks;
+        }
         self
     }
 }
 
+impl Animation {
+    /// Its frames, all with the same axes and colours.
+    fn alike(&self) -> Vec<Chart> {
+        let mut frames = [&self.frames[..], &[self.latest.titled()]].concat();
+        let all = |of: &dyn Fn(&Chart) -> Option<Extent>| frames.iter().filter_map(of).reduce(Extent::with);
+        let extents = [0, 1].map(|axis| all(&|frame| frame.image().is_none().then(|| frame.extent(axis))));
+        // A logarithmic scale of colours could not show the range of a linear one, so each kind has its own.
+        let ranges = [false, true]
+            .map(|is_log| all(&|frame| frame.colours().filter(|own| own.is_log == is_log).map(|own| own.extent)));
+        for frame in &mut frames {
+            frame.extents = if frame.image().is_none() { extents } else { [None; 2] };
+            let colours = frame.series.iter_mut().filter_map(|series| series.colours.as_mut());
+            colours.for_each(|own| own.extent = ranges[usize::from(own.is_log)].unwrap_or(own.extent));
+        }
+        frames
+    }
+}
+
 impl Easel {
-    pub fn series_so_far(&self) -> usize {
-        self.last.as_ref().map_or(0, |last| last.chart.series.len())
+    /// What an overlay would be drawn on.
+    pub fn under(&self) -> Option<&Chart> {
+        self.last.as_ref().map(|last| &last.chart)
     }
 
-    /// Whether the last chart, if there is one, has axes for an overlay to share.
-    pub fn has_axes(&self) -> bool {
-        self.last.as_ref().is_none_or(|last| last.chart.has_axes())
+    /// Writes the plot that was drawn last, if there is one.
+    pub fn save(&self, kind: FileKind, size: Option<[u32; 2]>, interrupt: &AtomicBool) -> Option<io::Result<Saved>> {
+        let running = self.animation.as_ref().filter(|own| own.latest.id == self.latest_id).map(Animation::alike);
+        let frames = running.as_ref().unwrap_or(&self.latest);
+        Some(saved(frames, frames.last()?, kind, size, interrupt))
     }
 
     /// Adds a chart, and gives what to show. The frames of an animation are shown only now and then.
@@ -105,6 +141,7 @@ impl Easel {
             sheet.id = self.animation.as_ref().map_or(self.drawings, |own| own.latest.id);
             self.add_frame(sheet.clone());
         }
+        (self.latest_id, self.latest) = (sheet.id, vec![sheet.titled()]);
         // A frame does not replace the plot under it, so that the next frame is overlaid on the same plot.
         self.last = under.filter(|_| is_frame).or(Some(sheet.clone()));
         let Some(animation) = self.animation.as_mut().filter(|own| own.latest.id == sheet.id) else {
@@ -134,19 +171,12 @@ impl Easel {
         }
     }
 
-    /// Returns the animation of a cell's frames, when the cell ends. All the frames get the same axes and colours.
+    /// Returns the animation of a cell's frames, when the cell ends.
     pub fn finish(&mut self, wants_picture: bool) -> Result<Option<Drawing>, Diagnostic> {
-        let Some(Animation { mut frames, latest, count, .. }) = self.animation.take() else { return Ok(None) };
-        frames.push(latest.titled());
-        let all = |of: &dyn Fn(&Chart) -> Option<Extent>| frames.iter().filter_map(of).reduce(Extent::with);
-        let extents = [0, 1].map(|axis| all(&|frame| frame.image().is_none().then(|| frame.extent(axis))));
-        // A logarithmic scale of colours could not show the range of a linear one, so each kind has its own.
-        let ranges = [false, true]
-            .map(|is_log| all(&|frame| frame.colours().filter(|own| own.is_log == is_log).map(|own| own.extent)));
-        for frame in &mut frames {
-            frame.extents = if frame.image().is_none() { extents } else { [None; 2] };
-            let colours = frame.series.iter_mut().filter_map(|series| series.colours.as_mut());
-            colours.for_each(|own| own.extent = ranges[usize::from(own.is_log)].unwrap_or(own.extent));
+        let Some(animation) = self.animation.take() else { return Ok(None) };
+        let (frames, Animation { latest, count, .. }) = (animation.alike(), animation);
+        if self.latest_id == latest.id {
+            self.latest = frames.clone();
         }
         let fitted = wants_picture.then(|| animated_to_fit(&frames, count)).transpose()?;
         let kept = match fitted.as_ref().map_or(frames.len(), |(_, kept)| *kept) {
@@ -165,14 +195,20 @@ impl Easel {
 fn animated_to_fit(all: &[Chart], drawn: usize) -> Result<(Picture, usize), Diagnostic> {
     let mut frames = all.to_vec();
     loop {
-        let still = layout::alone(&frames[frames.len() - 1])?;
-        let kept = match still.animated(frames.iter().map(layout::alone))? {
-            Animated::Whole(picture) => return Ok((picture, frames.len())),
+        let still = layout::alone(&frames[frames.len() - 1], true);
+        let (page, mut room, mut begun) =
+            (Page::dense(&still), Cursor::new(vec![0; Picture::MOST_BYTES].into_boxed_slice()), 0_usize);
+        let scenes = frames.iter().map(|frame| Ok(layout::alone(frame, true))).inspect(|_| begun += 1);
+        let kept = match png::animated(&mut room, &still, page, scenes) {
+            Ok(()) => {
+                return Ok((png::shown_as(room.get_ref()[..room.position() as usize].to_vec(), page), frames.len()));
+            }
             // Keep one frame fewer than fitted, since the next choice of frames may be a little larger.
-            Animated::FullAfter(fitted) => fitted.saturating_sub(1),
+            Err(::png::EncodingError::IoError(_)) => begun.saturating_sub(2),
+            Err(other) => return Err(Diagnostic::bug(other)),
         };
         if kept < 2 {
-            return Ok((still.encoded()?, 1));
+            return Ok((still.picture()?, 1));
         }
         frames = (0..kept).map(|at| all[at * (all.len() - 1) / (kept - 1)].clone()).collect();
         frames.iter_mut().for_each(|frame| frame.notice = Some(format!("{kept} of {drawn} frames fit in one message")));

@@ -14,13 +14,13 @@ pub struct Figure {
 
 impl Chart {
     pub fn figure(&self, wants_picture: bool) -> Result<Figure, Diagnostic> {
-        let picture = wants_picture.then(|| layout::alone(self)?.encoded()).transpose()?;
+        let picture = wants_picture.then(|| layout::alone(self, true).picture()).transpose()?;
         Ok(Figure { text: self.text(), picture })
     }
 }
 
 /// Draws several small charts as one picture.
 pub fn panels(charts: &[Chart], wants_picture: bool) -> Result<Figure, Diagnostic> {
-    let picture = wants_picture.then(|| layout::side_by_side(charts)?.encoded()).transpose()?;
+    let picture = wants_picture.then(|| layout::side_by_side(charts).picture()).transpose()?;
     Ok(Figure { text: charts.iter().map(Chart::text).collect::<Vec<_>>().join("\n"), picture })
 }

@@ -1,6 +1,6 @@
 //! Chooses the slices of a vector that are drawn side by side, and the size and place of each.
 
-use crate::canvas::label_width;
+use crate::scene::label_width;
 use crate::slicing::Slicing;
 
 /// The width and height that the pictures may take together.

@@ -21,6 +21,8 @@ pub struct ImagePlan {
     /// How many slices the vector has, which may be more than are drawn.
     slices: usize,
     gallery: Option<Gallery>,
+    /// As in `Raster`, if the user has given it.
+    pub place: Option<[f64; 4]>,
 }
 
 impl ImagePlan {
@@ -31,7 +33,7 @@ impl ImagePlan {
         let [width, height] =
             gallery.as_ref().map_or(image_size(shape), |own| own.tile).map(|size| size.div_ceil(pixels_each));
         let matrices = slicing.matrices(gallery.as_ref().map_or(&[0], |own| &own.slices));
-        ImagePlan { matrices, cells: [shape[0].min(height), shape[1].min(width)], slices, gallery }
+        ImagePlan { matrices, cells: [shape[0].min(height), shape[1].min(width)], slices, gallery, place: None }
     }
 
     pub fn leaves_slices_out(&self) -> bool {
@@ -65,7 +67,9 @@ impl ImagePlan {
     }
 
     fn marks(&self, pixels: Pixels) -> Marks {
-        let raster = Raster { shape: self.matrices.shape, cells: self.cells, pixels };
+        let [rows, cols] = self.matrices.shape.map(|size| size as f64 - 0.5);
+        let (place, is_placed) = (self.place.unwrap_or([-0.5, cols, rows, -0.5]), self.place.is_some());
+        let raster = Raster { shape: self.matrices.shape, cells: self.cells, pixels, place, is_placed };
         match self.gallery.clone() {
             Some(gallery) => Marks::Slices(raster, gallery),
             None => Marks::Image(raster),

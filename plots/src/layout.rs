@@ -1,179 +1,196 @@
-//! All that is around a chart's marks: its heading, legend, axes and colour bar.
+//! Where the parts of a chart go: its heading, legend, axes and colour bar.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
-use sarek::Diagnostic;
 use sarek::format::one_line;
 
 use crate::axis::{Axis, Ticks};
-use crate::canvas::{Area, Canvas, Drawn, LABEL_SIZE, WIDTH, label_style, label_width, text_style};
-use crate::chart::{Chart, Colours, Marks};
-use crate::gallery::LABEL_HEIGHT;
-use crate::marks::Frame;
-use crate::palette::{self, ALERT, FAINT, INK};
+use crate::chart::{Chart, Marks};
+use crate::frame::Frame;
+use crate::scene::{Point, Scene, WIDTH, label_width};
 
-const LARGEST_IMAGE: [f64; 2] = [1040.0, 800.0];
+const LARGEST_IMAGE: Point = [1040.0, 800.0];
 /// A very thin matrix is stretched to this many pixels.
-const THINNEST_IMAGE: f64 = 160.0;
-const BAR_WIDTH: i32 = 28;
-const ROW: i32 = 36;
+const THINNEST_IMAGE: f32 = 160.0;
+/// The least width or height of the area for marks.
+const LEAST_SIDE: f32 = 40.0;
+pub(crate) const BAR_WIDTH: f32 = 28.0;
+pub(crate) const ROW: f32 = 36.0;
+pub(crate) const SAMPLE_WIDTH: f32 = 38.0;
 const MOST_IN_A_LEGEND: usize = 24;
+/// Names that do not fit side by side are slanted by this many degrees, and need this much room each.
+pub(crate) const SLANT: f32 = 45.0;
+const SLANTED_PITCH: f32 = 30.0;
+const LONGEST_NAME: usize = 28;
+
+/// The largest rectangle of these proportions that fits the room.
+fn fitted(proportions: [f64; 2], room: Point, least: f32) -> Point {
+    let zoom = (f64::from(room[0]) / proportions[0]).min(f64::from(room[1]) / proportions[1]);
+    [0, 1].map(|axis| ((proportions[axis] * zoom) as f32).max(least.min(room[axis])).floor())
+}
 
 /// The width and height at which a matrix is drawn.
 pub(crate) fn image_size([rows, cols]: [usize; 2]) -> [usize; 2] {
-    let zoom = (LARGEST_IMAGE[0] / cols as f64).min(LARGEST_IMAGE[1] / rows as f64);
-    [cols, rows].map(|size| (size as f64 * zoom).max(THINNEST_IMAGE) as usize)
+    fitted([cols as f64, rows as f64], LARGEST_IMAGE, THINNEST_IMAGE).map(|size| size as usize)
 }
 
-pub(crate) fn alone(chart: &Chart) -> Result<Canvas, Diagnostic> {
+/// As a notebook shows it, or as a file does, with no notes.
+pub(crate) fn alone(chart: &Chart, has_notes: bool) -> Scene {
     let is_cloud = chart.colours().is_some() || chart.series.iter().all(|own| matches!(*own.marks, Marks::Points(_)));
-    let layout = Layout::new(chart, WIDTH as i32, if is_cloud { 720 } else { 440 });
-    Canvas::drawn(layout.size.0 as u32, layout.size.1 as u32, |area| layout.draw(area))
+    let height = if chart.image().is_some() || chart.is_equal {
+        LARGEST_IMAGE[1]
+    } else if is_cloud {
+        720.0
+    } else {
+        440.0
+    };
+    let widest = if chart.image().is_some() { LARGEST_IMAGE[0] } else { WIDTH };
+    Layout::new(chart, WIDTH, [widest, height], has_notes).scene()
 }
 
-pub(crate) fn side_by_side(charts: &[Chart]) -> Result<Canvas, Diagnostic> {
-    let across = charts.len().clamp(1, 2);
-    let layouts: Vec<_> = charts.iter().map(|chart| Layout::new(chart, WIDTH as i32 / across as i32, 400)).collect();
-    let (height, down) =
-        (layouts.iter().map(|own| own.size.1).max().unwrap_or(1), charts.len().div_ceil(across).max(1));
-    Canvas::drawn(WIDTH, height as u32 * down as u32, |area| {
-        layouts.iter().zip(area.split_evenly((down, across))).try_for_each(|(layout, part)| layout.draw(&part))
-    })
+/// With no notes, and as near to this size as its proportions allow.
+pub(crate) fn sized(chart: &Chart, [width, height]: Point) -> Scene {
+    let mut room = height;
+    // The margins depend a little on the height, through the ticks.
+    for _ in 0..2 {
+        let trial = Layout::new(chart, width, [width, room], false);
+        room = (height - (trial.size[1] - trial.frame.size[1])).max(LEAST_SIDE);
+    }
+    Layout::new(chart, width, [width, room], false).scene()
 }
 
-struct Layout<'a> {
-    chart: &'a Chart,
-    size: (i32, i32),
-    frame: Frame,
-    remark: Option<String>,
-    /// Each entry of the legend: the number of its series, its text and its position.
-    legend: Vec<(usize, String, (i32, i32))>,
-    ticks: [Vec<(f64, String)>; 2],
-    bar_ticks: Vec<(f64, String)>,
+pub(crate) fn side_by_side(charts: &[Chart]) -> Scene {
+    let (across, mut shapes, mut top) = (charts.len().clamp(1, 2), vec![], 0.0);
+    let width = WIDTH / across as f32;
+    let height = charts.iter().map(|own| Layout::new(own, width, [width, 400.0], true).size[1]).fold(1.0, f32::max);
+    for row in charts.chunks(across) {
+        for (column, chart) in row.iter().enumerate() {
+            let layout =
+                Layout { origin: [column as f32 * width, top], ..Layout::new(chart, width, [width, 400.0], true) };
+            shapes.extend(layout.scene().shapes);
+        }
+        top += height;
+    }
+    Scene { size: [WIDTH, top.max(1.0)], shapes }
 }
 
-fn widest(ticks: &[(f64, String)]) -> i32 {
-    ticks.iter().map(|(_, text)| label_width(text)).max().unwrap_or(0)
+type Labelled = Vec<(f64, String)>;
+
+pub(crate) struct Layout<'a> {
+    pub chart: &'a Chart,
+    /// Where it starts in its scene. All its other places count from there.
+    pub origin: Point,
+    pub size: Point,
+    pub frame: Frame,
+    pub has_notes: bool,
+    pub remark: Option<String>,
+    /// Each entry of the legend: the number of its series, its text and its place.
+    pub legend: Vec<(usize, String, Point)>,
+    pub ticks: [Labelled; 2],
+    pub are_ticks_slanted: bool,
+    /// The height that the ticks of the x axis take.
+    pub tick_height: f32,
+    pub bar_ticks: Labelled,
 }
 
-/// The height that the ticks of the x axis take.
-fn tick_height(chart: &Chart) -> i32 {
-    if chart.has_axes() { 32 } else { 0 }
+fn widest(ticks: &[(f64, String)]) -> f32 {
+    ticks.iter().map(|(_, text)| label_width(text)).fold(0.0, f32::max).ceil()
+}
+
+/// The size of the area for marks.
+fn frame_size(chart: &Chart, axes: &[Axis; 2], room: Point) -> Point {
+    let spans = [0, 1].map(|axis| axes[axis].span());
+    match (chart.gallery(), chart.image()) {
+        (Some(gallery), _) => gallery.size().map(|size| size as f32),
+        _ if chart.is_equal => fitted(spans, room, LEAST_SIDE),
+        // An image's cells stay square.
+        (_, Some(raster)) => {
+            let cells = |axis: usize| {
+                spans[axis] / (raster.place[2 * axis + 1] - raster.place[2 * axis]).abs()
+                    * raster.shape[1 - axis] as f64
+            };
+            fitted([cells(0), cells(1)], room, THINNEST_IMAGE)
+        }
+        _ => room,
+    }
+}
+
+/// Gives the ticks, and whether they are slanted.
+fn ticks_across(chart: &Chart, axis: &Axis, kind: &Ticks, width: f32) -> (Labelled, bool) {
+    if !matches!(kind, Ticks::Named(_)) || !chart.has_bars() {
+        let room = widest(&axis.ticks(kind, 20)) + 36.0;
+        return (axis.ticks(kind, ((width / room) as usize).clamp(2, 12)), false);
+    }
+    let mut names = axis.ticks(kind, (width / SLANTED_PITCH) as usize);
+    names.iter_mut().for_each(|(_, name)| *name = one_line(name, LONGEST_NAME));
+    let are_slanted = names.len() > 1 && (widest(&names) + 14.0) * names.len() as f32 > width;
+    (names, are_slanted)
 }
 
 impl Layout<'_> {
-    /// Lays a chart out. `width` is that of the whole picture, and `height` that of the area for marks. Images and
-    /// slices choose their own size.
-    fn new(chart: &Chart, width: i32, height: i32) -> Layout<'_> {
-        let (axes, remark) = ([chart.axis(0), chart.axis(1)], chart.remark());
-        let (image, kinds) = match (chart.gallery(), chart.image()) {
-            (Some(gallery), _) => (Some(gallery.size()), &[Ticks::Named(vec![]), Ticks::Named(vec![])]),
-            (None, Some(raster)) => (Some(image_size(raster.shape)), &[Ticks::Whole, Ticks::Whole]),
-            (None, None) => (None, &chart.ticks),
-        };
-        let image = image.map(|own| own.map(|size| size as i32));
-        let height = image.map_or(height, |[_, own]| own);
-        let down = axes[1].ticks(&kinds[1], height as usize / 70 + 1);
+    /// `width` is the most for the whole chart, and `room` the most for the area for marks.
+    fn new(chart: &Chart, width: f32, room: Point, has_notes: bool) -> Layout<'_> {
+        let (axes, kinds) = ([chart.axis(0), chart.axis(1)], chart.kinds_of_ticks());
         let bar = chart.colours().map(|own| Axis::new(own.extent, own.is_log, 0.0));
-        let bar_ticks =
-            bar.as_ref().map(|own| own.ticks(&Ticks::Any, (height as usize / 70).min(8))).unwrap_or_default();
-        let left = widest(&down) + if chart.captions.y.is_some() { 76 } else { 36 };
-        let right = if bar.is_some() { 64 + BAR_WIDTH + widest(&bar_ticks) } else { 64 };
-        let inner = image.map_or(width - left - right, |[own, _]| own);
-        let width = (left + inner + right).max(WIDTH as i32 / 2);
-        let room = widest(&axes[0].ticks(&kinds[0], 20)) + 36;
-        let across = axes[0].ticks(&kinds[0], (inner / room).clamp(2, 12) as usize);
+        let within = |left: f32, right: f32| {
+            frame_size(chart, &axes, [room[0].min(width - left - right).max(LEAST_SIDE), room[1]])
+        };
+        let most = (within(120.0, 120.0)[1] / 70.0) as usize;
+        let down = axes[1].ticks(&kinds[1], most + 1);
+        let bar_ticks = bar.as_ref().map(|own| own.ticks(&Ticks::Any, most.min(8))).unwrap_or_default();
+        let mut left = widest(&down) + if chart.captions.y.is_some() { 76.0 } else { 36.0 };
+        let right = if bar.is_some() { 64.0 + BAR_WIDTH + widest(&bar_ticks) } else { 48.0 };
 
-        let mut top = 24 + if chart.captions.title.is_some() { 44 } else { 0 } + if remark.is_some() { ROW } else { 0 };
-        let (mut legend, mut next) = (vec![], left);
-        let labelled = chart.series.iter().enumerate().filter_map(|(number, own)| Some((number, own.label.as_ref()?)));
-        for (number, label) in labelled.take(MOST_IN_A_LEGEND) {
-            let text = one_line(label, 70);
-            let taken = label_width(&text) + 60;
-            if next + taken > width + 20 && next > left {
-                (next, top) = (left, top + ROW);
-            }
-            legend.push((number, text, (next, top + 10)));
-            next += taken;
+        let (across, are_ticks_slanted) = ticks_across(chart, &axes[0], &kinds[0], within(left, right)[0]);
+        let slanted = |name: &str| label_width(name) * SLANT.to_radians().sin();
+        let mut tick_height = if chart.has_axes() { 32.0 } else { 0.0 };
+        if are_ticks_slanted {
+            tick_height = across.iter().map(|(_, name)| slanted(name)).fold(0.0, f32::max).ceil() + 20.0;
+            let inner = within(left, right)[0];
+            left = across
+                .iter()
+                .map(|(share, name)| slanted(name) + 16.0 - *share as f32 * inner)
+                .fold(left, f32::max)
+                .ceil();
         }
-        top += if legend.is_empty() { 0 } else { ROW };
-        let size = (width, top + height + tick_height(chart) + if chart.captions.x.is_some() { 58 } else { 24 });
-        let frame = Frame { corner: (left, top), size: (inner, height), axes, is_downward: image.is_some() };
-        Layout { chart, size, frame, remark, legend, ticks: [across, down], bar_ticks }
-    }
+        let size = within(left, right);
+        let width = (left + size[0] + right).max(width.min(WIDTH / 2.0));
 
-    fn draw(&self, area: &Area) -> Drawn {
-        self.draw_heading(area)?;
-        let (frame, Frame { corner: (left, top), size: (width, height), .. }) = (&self.frame, &self.frame);
-        let (right, bottom) = (left + width, top + height);
-        for (share, text) in &self.ticks[0] {
-            let x = frame.at([*share, 0.0]).0;
-            area.draw(&Rectangle::new([(x, *top), (x + 1, bottom)], FAINT.filled()))?;
-            area.draw(&Rectangle::new([(x, bottom), (x + 1, bottom + 8)], INK.filled()))?;
-            area.draw_text(text, &label_style(HPos::Center), (x, bottom + 28))?;
+        let remark = if has_notes { chart.remark() } else { chart.remark_on_origins() };
+        let heading =
+            24.0 + if chart.captions.title.is_some() { 44.0 } else { 0.0 } + if remark.is_some() { ROW } else { 0.0 };
+        let (legend, top) = legend(chart, [left, heading], width);
+        let bottom = tick_height + if chart.captions.x.is_some() { 58.0 } else { 24.0 };
+        let frame =
+            Frame { corner: [left, top], size, axes, is_downward: chart.image().is_some_and(|own| !own.is_placed) };
+        let (origin, size, ticks) = ([0.0; 2], [width, top + size[1] + bottom], [across, down]);
+        Layout {
+            chart,
+            origin,
+            size,
+            frame,
+            has_notes,
+            remark,
+            legend,
+            ticks,
+            are_ticks_slanted,
+            tick_height,
+            bar_ticks,
         }
-        for (share, text) in &self.ticks[1] {
-            let y = frame.at([0.0, *share]).1;
-            area.draw(&Rectangle::new([(*left, y), (right, y + 1)], FAINT.filled()))?;
-            area.draw(&Rectangle::new([(left - 8, y), (*left, y + 1)], INK.filled()))?;
-            area.draw_text(text, &label_style(HPos::Right), (left - 14, y + 3))?;
-        }
-        if self.chart.has_axes() {
-            area.draw(&PathElement::new([(left - 1, *top), (left - 1, bottom), (right, bottom)], INK))?;
-        }
-        for (number, series) in self.chart.series.iter().enumerate() {
-            frame.draw(area, series, palette::of_series(number))?;
-        }
-        if let Some(text) = &self.chart.captions.x {
-            area.draw_text(
-                &one_line(text, *width as usize / 12),
-                &label_style(HPos::Center),
-                (left + width / 2, bottom + tick_height(self.chart) + 34),
-            )?;
-        }
-        if let Some(text) = &self.chart.captions.y {
-            let upright = label_style(HPos::Center).transform(FontTransform::Rotate270);
-            area.draw_text(&one_line(text, *height as usize / 12), &upright, (30, top + height / 2))?;
-        }
-        self.chart.colours().map_or(Ok(()), |colours| self.draw_bar(area, colours, right + 30))
     }
+}
 
-    fn draw_heading(&self, area: &Area) -> Drawn {
-        let mut top = 18;
-        if let Some(title) = &self.chart.captions.title {
-            area.draw_text(&one_line(title, self.size.0 as usize / 16), &text_style(32), (24, top))?;
-            top += 44;
+/// Lays the entries out in rows. Also gives where the area for marks can start.
+fn legend(chart: &Chart, [left, mut top]: Point, width: f32) -> (Vec<(usize, String, Point)>, f32) {
+    let (mut entries, mut next) = (vec![], left);
+    let labelled = chart.series.iter().enumerate().filter_map(|(number, own)| Some((number, own.label.as_ref()?)));
+    for (number, label) in labelled.filter(|(_, label)| !label.is_empty()).take(MOST_IN_A_LEGEND) {
+        let text = one_line(label, 70);
+        let taken = SAMPLE_WIDTH + 10.0 + label_width(&text);
+        if next + taken > width - 8.0 && next > left {
+            (next, top) = (left, top + ROW);
         }
-        if let Some(remark) = &self.remark {
-            area.draw_text(
-                &one_line(remark, self.size.0 as usize / 12),
-                &text_style(LABEL_SIZE).color(&ALERT),
-                (24, top),
-            )?;
-        }
-        for (number, text, (x, y)) in &self.legend {
-            area.draw(&Rectangle::new([(*x, y - 9), (x + 18, y + 9)], palette::of_series(*number).filled()))?;
-            area.draw_text(text, &label_style(HPos::Left), (x + 28, y + 3))?;
-        }
-        Ok(())
+        entries.push((number, text, [next, top + 10.0]));
+        next += taken + 28.0;
     }
-
-    fn draw_bar(&self, area: &Area, colours: &Colours, left: i32) -> Drawn {
-        // Beside slices, the bar starts level with the first pictures and not with their labels.
-        let height = self.frame.size.1 - if self.chart.has_axes() { 0 } else { LABEL_HEIGHT as i32 };
-        let (colour, bottom) = (colours.palette.lookup(), self.frame.corner.1 + self.frame.size.1);
-        for rise in 0..height {
-            let [r, g, b] = colour(f64::from(rise) / f64::from(height - 1));
-            area.draw(&Rectangle::new(
-                [(left, bottom - rise - 1), (left + BAR_WIDTH, bottom - rise)],
-                RGBColor(r, g, b).filled(),
-            ))?;
-        }
-        for (share, text) in &self.bar_ticks {
-            let (x, y) = (left + BAR_WIDTH, bottom - (share * f64::from(height)) as i32);
-            area.draw(&Rectangle::new([(x, y - 1), (x + 8, y)], INK.filled()))?;
-            area.draw_text(text, &label_style(HPos::Left), (x + 14, y + 3))?;
-        }
-        Ok(())
-    }
+    let below = top + if entries.is_empty() { 0.0 } else { ROW };
+    (entries, below)
 }

@@ -1,174 +1,172 @@
-//! Drawing a series within a chart's axes.
+//! The shapes of a series, within a chart's axes.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
-
-use crate::axis::Axis;
-use crate::canvas::{Area, Drawn, label_style};
+use crate::axis::{Axis, Extent};
 use crate::chart::{Marks, Patch, Pixels, Raster, Series};
+use crate::frame::Frame;
 use crate::gallery::Gallery;
-use crate::palette::{ALERT, FAINT};
+use crate::palette::{ALERT, FAINT, Rgb};
+use crate::scene::{Anchor, Corners, Point, Shape, Text};
 
-const MOST_MARKERS: usize = 100;
+const MOST_MARKERS: usize = 40;
+pub(crate) const LINE_WIDTH: f32 = 3.2;
+const BAND_OPACITY: f32 = 0.22;
+/// A patch of a line that is taller than this stands for noise or a spike, and is filled.
+const TALLEST_STEP: f32 = 24.0;
+/// The share of its place that a group of bars takes.
+pub(crate) const BAR_SHARE: f64 = 0.8;
 
-type Pixel = (i32, i32);
-
-pub(crate) struct Frame {
-    /// The top left corner of the area for marks.
-    pub corner: Pixel,
-    pub size: Pixel,
-    pub axes: [Axis; 2],
-    pub is_downward: bool,
+/// Draws one series.
+pub(crate) struct Pen<'a> {
+    pub frame: &'a Frame,
+    pub series: &'a Series,
+    pub ink: Rgb,
+    /// Its number among the chart's series of bars, and how many those are.
+    pub among_bars: [usize; 2],
+    /// Whether to mark where a line's values are left out.
+    pub has_notes: bool,
 }
 
-fn stroke(area: &Area, from: Pixel, to: Pixel, colour: RGBColor) -> Drawn {
-    for (dx, dy) in [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)] {
-        area.draw(&PathElement::new([(from.0 + dx, from.1 + dy), (to.0 + dx, to.1 + dy)], colour))?;
-    }
-    Ok(())
-}
-
-impl Frame {
-    /// Returns the pixel at a position, which is given from 0 to 1 along each axis.
-    pub fn at(&self, [across, up]: [f64; 2]) -> Pixel {
-        let down = if self.is_downward { up } else { 1.0 - up };
-        let along = |share: f64, size: i32| (share * f64::from(size)).round() as i32;
-        (self.corner.0 + along(across, self.size.0), self.corner.1 + along(down, self.size.1))
+impl Pen<'_> {
+    /// It goes under every series.
+    pub fn band(&self) -> Vec<Shape> {
+        let patches = self.series.band.iter().flat_map(|band| band.iter());
+        let corners: Vec<_> = patches.map(|patch| self.frame.corners_of(patch)).collect();
+        let outline = |stretch: &[Option<Corners>]| {
+            let edge =
+                |side: usize| stretch.iter().flatten().map(move |own| [own[0][0].midpoint(own[1][0]), own[side][1]]);
+            Shape::Polygon(edge(0).chain(edge(1).rev()).collect(), self.ink, BAND_OPACITY)
+        };
+        corners.split(Option::is_none).filter(|stretch| stretch.len() > 1).map(outline).collect()
     }
 
-    fn pixel(&self, x: f64, y: f64) -> Pixel {
-        self.at([self.axes[0].share(x), self.axes[1].share(y)])
-    }
-
-    /// Returns a patch's top left and bottom right corners, which may be above or below the frame.
-    fn unclipped(&self, Patch { x, y, .. }: &Patch) -> Option<[Pixel; 2]> {
-        let [across, up] = &self.axes;
-        let [a, b] = [(x.0, y.0), (x.1, y.1)].map(|(x, y)| self.at([across.share(x), up.reach(y)]));
-        (across.shows(*x) && up.shows(*y)).then_some([(a.0, a.1.min(b.1)), (b.0, a.1.max(b.1))])
-    }
-
-    /// Clamps the heights of two points to the frame. Returns `None` if both are above it or both are below it.
-    fn heights_within(&self, ends: [Pixel; 2]) -> Option<[i32; 2]> {
-        let (top, bottom, [(_, a), (_, b)]) = (self.corner.1, self.corner.1 + self.size.1, ends);
-        (a.max(b) >= top && a.min(b) <= bottom).then(|| [a, b].map(|y| y.clamp(top, bottom)))
-    }
-
-    fn corners(&self, patch: &Patch) -> Option<[Pixel; 2]> {
-        let [from, to] = self.unclipped(patch)?;
-        self.heights_within([from, to]).map(|[top, bottom]| [(from.0, top), (to.0, bottom)])
-    }
-
-    fn clipped_stroke(&self, area: &Area, [from, to]: [Pixel; 2], colour: RGBColor) -> Drawn {
-        let Some([first, last]) = self.heights_within([from, to]) else { return Ok(()) };
-        let run = f64::from(to.0 - from.0) / f64::from(to.1 - from.1);
-        let moved =
-            |end: Pixel, y: i32| if y == end.1 { end } else { (end.0 + (f64::from(y - end.1) * run) as i32, y) };
-        stroke(area, moved(from, first), moved(to, last), colour)
-    }
-
-    pub fn draw(&self, area: &Area, series: &Series, own: RGBColor) -> Drawn {
-        let scale = series.colours.as_ref().map(|own| (Axis::new(own.extent, own.is_log, 0.0), own.palette.lookup()));
-        let missing = series.colours.as_ref().map_or(ALERT, |own| own.palette.missing);
+    pub fn shapes(&self) -> Vec<Shape> {
+        let (frame, colours) = (self.frame, self.series.colours.as_ref());
+        let scale =
+            colours.map(|own| (Axis::new(own.extent, own.is_log, 0.0), own.palette.lookup(), own.palette.missing));
         let colour = |value: f64| match &scale {
-            Some((axis, lookup)) if value.is_finite() => lookup(axis.share(value)),
-            Some(_) => [missing.0, missing.1, missing.2],
-            None => [own.0, own.1, own.2],
+            Some((axis, lookup, _)) if value.is_finite() => lookup(axis.share(value)),
+            Some((.., missing)) => *missing,
+            None => self.ink,
         };
-        let filled = |value| {
-            let [r, g, b] = colour(value);
-            RGBColor(r, g, b).filled()
+        let visible = |patch: &Patch| frame.visible(frame.corners_of(patch)?);
+        let solid = |patch: &Patch, opacity| {
+            let [from, to] = visible(patch).filter(|_| patch.y.0 < patch.y.1)?;
+            Some(Shape::Box([from, [0, 1].map(|axis| to[axis].max(from[axis] + 2.0))], colour(patch.value), opacity))
         };
-        match &*series.marks {
-            Marks::Line(patches) => self.line(area, patches, own)?,
-            Marks::Band(patches) => {
-                let edge = |side: fn(&Patch) -> f64| patches.iter().map(move |own| self.pixel(own.x.0, side(own)));
-                let outline: Vec<_> = edge(|own| own.y.0).chain(edge(|own| own.y.1).rev()).collect();
-                area.draw(&Polygon::new(outline, own.mix(0.2)))?;
-                self.line(area, &patches.iter().map(|own| Patch::point(own.x.0, own.value)).collect::<Vec<_>>(), own)?;
-            }
+        match &*self.series.marks {
+            Marks::Line(patches) => self.line(patches),
             Marks::Points(patches) => {
-                let radius = [(30, 9), (300, 6), (3000, 4)].into_iter().find(|(most, _)| patches.len() <= *most);
-                for (patch, [centre, _]) in patches.iter().filter_map(|own| Some((own, self.corners(own)?))) {
-                    area.draw(&Circle::new(centre, radius.map_or(3, |(_, own)| own), filled(patch.value)))?;
-                }
+                let radius = [(30, 9.0), (300, 6.0), (3000, 4.0)].into_iter().find(|(most, _)| patches.len() <= *most);
+                let dot = |patch| {
+                    Some(Shape::Dot(visible(patch)?[0], radius.map_or(3.0, |(_, own)| own), colour(patch.value)))
+                };
+                patches.iter().filter_map(dot).collect()
             }
+            // A histogram is translucent, so that overlaid ones show through each other.
             Marks::Patches(patches) => {
-                for (patch, [from, to]) in patches.iter().filter_map(|own| Some((own, self.corners(own)?))) {
-                    // Bars are translucent, so that overlaid ones show through each other.
-                    let style =
-                        if scale.is_none() && patch.y.0 == 0.0 { own.mix(0.7).filled() } else { filled(patch.value) };
-                    if patch.y.0 < patch.y.1 {
-                        area.draw(&Rectangle::new([from, (to.0.max(from.0 + 2), to.1.max(from.1 + 2))], style))?;
-                    }
-                }
+                let opacity = |patch: &Patch| if scale.is_none() && patch.y.0 == 0.0 { 0.7 } else { 1.0 };
+                patches.iter().filter_map(|patch| solid(patch, opacity(patch))).collect()
             }
-            Marks::Image(raster) => {
-                let size = [self.size.0, self.size.1].map(|size| size as usize);
-                image(area, &coloured(raster, colour), raster.cells, self.corner, size)?;
-            }
-            Marks::Slices(raster, gallery) => self.slices(area, &coloured(raster, colour), raster.cells, gallery)?,
+            Marks::Bars(patches) => patches.iter().filter_map(|patch| solid(&self.own_part(patch), 1.0)).collect(),
+            Marks::Image(raster) => self.image(raster, &coloured(raster, colour)).into_iter().collect(),
+            Marks::Slices(raster, gallery) => self.slices(&coloured(raster, colour), raster.cells, gallery),
         }
-        Ok(())
     }
 
-    fn line(&self, area: &Area, patches: &[Patch], colour: RGBColor) -> Drawn {
-        let mut previous: Option<[Pixel; 2]> = None;
+    /// Overlaid bars stand side by side.
+    fn own_part(&self, bar: &Patch) -> Patch {
+        let [number, count] = self.among_bars.map(|own| own as f64);
+        let edge = |number| bar.x.0 + BAR_SHARE * number / count;
+        Patch { x: Extent(edge(number), edge(number + 1.0)), ..*bar }
+    }
+
+    fn line(&self, patches: &[Patch]) -> Vec<Shape> {
+        let (frame, is_dashed) = (self.frame, self.series.is_dashed);
+        let (mut shapes, mut stretches, mut previous) = (vec![], vec![vec![]], None);
         for patch in patches {
-            if patch.value > 0.0 && patch.x.0.is_finite() {
-                let (x, y) = (self.pixel(patch.x.0, 0.0).0, self.corner.1 + self.size.1);
-                area.draw(&Rectangle::new([(x - 2, y - 12), (x + 2, y)], ALERT.filled()))?;
+            if patch.value > 0.0 && patch.x.0.is_finite() && self.has_notes {
+                let (x, y) = (frame.place(patch.x.0, 0.0)[0], frame.corners(0.0)[1][1]);
+                shapes.push(Shape::solid([x - 2.0, y - 12.0], [x + 2.0, y], ALERT));
             }
-            if let Some([from, to]) = self.corners(patch) {
-                area.draw(&Rectangle::new([(from.0 - 1, from.1 - 1), (to.0 + 1, to.1 + 1)], colour.filled()))?;
-                if patches.len() <= MOST_MARKERS {
-                    area.draw(&Circle::new(from, 6, colour.filled()))?;
-                }
+            let Some(own @ [from, to]) = frame.corners_of(patch) else {
+                (previous, _) = (None, stretches.push(vec![]));
+                continue;
+            };
+            let (is_wide, is_tall) = (to[0] - from[0] > LINE_WIDTH, to[1] - from[1] > TALLEST_STEP);
+            let is_filled = is_tall && !is_dashed || is_wide && to[1] - from[1] > LINE_WIDTH;
+            if let Some([from, to]) = frame.visible(own).filter(|_| is_filled) {
+                shapes.push(Shape::solid(from.map(|own| own - 1.5), to.map(|own| own + 1.5), self.ink));
+            } else if frame.visible(own).is_some() && patches.len() <= MOST_MARKERS && !is_dashed {
+                shapes.push(Shape::Dot(from, 5.0, self.ink));
             }
-            // Two patches are joined where they are nearest.
-            let within = |(x, y): Pixel, [from, to]: [Pixel; 2]| (x.clamp(from.0, to.0), y.clamp(from.1, to.1));
-            let whole = self.unclipped(patch);
-            if let Some((previous, own)) = previous.zip(whole) {
-                let start = within(own[0], previous);
-                self.clipped_stroke(area, [start, within(start, own)], colour)?;
+            // The line comes into a patch where that is nearest to the one before, and leaves by the opposite corner.
+            let within = |at: Point, [from, to]: Corners| [0, 1].map(|axis| at[axis].clamp(from[axis], to[axis]));
+            let points = stretches.last_mut().expect("there is always one");
+            points.extend(previous.filter(|(_, was_filled)| *was_filled).map(|(before, _)| within(from, before)));
+            let last = points.last().copied().unwrap_or(from);
+            let is_from_nearer = |axis: usize| last[axis] <= from[axis].midpoint(to[axis]);
+            let corner =
+                |is_near| [0, 1].map(|axis| if is_from_nearer(axis) == is_near { from[axis] } else { to[axis] });
+            if is_filled {
+                points.push(within(last, own));
+                stretches.push(vec![]);
+            } else {
+                points.extend([corner(true), corner(false)]);
             }
-            previous = whole;
+            previous = Some((own, is_filled));
         }
-        Ok(())
+        for mut points in stretches {
+            let is_a_dot = points.len() == 2 && points[0] == points[1] && frame.visible([points[0]; 2]).is_some();
+            shapes.extend(is_a_dot.then(|| Shape::Dot(points[0], LINE_WIDTH / 1.5, self.ink)));
+            points.dedup();
+            let stroke = |points| Shape::Stroke { points, colour: self.ink, width: LINE_WIDTH, is_dashed };
+            shapes.extend(frame.visible_stretches(&points).into_iter().map(stroke));
+        }
+        shapes
     }
 
-    fn slices(&self, area: &Area, colours: &[[u8; 3]], cells: [usize; 2], gallery: &Gallery) -> Drawn {
-        let [width, height] = gallery.tile.map(|size| size as i32);
-        for (number, (own, label)) in colours.chunks(cells[0] * cells[1]).zip(&gallery.labels).enumerate() {
-            let [x, y] = gallery.corner(number).map(|offset| offset as i32);
-            let (x, y) = (self.corner.0 + x, self.corner.1 + y);
-            // A faint border shows where a white picture ends.
-            area.draw(&Rectangle::new([(x - 1, y - 1), (x + width, y + height)], FAINT))?;
-            image(area, own, cells, (x, y), gallery.tile)?;
-            area.draw_text(label, &label_style(HPos::Center), (x + width / 2, y - 10))?;
-        }
-        Ok(())
+    /// Only the cells that are in sight, turned so that they run from the top left.
+    fn image(&self, raster: &Raster, colours: &[Rgb]) -> Option<Shape> {
+        let ([left, right, bottom, top], [down, across]) = (raster.place, raster.cells);
+        let ends = [self.frame.place(left, top), self.frame.place(right, bottom)];
+        let in_sight = |axis: usize, cells: usize| {
+            let edge = |cell: usize| ends[0][axis] + (ends[1][axis] - ends[0][axis]) * cell as f32 / cells as f32;
+            let sides = |cell: usize| [edge(cell).min(edge(cell + 1)), edge(cell).max(edge(cell + 1))];
+            let [low, high] = self.frame.corners(0.0).map(|corner| corner[axis]);
+            let mut kept: Vec<_> = (0..cells).filter(|cell| sides(*cell)[1] > low && sides(*cell)[0] < high).collect();
+            if ends[0][axis] > ends[1][axis] {
+                kept.reverse();
+            }
+            Some(([sides(*kept.first()?)[0], sides(*kept.last()?)[1]], kept))
+        };
+        let ((x, columns), (y, rows)) = (in_sight(0, across)?, in_sight(1, down)?);
+        let colours = rows.iter().flat_map(|row| columns.iter().map(move |column| colours[row * across + column]));
+        Some(Shape::Image {
+            corners: [0, 1].map(|side| [x[side], y[side]]),
+            cells: [rows.len(), columns.len()],
+            colours: colours.collect(),
+        })
+    }
+
+    fn slices(&self, colours: &[Rgb], cells: [usize; 2], gallery: &Gallery) -> Vec<Shape> {
+        let [width, height] = gallery.tile.map(|size| size as f32);
+        let slices = colours.chunks(cells[0] * cells[1]).zip(&gallery.labels).enumerate();
+        let shapes = slices.flat_map(|(number, (own, label))| {
+            let [x, y] = [0, 1].map(|axis| self.frame.corner[axis] + gallery.corner(number)[axis] as f32);
+            [
+                // A faint border shows where a white picture ends.
+                Shape::solid([x - 1.0, y - 1.0], [x + width + 1.0, y + height + 1.0], FAINT),
+                Shape::Image { corners: [[x, y], [x + width, y + height]], cells, colours: own.into() },
+                Text::new(label, [x + width / 2.0, y - 14.0], Anchor::Middle).into(),
+            ]
+        });
+        shapes.collect()
     }
 }
 
-fn coloured(raster: &Raster, colour: impl Fn(f64) -> [u8; 3]) -> Vec<[u8; 3]> {
+fn coloured(raster: &Raster, colour: impl Fn(f64) -> Rgb) -> Vec<Rgb> {
     match &raster.pixels {
         Pixels::Colours(colours) => colours.clone(),
         Pixels::Values(values) => values.iter().map(|value| colour(*value)).collect(),
     }
-}
-
-/// Stretches a grid of coloured cells to a width and height.
-fn image(
-    area: &Area,
-    cells: &[[u8; 3]],
-    [down, across]: [usize; 2],
-    corner: Pixel,
-    [width, height]: [usize; 2],
-) -> Drawn {
-    let (columns, mut pixels): (Vec<_>, _) = ((0..width).map(|x| x * across / width).collect(), vec![]);
-    for row in (0..height).map(|y| &cells[y * down / height * across..]) {
-        pixels.extend(columns.iter().map(|column| row[*column]));
-    }
-    let bitmap = BitMapElement::with_owned_buffer(corner, (width as u32, height as u32), pixels.into_flattened());
-    Ok(area.draw(&bitmap.ok_or("an image of the wrong size")?)?)
 }

@@ -1,15 +1,13 @@
 //! Where a cell's time went, as bars.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
 use sarek::Diagnostic;
 use sarek::format::{general, one_line};
 
-use crate::canvas::{Canvas, WIDTH, label_style, text_style};
 use crate::figure::Figure;
-use crate::palette::{BLUE, GREY, ORANGE};
+use crate::palette::{BLUE, GREY, ORANGE, Rgb};
+use crate::scene::{Anchor, Scene, Shape, Text, WIDTH, label_width};
 
-const ROW: i32 = 36;
+const ROW: f32 = 36.0;
 
 /// What the time was spent on, which sets a bar's colour.
 #[derive(Clone, Copy)]
@@ -23,7 +21,7 @@ pub struct Bar {
     label: String,
     milliseconds: f64,
     details: String,
-    colour: RGBColor,
+    colour: Rgb,
 }
 
 /// Writes a number to three digits, or as a whole number if it is 1,000 or more.
@@ -66,19 +64,18 @@ pub fn time_bars(device: &str, remark: &str, bars: &[Bar], wants_picture: bool) 
     let lines = bars.iter().map(|bar| format!("\n  {:label_chars$}  {}", bar.label, bar.details));
     let text = format!("time on {device}{remark}{}", lines.collect::<String>());
     let draw = || {
-        Canvas::drawn(WIDTH, (bars.len() as i32 * ROW + 70) as u32, |area| {
-            area.draw_text(&format!("time on {}{remark}", one_line(device, 60)), &text_style(27), (24, 16))?;
-            let left = label_chars as i32 * 13 + 44;
-            let longest = bars.iter().map(|bar| bar.milliseconds).fold(f64::MIN_POSITIVE, f64::max);
-            for (bar, middle) in bars.iter().zip((74..).step_by(ROW as usize)) {
-                let right = left + 1 + (bar.milliseconds / longest * f64::from(WIDTH as i32 - left - 310)) as i32;
-                area.draw(&Rectangle::new([(left, middle - 12), (right, middle + 12)], bar.colour.filled()))?;
-                area.draw_text(&bar.label, &label_style(HPos::Right), (left - 14, middle + 4))?;
-                area.draw_text(&bar.details, &label_style(HPos::Left), (right + 14, middle + 4))?;
-            }
-            Ok(())
-        })?
-        .encoded()
+        let title = format!("time on {}{remark}", one_line(device, 60));
+        let mut shapes = vec![Text { size: 23.0, ..Text::new(&title, [24.0, 29.0], Anchor::Start) }.into()];
+        let left = bars.iter().map(|bar| label_width(&bar.label)).fold(0.0, f32::max).min(WIDTH / 2.0).ceil() + 44.0;
+        let longest = bars.iter().map(|bar| bar.milliseconds).fold(f64::MIN_POSITIVE, f64::max);
+        for (row, bar) in bars.iter().enumerate() {
+            let middle = 74.0 + row as f32 * ROW;
+            let right = left + 1.0 + (bar.milliseconds / longest) as f32 * (WIDTH - left - 310.0);
+            shapes.push(Shape::solid([left, middle - 12.0], [right, middle + 12.0], bar.colour));
+            shapes.push(Text::new(&bar.label, [left - 14.0, middle], Anchor::End).within(left - 40.0).into());
+            shapes.push(Text::new(&bar.details, [right + 14.0, middle], Anchor::Start).into());
+        }
+        Scene { size: [WIDTH, bars.len() as f32 * ROW + 70.0], shapes }.picture()
     };
     Ok(Figure { text, picture: wants_picture.then(draw).transpose()? })
 }

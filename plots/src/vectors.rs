@@ -1,11 +1,14 @@
 //! Making a chart's series from vectors, which have usually been reduced to the statistics of a grid of cells.
 
+use std::ops::Range;
+
 use sarek::diagnostic::counted;
 use sarek::format::general;
 
 use crate::axis::Extent;
-use crate::canvas::WIDTH;
 use crate::chart::{Colours, Marks, Patch, Series};
+use crate::marks::BAR_SHARE;
+use crate::scene::WIDTH;
 use crate::statistics::{Statistics, cell_start};
 
 /// Returns how many cells to reduce a line to. A line with its own x values may wind back, and so needs more.
@@ -22,16 +25,37 @@ pub(crate) fn described(marks: Marks, what: String, found: &Statistics) -> Serie
     Series { remark, ..Series::new(marks, what + &range.unwrap_or_default()) }
 }
 
-/// Makes a line from the cells of a vector. Each cell keeps its least and greatest value, so that a spike shows.
-pub fn line(cells: &[Statistics], xs: Option<&[Statistics]>, length: usize) -> Series {
+/// Each cell of these elements of a vector keeps its least and greatest value, so that a spike shows.
+pub fn patches(cells: &[Statistics], xs: Option<&[Statistics]>, elements: &Range<usize>) -> Vec<Patch> {
     let patch = |(number, cell): (usize, &Statistics)| {
-        let middle =
-            (cell_start(number, cells.len(), length) + cell_start(number + 1, cells.len(), length) - 1) as f64 / 2.0;
+        let start = |number| elements.start + cell_start(number, cells.len(), elements.len());
+        let middle = (start(number) + start(number + 1) - 1) as f64 / 2.0;
         let x = xs.map_or(Extent(middle, middle), |all| Extent(all[number].low, all[number].high));
         Patch { x, y: Extent(cell.low, cell.high), value: (cell.nans + cell.infinities) as f64 }
     };
-    let marks = Marks::Line(cells.iter().enumerate().map(patch).collect());
-    described(marks, format!("line of {}", counted(length, "value")), &Statistics::of_all(cells))
+    cells.iter().enumerate().map(patch).collect()
+}
+
+/// The elements whose patches are within some limits of x, with a patch more on each side for the line to come from.
+pub fn elements_in_sight(patches: &[Patch], elements: &Range<usize>, limits: Extent) -> Range<usize> {
+    let is_seen = |pair: &[Patch]| pair[0].x.with(pair[1].x).overlaps(limits);
+    let start = |number| elements.start + cell_start(number, patches.len(), elements.len());
+    let seen = patches.windows(2).position(is_seen).zip(patches.windows(2).rposition(is_seen));
+    seen.map_or(elements.clone(), |(first, last)| start(first)..start(last + 2))
+}
+
+/// `all` is of the whole vector, of which the patches may be a part.
+pub fn line(patches: Vec<Patch>, all: &Statistics, length: usize) -> Series {
+    described(Marks::Line(patches), format!("line of {}", counted(length, "value")), all)
+}
+
+/// A bar for each value, at 0, 1 and so on.
+pub fn plain_bars(values: &[f64], all: &Statistics) -> Series {
+    let bar = |(at, value): (usize, &f64)| {
+        let y = if value.is_finite() { Extent(value.min(0.0), value.max(0.0)) } else { Extent(0.0, 0.0) };
+        Patch { x: Extent(at as f64 - BAR_SHARE / 2.0, at as f64 + BAR_SHARE / 2.0), y, value: 0.0 }
+    };
+    described(Marks::Bars(values.iter().enumerate().map(bar).collect()), counted(values.len(), "bar"), all)
 }
 
 fn of_points(marks: Marks, shown: u64, all: u64, colours: Option<(Extent, bool)>) -> Series {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::check::{self, Sight, Survey};
+use crate::check::{self, ModuleReader, Sight, Survey};
 use crate::globals::{Globals, Meaning};
+use crate::namespace::{is_constructor, last_part, module_of};
 use crate::source::SourceId;
-use crate::syntax::ast::Item;
+use crate::syntax::ast::{Item, Module, ModuleBody};
 use crate::syntax::lexer::{KEYWORDS, Token, continues_name, tokenize};
 use crate::types::{Head, Type};
 use crate::{Name, ScalarType, builtins, syntax};
@@ -41,9 +42,47 @@ pub enum Completeness {
 pub struct Code<'a> {
     pub text: &'a str,
     pub start: usize,
+    pub modules: ModuleReader<'a>,
 }
 
-impl Code<'_> {
+fn holds(item: &Item, at: u32) -> bool {
+    match item {
+        Item::Module(Module { body: ModuleBody::Items(items), .. }) => items.iter().any(|own| holds(own, at)),
+        Item::Need(..) => false,
+        _ => (item.span().start..=item.span().end).contains(&at),
+    }
+}
+
+fn kind_of(ty: &Type) -> &'static str {
+    if matches!(ty, Type::Compound(Head::Function | Head::Kernel, _)) { "function" } else { "instance" }
+}
+
+/// Those of a module, or else of the notebook.
+fn add_definitions(module: Option<&str>, globals: &Globals, add: &mut impl FnMut(&str, &'static str, String)) {
+    for (name, entry) in globals.entries.iter().filter(|(name, _)| module_of(name) == module) {
+        let ty = entry.checked.as_ref().map(|definition| &definition.ty);
+        add(last_part(name), ty.map_or("function", kind_of), ty.map(Type::to_string).unwrap_or_default());
+    }
+}
+
+fn add_members(module: &str, globals: &Globals, add: &mut impl FnMut(&str, &'static str, String)) {
+    let is_own = |name: &&str| module_of(name) == Some(module);
+    builtins::members(module).for_each(|(name, own)| add(name, "function", own.signature));
+    globals
+        .modules
+        .keys()
+        .map(|name| &**name)
+        .filter(is_own)
+        .for_each(|own| add(last_part(own), "module", String::new()));
+    for name in globals.type_names().filter(is_own) {
+        add(last_part(name), "class", String::new());
+        let variant = globals.type_named(name).and_then(Type::declared).filter(|own| own.is_variant);
+        variant.iter().flat_map(|own| &own.members).for_each(|own| add(&own.name, "class", name.into()));
+    }
+    add_definitions(Some(module), globals, add);
+}
+
+impl<'a> Code<'a> {
     fn word_at(self, cursor: usize) -> Range<usize> {
         let after = self.text[cursor..].trim_start_matches(continues_name);
         self.start + self.text[self.start..cursor].trim_end_matches(continues_name).len()..self.text.len() - after.len()
@@ -53,20 +92,18 @@ impl Code<'_> {
     fn module_before(&self, word: usize) -> Option<&str> {
         let before = self.text[self.start..word].strip_suffix('.')?;
         let path = &before[before.trim_end_matches(|c| continues_name(c) || c == '.').len()..];
-        (builtins::OWN_MODULES.contains(&path) || builtins::is_module(path)).then_some(path)
+        path.starts_with(char::is_uppercase).then_some(path).filter(|path| is_constructor(path))
     }
 
     /// Checks the cell up to the phrase that holds `word`: that whole phrase if it parses, else as far as the word.
-    fn survey(self, globals: &Globals, word: &Range<usize>) -> Survey {
-        let mut survey = Survey::new(globals, Some(word.start as u32));
-        let holds_word = |item: &Item| (item.span().start..=item.span().end).contains(&(word.start as u32));
+    fn survey(self, globals: &Globals, word: &Range<usize>) -> Survey<'a> {
+        let mut survey = Survey::new(globals, Some(word.start as u32), self.modules);
+        let holds_word = |item: &Item| holds(item, word.start as u32);
         let (mut items, _) = syntax::parse(SourceId::DRAFT, self.text, self.start);
         if !items.iter().any(holds_word) {
             items = syntax::parse_unfinished(SourceId::DRAFT, &self.text[..word.end], self.start);
         }
-        for item in items.iter().take_while(|item| item.span().start as usize <= word.start) {
-            survey.phrase(item);
-        }
+        survey.phrases(&items);
         survey
     }
 
@@ -76,13 +113,17 @@ impl Code<'_> {
         let before = &self.text[self.start..word.start];
         let mut found: BTreeMap<String, (&str, String)> = BTreeMap::new();
         let mut add = |name: &str, kind, signature: String| drop(found.insert(name.into(), (kind, signature)));
+        let draft = Code { text: &text, ..self };
+        let mut survey = draft.survey(globals, &(word.start..word.start + PLACEHOLDER.len()));
         if before.ends_with('~') {
             builtins::all().flat_map(|own| own.all_labels()).for_each(|(label, _)| add(label, "param", String::new()));
-        } else if let Some(module) = self.module_before(word.start) {
-            builtins::members(module).for_each(|(name, own)| add(name, "function", own.signature));
+            let functions = survey.globals.entries.values().filter_map(|entry| entry.checked.as_ref());
+            functions.flat_map(|own| own.ty.labels()).for_each(|(label, ty)| add(label.name, "param", ty.to_string()));
+        } else if let Some(path) = self.module_before(word.start) {
+            survey.read_module(&path.split('.').next().unwrap_or(path).into());
+            let module = survey.globals.namespace.find_module(path, &survey.globals);
+            module.into_iter().for_each(|module| add_members(&module, &survey.globals, &mut add));
         } else {
-            let draft = Code { text: &text, ..self };
-            let mut survey = draft.survey(globals, &(word.start..word.start + PLACEHOLDER.len()));
             match survey.sight.take() {
                 Some(Sight::Field(_, Type::Declared(record))) => {
                     record.members.iter().for_each(|own| add(&own.name, "property", own.ty.to_string()));
@@ -102,9 +143,6 @@ impl Code<'_> {
 
     /// A later one hides an earlier one.
     fn names(self, globals: &Globals, sight: Option<Sight>, add: &mut impl FnMut(&str, &'static str, String)) {
-        let kind_of = |ty: &Type| {
-            if matches!(ty, Type::Compound(Head::Function | Head::Kernel, _)) { "function" } else { "instance" }
-        };
         if !matches!(sight, Some(Sight::Value(_))) {
             // The code is too broken to say what is in scope, so any of its words may be.
             for lexeme in tokenize(SourceId::DRAFT, self.text, self.start, &mut vec![]) {
@@ -117,7 +155,7 @@ impl Code<'_> {
         let types = globals
             .type_names()
             .chain(ScalarType::ALL.map(ScalarType::name))
-            .chain(["unit", "vector", "array", "tile"]);
+            .chain(["unit", "string", "list", "vector", "array", "tile"]);
         types.for_each(|name| add(name, "class", String::new()));
         for builtin in builtins::all().filter(|own| !own.is_internal() && own.name.starts_with(char::is_alphabetic)) {
             add(builtin.name, if builtin.arity() > 0 { "function" } else { "instance" }, builtin.signature.into());
@@ -125,10 +163,9 @@ impl Code<'_> {
         for variant in globals.types().filter_map(Type::declared).filter(|own| own.is_variant) {
             variant.members.iter().for_each(|own| add(&own.name, "class", variant.name.to_string()));
         }
-        for (name, entry) in &globals.entries {
-            let ty = entry.checked.as_ref().map(|definition| &definition.ty);
-            add(name, ty.map_or("function", kind_of), ty.map(Type::to_string).unwrap_or_default());
-        }
+        globals.modules.keys().for_each(|name| add(name, "module", String::new()));
+        add_definitions(None, globals, add);
+        globals.namespace.unprefixed().for_each(|module| add_members(module, globals, add));
         if let Some(Sight::Value(locals)) = sight {
             locals
                 .iter()
@@ -144,10 +181,11 @@ impl Code<'_> {
             word = self.word_at(self.start + self.text[self.start..cursor].trim_end_matches([' ', '(']).len());
         }
         let name = &self.text[word.clone()];
-        if let Some(module) = self.module_before(word.start) {
-            return builtin_help(&format!("{module}.{name}"));
-        }
         let mut survey = self.survey(globals, &word);
+        if let Some(path) = self.module_before(word.start) {
+            survey.read_module(&path.split('.').next().unwrap_or(path).into());
+            return help(&mut survey.globals, &format!("{path}.{name}"));
+        }
         let own = match survey.sight.take() {
             Some(Sight::Value(locals)) => {
                 locals.into_iter().rfind(|(own, _)| **own == *name).map(|(_, ty)| (ty, "A local name."))
@@ -189,18 +227,40 @@ fn builtin_help(name: &str) -> Option<String> {
 }
 
 /// The type of a top-level name, a built-in, a type or a constructor, and a line about it.
-pub fn help(globals: &mut Globals, name: &str) -> Option<String> {
-    if let Some(definition) = check::current(&Name::from(name), globals) {
+fn help(globals: &mut Globals, name: &str) -> Option<String> {
+    let name = &globals.namespace.find_value(&Name::from(name), globals);
+    if let Some(definition) = check::current(name, globals) {
         let what = match &definition.meaning {
             Meaning::Function(lambda) => {
+                let labels = definition.ty.labels().map(|(label, _)| format!("~{}:…", label.name));
+                let unlabelled = lambda.parameters.iter().skip(definition.ty.labels().count());
                 let names: Vec<_> =
-                    lambda.parameters.iter().map(|(own, _)| own.name().map_or("_", |name| name)).collect();
+                    labels.chain(unlabelled.map(|(own, _)| own.name().map_or("_", |name| name).into())).collect();
                 format!("Used as `{}{name} {}`.", if lambda.is_kernel { "run " } else { "" }, names.join(" "))
             }
             _ => "A top-level value.".into(),
         };
         return Some(format!("{name} : {}\n{what}", definition.shown_type()));
     }
-    let declared = globals.type_named(name).or_else(|| globals.owners(name).next());
-    builtin_help(name).or(declared.map(|ty| ty.declared().map_or(format!("type {name} = {ty}"), |own| own.to_string())))
+    let declared =
+        globals.namespace.find_type(name, globals).or(globals.namespace.owners(name, globals).first().copied());
+    let declared = declared.map(|ty| ty.declared().map_or(format!("type {name} = {ty}"), |own| own.to_string()));
+    builtin_help(name).or(declared).or_else(|| module_help(name, globals))
+}
+
+/// As `help`, for a name that may be in a module whose file has not been read, or has been edited.
+pub fn help_with_modules(globals: &mut Globals, name: &str, modules: ModuleReader) -> Option<String> {
+    let Some(root) = name.split('.').next().filter(|root| is_constructor(root)) else { return help(globals, name) };
+    let mut survey = Survey::new(globals, None, modules);
+    survey.read_module(&root.into());
+    help(&mut survey.globals, name)
+}
+
+fn module_help(path: &str, globals: &Globals) -> Option<String> {
+    let (module, mut members) = (globals.namespace.find_module(path, globals)?, BTreeMap::new());
+    add_members(&module, globals, &mut |name, _, ty| drop(members.insert(name.to_string(), ty)));
+    let lines = members
+        .iter()
+        .map(|(name, ty)| if ty.is_empty() { format!("\n  {name}") } else { format!("\n  {name} : {ty}") });
+    Some(format!("module {module}{}", lines.collect::<String>()))
 }

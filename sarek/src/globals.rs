@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use crate::check::{Constant, FileUse, StoredArray};
 use crate::foreign::admits;
+use crate::namespace::{Namespace, Origin, is_within};
 use crate::syntax::{Literal, ast};
 use crate::tree::Lambda;
 use crate::types::{Declared, Head, Member, Type};
@@ -42,7 +43,8 @@ pub enum Meaning {
 #[derive(Debug)]
 pub struct Recipe {
     pub(crate) binding: Rc<ast::Binding>,
-    pub(crate) names: NamesUsed,
+    pub(crate) names: Box<NamesUsed>,
+    pub(crate) namespace: Namespace,
 }
 
 impl Recipe {
@@ -55,6 +57,8 @@ impl Recipe {
 pub(crate) struct NamesUsed {
     pub globals: BTreeSet<Name>,
     pub builtins: HashSet<Name>,
+    /// For each name that stood for a module's member, by where it starts.
+    pub full_names: HashMap<(u32, Name), Name>,
     /// What the function's own name meant before it.
     pub previous: Option<Previous>,
     pub files: FileUse,
@@ -87,7 +91,12 @@ pub struct Globals {
     /// The functions that use each name.
     users: HashMap<Name, BTreeSet<Name>>,
     serial: u64,
-    pub(crate) types: HashMap<Name, Type>,
+    /// Each with the `revision` at which it was declared.
+    pub(crate) types: HashMap<Name, (Type, u64)>,
+    /// By their full names.
+    pub modules: HashMap<Name, Origin>,
+    /// Where the next phrase stands.
+    pub namespace: Namespace,
     /// The latest last. Those that a later one hides stay, since values of them may.
     declared: Vec<Type>,
     /// The same, by the names of their fields and constructors.
@@ -178,7 +187,7 @@ impl Globals {
     pub(crate) fn declare_type(&mut self, name: &Name, ty: Type) {
         let is_same =
             |old: &Type| *old == ty || old.declared().zip(ty.declared()).is_some_and(|(old, new)| **old == **new);
-        let repeated = self.types.get(name).filter(|old| is_same(old)).cloned();
+        let repeated = self.type_named(name).filter(|old| is_same(old)).cloned();
         self.declared.extend(repeated.is_none().then(|| ty.clone()));
         let ty = repeated.unwrap_or(ty);
         for member in ty.declared().into_iter().flat_map(|own| &own.members) {
@@ -186,7 +195,8 @@ impl Globals {
             owners.retain(|owner| *owner != ty);
             owners.push(ty.clone());
         }
-        self.types.insert(name.clone(), ty);
+        self.serial += 1;
+        self.types.insert(name.clone(), (ty, self.serial));
     }
 
     /// For a struct in C: the latest record with these fields, which is declared if there is none. A member that takes
@@ -221,11 +231,51 @@ impl Globals {
     }
 
     pub(crate) fn type_named(&self, name: &str) -> Option<&Type> {
-        self.types.get(name)
+        Some(&self.types.get(name)?.0)
     }
 
     pub fn undefine(&mut self, name: &Name) {
         self.replace(name, None);
+    }
+
+    /// Gives a top-level mutable, which is an empty list, the type that a later phrase has decided on.
+    pub(crate) fn retype(&mut self, definition: &Rc<Definition>, ty: Type) {
+        let entry = self.entries.get_mut(&definition.name);
+        if let Some(checked) = entry.and_then(|own| own.checked.as_mut()).filter(|own| Rc::ptr_eq(own, definition)) {
+            *checked = Rc::new(Definition { ty, ..(**definition).clone() });
+        }
+    }
+
+    pub(crate) fn open(&mut self, module: Name) {
+        self.serial += 1;
+        self.namespace.open(module, self.serial);
+    }
+
+    /// Empties a module, and makes the next phrases its own. Gives the namespace to go back to.
+    pub fn begin_module(&mut self, inside: Namespace) -> Namespace {
+        if let Some(module) = inside.module() {
+            let members: Vec<_> = self.names().filter(|name| is_within(name, module)).cloned().collect();
+            members.iter().for_each(|member| self.undefine(member));
+            self.modules.retain(|name, _| name != module && !is_within(name, module));
+        }
+        std::mem::replace(&mut self.namespace, inside)
+    }
+
+    /// `origin` is given the new `revision`.
+    pub fn add_module(&mut self, name: Name, origin: impl FnOnce(u64) -> Origin) {
+        self.serial += 1;
+        self.modules.insert(name, origin(self.serial));
+    }
+
+    /// The names that these use, however indirectly, with themselves.
+    pub fn reached_from(&self, names: impl IntoIterator<Item = Name>) -> BTreeSet<Name> {
+        let (mut reached, mut unvisited) = (BTreeSet::new(), Vec::from_iter(names));
+        while let Some(name) = unvisited.pop() {
+            let recipe = self.recipe_of(&name).filter(|_| !reached.contains(&name));
+            unvisited.extend(recipe.iter().flat_map(|recipe| recipe.names.globals.iter().cloned()));
+            reached.insert(name);
+        }
+        reached
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
@@ -278,14 +328,8 @@ impl Globals {
 
     /// The newest definition that a function has come to follow since it was written.
     pub(crate) fn followed_by(&self, function: &Name) -> Option<(&Name, Span)> {
-        let mut reached = BTreeSet::from([function]);
-        let mut unvisited = vec![function];
-        while let Some(name) = unvisited.pop() {
-            let used =
-                self.entries.get(name).and_then(|entry| entry.recipe.as_ref()).map(|recipe| &recipe.names.globals);
-            unvisited.extend(used.into_iter().flatten().filter(|name| reached.insert(name)));
-        }
-        let entries = reached.into_iter().filter_map(|name| self.entries.get_key_value(name));
+        let reached = self.reached_from([function.clone()]);
+        let entries = reached.into_iter().filter_map(|name| self.entries.get_key_value(&name));
         entries
             .max_by_key(|(_, entry)| entry.serial)
             .filter(|(name, _)| *name != function)

@@ -5,8 +5,13 @@ use crate::Diagnostic;
 pub const SOURCE_BYTES: usize = 4 << 20;
 /// Of brackets, branches, loops and operator chains in the source.
 pub const NESTING: usize = 500;
-/// Of calls within calls, on the host or inlined into a kernel.
+/// Of calls within calls that are inlined into a kernel, and on the host.
 pub const CALL_DEPTH: usize = 200;
+pub const HOST_CALL_DEPTH: usize = 20_000;
+pub const LIST_LENGTH: usize = 10_000_000;
+pub const STRING_BYTES: usize = 64 << 20;
+/// Of modules in files that need one another.
+pub const MODULE_DEPTH: usize = 100;
 /// Expressions in one kernel, once every helper is inlined.
 pub const INLINED_NODES: usize = 1_000_000;
 /// Parts of one type, written out.

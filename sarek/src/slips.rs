@@ -49,9 +49,8 @@ pub fn stray_character(c: char) -> Option<&'static str> {
         '#' => "a comment is written `(* like this *)`",
         '%' => "the remainder is `a mod b`; a magic must be the cell's first line",
         '&' => "bitwise and is `a land b`, and logical and is `a && b`",
-        '^' => "exclusive or is `a lxor b`, and a power is `a ** b`",
         '~' => "the complement is `lnot a`",
-        '?' => "a choice is `if c then a else b`",
+        '?' => "a choice is `if c then a else b`, and an optional parameter is `?(name = default)`",
         _ => return None,
     })
 }
@@ -64,12 +63,12 @@ pub fn unexpected(tokens: [&Token; 2], wanted: &str, starts_a_line: bool) -> Opt
             "a mutable is updated with `x := x + 1`"
         }
         [Symbol("<"), Symbol("<")] | [Symbol(">"), Symbol(">")] => "the shifts are `a lsl n`, `a lsr n` and `a asr n`",
-        [_, Symbol("in")] if wanted == "`=`" => "a loop is `for i = 0 to n - 1 do … done`",
+        [_, Symbol(":" | "{")] if wanted == "`do`" => "a loop is `for i = 0 to n - 1 do … done`",
         [_, Symbol("=")] if wanted == "`)`" => "a loop is `for i = 0 to n - 1 do … done`",
         [_, Symbol("{" | "<-" | ":=")] if wanted == "`then`" => "a branch is `if c then … else …`",
         [Symbol(":"), _] if wanted == "a type" => "a `:` starts a type; a branch is `if c then … else …`",
         [_, Token::End] => "a line that starts at the left margin starts a new phrase",
-        [_, Symbol("[")] => "an element is written `v.(i)`, and a vector `[| 1; 2 |]`",
+        [_, Symbol("[")] => "an element is written `v.(i)`",
         [_, Symbol("==")] => "equality is written `=`",
         [_, Symbol("|")] => "bitwise or is `a lor b`",
         [_, Symbol("as")] => "a conversion is a function: `float x`, `int x`",

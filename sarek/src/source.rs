@@ -6,8 +6,8 @@ pub struct SourceId(u32);
 impl SourceId {
     /// The built-ins that are written in Sarek. Errors never point there.
     pub const LIBRARY: SourceId = SourceId(0);
-    /// A cell that is still being typed. Its errors are never shown.
-    pub(crate) const DRAFT: SourceId = SourceId(u32::MAX);
+    /// Text that is only looked at, such as a cell that is still being typed. Its errors are never shown.
+    pub const DRAFT: SourceId = SourceId(u32::MAX);
 }
 
 /// A range of bytes in one source.
@@ -27,7 +27,7 @@ impl Span {
     }
 
     pub fn to(self, last: Span) -> Span {
-        Span { end: last.end.max(self.end), ..self }
+        if last.source == self.source { Span { end: last.end.max(self.end), ..self } } else { self }
     }
 
     pub fn is_library(self) -> bool {

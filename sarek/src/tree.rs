@@ -118,11 +118,18 @@ pub struct Lambda {
     pub parameters: Vec<(Pattern, Span)>,
     pub captures: Vec<Capture>,
     /// For a function that calls itself other than as a loop: its own slot, and how deep it may go.
-    pub recursion: Option<(Slot, usize)>,
+    pub recursion: Option<(Slot, Depth)>,
     pub frame_size: usize,
     pub body: Node,
     pub ty: Type,
     pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Depth {
+    AtMost(usize),
+    /// Only the host has a stack. This is the place of a call that needs one.
+    Any(Span),
 }
 
 #[derive(Debug)]
@@ -171,6 +178,14 @@ impl Node {
             NodeKind::Local { name, .. } if **name != *crate::syntax::PIPED => Some(name),
             NodeKind::Global(definition) => Some(&definition.name),
             _ => None,
+        }
+    }
+
+    /// As `name`, or a name with fields after it.
+    pub fn path(&self) -> Option<Name> {
+        match &self.kind {
+            NodeKind::Part(whole, Selector::Field(field)) => Some(format!("{}.{field}", whole.path()?).into()),
+            _ => self.name().cloned(),
         }
     }
 

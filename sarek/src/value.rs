@@ -9,6 +9,7 @@ use std::rc::Rc;
 use crate::deferred::Deferred;
 use crate::foreign::ForeignKernel;
 use crate::layout::Alignment;
+use crate::list::Link;
 use crate::tree::Lambda;
 use crate::types::{Instantiation, Type};
 use crate::{Name, Scalar, Sizes, Span};
@@ -23,6 +24,7 @@ pub enum Value {
     Text(Name),
     Unit,
     Tuple(Rc<[Value]>),
+    List(Rc<Link>),
     Vector(Rc<dyn HostVector>),
     Function(Rc<Closure<Value>>),
     /// A kernel in C.
@@ -109,11 +111,12 @@ impl Value {
         }
     }
 
-    /// A tuple's parts; any other value is its own only part.
+    /// A tuple's parts, or a list's first element and the rest; any other value is its own only part.
     pub fn parts(&self) -> &[Value] {
         match self {
             Value::Unit => &[],
             Value::Tuple(parts) => parts,
+            Value::List(link) => &link.parts,
             other => std::slice::from_ref(other),
         }
     }

@@ -12,6 +12,7 @@ fn every_builtin_has_a_type() {
         let text = match builtin.name {
             "~-" => "fun x -> -x".to_string(),
             "return" => "kern () -> return ()".to_string(),
+            "sprintf" => "fun n -> sprintf \"%d\" n".to_string(),
             "scatter" => "fun places values target -> scatter places values ~into:target".to_string(),
             name => format!("( {name} )"),
         };

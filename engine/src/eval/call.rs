@@ -1,16 +1,17 @@
 //! Calls of built-ins in host code.
 
 use sarek::builtins::{Action, HostAction};
-use sarek::element::{Element, build, scalars_of};
+use sarek::element::{Element, build};
 use sarek::lower::Failure;
-use sarek::scalar::{Op, evaluate};
+use sarek::scalar::Op;
 use sarek::tree::{Call, Node};
 use sarek::value::Value;
-use sarek::{Diagnostic, Scalar, Span};
+use sarek::{Diagnostic, Scalar, ScalarType, Span};
 
 use super::evaluator::Evaluator;
 use super::frame::Frame;
 use super::placement::queue_number;
+use super::plain::{are_equal, order_of_texts};
 use super::vectors::{dim, measure};
 use super::views;
 use crate::error::Result;
@@ -37,7 +38,7 @@ impl Evaluator<'_, '_> {
     pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Result<Value> {
         if let (Action::Op(op), [left, right]) = (call.builtin.action, &call.arguments[..]) {
             let operands = [self.node(left, frame)?, self.node(right, frame)?];
-            return self.operation(op, &operands, node.span);
+            return order_of_texts(op, &operands).map_or_else(|| self.operation(op, &operands, node.span), Ok);
         }
         let (span, mut values) = (node.span, self.nodes(&call.arguments, frame)?);
         if values.iter().any(Value::has_deferred) {
@@ -53,10 +54,9 @@ impl Evaluator<'_, '_> {
             Action::Equal(wanted) if values.iter().any(Value::has_deferred) => {
                 self.operation(if wanted { Op::Eq } else { Op::Ne }, &values, span)
             }
-            Action::Equal(wanted) => {
-                let mut pairs = scalars_of(&values[0]).into_iter().zip(scalars_of(&values[1]));
-                let are_equal = pairs.all(|(a, b)| evaluate(Op::Eq, &[a, b]).is_some_and(Scalar::is_true));
-                Ok(Value::Scalar(Scalar::bool(are_equal == wanted)))
+            Action::Equal(wanted) => Ok(Value::Scalar(Scalar::bool(are_equal(&values[0], &values[1]) == wanted))),
+            Action::Plain(action) => {
+                self.plain_call(action, &Arguments::of(call, &values, span), || frame.type_of(node))
             }
             Action::Constant(constant) => Ok(Value::Scalar(constant.at(ty()?))),
             Action::Measure(along) => {
@@ -83,9 +83,10 @@ impl Evaluator<'_, '_> {
             Action::Host(action) => {
                 self.store_assigned()?;
                 match action {
-                    HostAction::Zeros | HostAction::Load => {}
+                    HostAction::Zeros | HostAction::Load | HostAction::LoadNames => {}
                     HostAction::Sub | HostAction::Reshape | HostAction::View | HostAction::Part => {}
                     HostAction::Run | HostAction::Swap => self.store_due(Trigger::Write)?,
+                    HostAction::Now => self.store_due(Trigger::Write).and_then(|()| self.fetch_all(span))?,
                     _ => self.store_due(Trigger::Output)?,
                 }
                 values.iter().try_for_each(|value| self.store(value))?;
@@ -110,10 +111,18 @@ impl Evaluator<'_, '_> {
                 };
                 return self.new_vector(Element::of_vector(&frame.type_of(node)), sizes, true, arguments.span);
             }
+            HostAction::Now => {
+                self.runtime(arguments.span, |runtime| runtime.sync())?;
+                return Ok(Value::Scalar(Scalar::float(
+                    ScalarType::F64,
+                    self.launcher.state.started.elapsed().as_secs_f64(),
+                )));
+            }
             HostAction::Sub => return views::sub(arguments),
             HostAction::Reshape => return views::reshape(arguments),
             HostAction::View => return views::view(arguments),
             HostAction::Part => return views::part(arguments),
+            HostAction::LoadNames => return front_end.load_names(self, arguments),
             HostAction::Load => return front_end.load(self, arguments, &frame.type_of(node)),
 
             HostAction::Run => self.run(arguments),
@@ -128,6 +137,7 @@ impl Evaluator<'_, '_> {
             }
 
             HostAction::Plot(kind) => front_end.plot(self, kind, arguments),
+            HostAction::SavePlot => front_end.save_plot(self, arguments),
             HostAction::Save => front_end.save(self, arguments),
         }
         .map(|()| Value::Unit)

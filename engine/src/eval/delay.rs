@@ -63,6 +63,7 @@ impl Evaluator<'_, '_> {
     pub(super) fn store(&mut self, value: &Value) -> Result<()> {
         match value {
             Value::Tuple(parts) => parts.iter().try_for_each(|part| self.store(part)),
+            Value::List(_) => value.elements().try_for_each(|element| self.store(element)),
             other => Delayed::pending_id(other).map_or(Ok(()), |id| self.run_operation(id)),
         }
     }

@@ -38,6 +38,12 @@ pub(crate) struct Evaluator<'e, 'a> {
     /// What `Counts::failed_waits` is, as long as every launch of this phrase has run.
     pub(super) failed_waits: u64,
     steps: u32,
+    stack_base: usize,
+}
+
+fn stack_address() -> usize {
+    let local = 0_u8;
+    std::hint::black_box(&raw const local).addr()
 }
 
 /// A call of a skeleton that the library is carrying out.
@@ -133,7 +139,13 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             assignments: vec![],
             is_in_a_loop: false,
             steps: 0,
+            stack_base: stack_address(),
         }
+    }
+
+    /// A call within deeply nested code takes much more than most, so counting calls would not be enough.
+    pub(super) fn stack_used(&self) -> usize {
+        self.stack_base.abs_diff(stack_address())
     }
 
     /// Fails with an error that also shows the calls in progress.

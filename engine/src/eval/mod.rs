@@ -14,6 +14,7 @@ mod measure;
 mod node;
 mod numbers;
 mod placement;
+mod plain;
 mod print;
 mod profile;
 mod replay;

@@ -93,7 +93,12 @@ impl Evaluator<'_, '_> {
             },
             NodeKind::Tuple(parts) => Value::tuple(self.nodes(parts, frame)?),
             NodeKind::Part(whole, selector) => {
-                self.node(whole, frame)?.parts()[selector.number(whole, frame.types)].clone()
+                // A `match` may take apart an empty list, for a case that is then not chosen.
+                self.node(whole, frame)?
+                    .parts()
+                    .get(selector.number(whole, frame.types))
+                    .cloned()
+                    .unwrap_or(Value::Unit)
             }
             NodeKind::Native(_) => {
                 return self.fail(Diagnostic::error(node.span, "native code only has a meaning inside a kernel"));
@@ -164,9 +169,10 @@ impl Evaluator<'_, '_> {
         let lambda = &function.lambda;
         if let Some(failure) = Failure::of_recursion(lambda, self.calls.iter().map(|(_, caller)| caller)) {
             return self.fail(Diagnostic::error(span, failure.describe([0; 2])));
-        } else if self.calls.len() >= limits::CALL_DEPTH {
-            let message = format!("calls are nested more than {} deep, which is the limit", limits::CALL_DEPTH);
-            return self.fail(Diagnostic::error(span, message));
+        } else if self.calls.len() >= limits::HOST_CALL_DEPTH || self.stack_used() > limits::STACK_BYTES / 2 {
+            let message = format!("calls are nested more than {} deep, which is the limit", self.calls.len());
+            let advice = "a loop, a tail call and the functions of `List` have no such limit";
+            return self.fail(Diagnostic::error(span, message).note(advice));
         }
         self.step(span)?;
         let mut frame = Frame { slots: function.frame(Value::Unit, Value::Function), types: &function.types };

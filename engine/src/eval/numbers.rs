@@ -44,7 +44,7 @@ fn type_of(value: &Value) -> Result<ScalarType> {
     if let Value::Deferred(number) = value { Ok(number.ty) } else { Ok(scalar(value)?.ty) }
 }
 
-fn has_function(value: &Value) -> bool {
+pub(super) fn has_function(value: &Value) -> bool {
     matches!(value, Value::Function(_)) || matches!(value, Value::Tuple(parts) if parts.iter().any(has_function))
 }
 

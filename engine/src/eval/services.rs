@@ -40,7 +40,7 @@ impl Evaluator<'_, '_> {
     /// Has the front end show a value. It waits for the devices first, so that nothing is shown after a fault.
     pub fn show(&mut self, value: &Value, ty: &Type, name: Option<&Name>, span: Span) -> Result<()> {
         self.runtime(span, |runtime| runtime.sync())?;
-        if matches!(value, Value::Unit) {
+        if ty.is_unit() {
             return Ok(());
         }
         self.launcher.front_end.show(self, value, ty, name, span).map_err(|error| self.add_call_chain(error))

@@ -3,6 +3,7 @@
 use sarek::ir::tiles::Overrides;
 use sarek::limits::STAGES;
 use sarek::lower::DEFAULT_BLOCKS;
+use sarek::value::Value;
 use sarek::{Diagnostic, Span};
 use spoc_runtime::DeviceInfo;
 
@@ -96,7 +97,11 @@ pub(super) fn overrides_of(arguments: &Arguments) -> Result<Overrides> {
 }
 
 fn first_length(arguments: &Arguments) -> Result<u64> {
-    let first = arguments.positional.iter().find_map(|argument| TypedVector::of(argument.value));
+    fn first_within(value: &Value) -> Option<&TypedVector> {
+        if let Value::Tuple(parts) = value { parts.iter().find_map(first_within) } else { TypedVector::of(value) }
+    }
+    let values = || arguments.positional.iter().map(|argument| argument.value);
+    let first = values().find_map(TypedVector::of).or_else(|| values().find_map(first_within));
     first.map(|vector| vector.data.length()).ok_or_else(|| {
         let error = Diagnostic::error(arguments.span, "this launch has no vector to take its number of threads from");
         Error::bad_call(error.note("say how many with `~threads:n`"))

@@ -84,7 +84,7 @@ impl Evaluator<'_, '_> {
             let along = Measure::of_index(position, count, sizes.rank());
             let (index, bound) = (scalar(index)?.to_i64(), extent(target, along, span)?);
             if index as u64 >= bound {
-                let name = parts[0].name().cloned().unwrap_or(UNNAMED.into());
+                let name = parts[0].path().unwrap_or(UNNAMED.into());
                 let message = Failure::Index { name, along, position }.describe([index, bound as i64]);
                 return self.fail(Diagnostic::error(span, message));
             }

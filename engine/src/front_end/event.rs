@@ -34,6 +34,11 @@ pub enum Event<'a> {
         phrase: usize,
         name: &'a Name,
     },
+    ModuleRead {
+        phrase: usize,
+        name: &'a Name,
+        path: &'a str,
+    },
     /// A fault has undone the definitions of this phrase and the later ones.
     Undone {
         from_phrase: usize,

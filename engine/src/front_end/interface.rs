@@ -39,6 +39,10 @@ pub trait FrontEnd {
         Err(arguments.error("this front end cannot draw plots"))
     }
 
+    fn save_plot(&self, _engine: &mut dyn Services, arguments: &Arguments) -> Result<()> {
+        Err(arguments.error("this front end cannot draw plots"))
+    }
+
     /// Returns the type that an array's elements load as, or `None` if its file has no type of its own. The type checker
     /// needs this before `load` runs.
     fn element_type(&self, _state: &mut State, _array: &StoredArray, _span: Span) -> Result<Option<Type>> {
@@ -47,6 +51,11 @@ pub trait FrontEnd {
 
     /// Carries out a call of `load`. The result must be a vector of the type `ty`.
     fn load(&self, _engine: &mut dyn Services, arguments: &Arguments, _ty: &Type) -> Result<Value> {
+        Err(arguments.error("this front end cannot load files"))
+    }
+
+    /// The result must be a list of strings.
+    fn load_names(&self, _engine: &mut dyn Services, arguments: &Arguments) -> Result<Value> {
         Err(arguments.error("this front end cannot load files"))
     }
 

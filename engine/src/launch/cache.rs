@@ -152,6 +152,6 @@ pub(super) fn collect_users_functions(value: &Value, found: &mut Vec<Rc<Lambda>>
         Value::Tuple(parts) => parts.iter().for_each(|part| collect_users_functions(part, found)),
         Value::Mutable(_) => collect_users_functions(&value.current(), found),
         Value::Scalar(_) | Value::Wrapped(..) | Value::Deferred(_) => {}
-        Value::Text(_) | Value::Unit | Value::Vector(_) | Value::Foreign(_) => {}
+        Value::Text(_) | Value::List(_) | Value::Unit | Value::Vector(_) | Value::Foreign(_) => {}
     }
 }

@@ -103,6 +103,7 @@ impl Session<'_> {
     }
 
     fn time_case(&mut self, code: &Expr, watch: Option<&Options>, placement: &Placement) -> Result<Measured> {
+        self.refresh_modules_behind(code.span)?;
         let checked = self.check_with_file_types(code.span, |globals| check::expression(code, globals));
         let Phrase::Run { value: node, frame_size, .. } = checked.map_err(Error::Source)? else {
             return Err(Diagnostic::bug("a case that is no code").into());

@@ -1,5 +1,7 @@
 //! The state of one running cell.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use sarek::globals::Definition;
@@ -22,6 +24,14 @@ pub struct Session<'a> {
     pub(super) journal: Journal,
     /// This is set when another language is running the phrases for their value.
     pub(super) caller: Option<Caller>,
+    /// The files whose phrases are running. Each is needed by the one before it.
+    pub(super) reading: Vec<Reading>,
+}
+
+pub(super) struct Reading {
+    pub module: Name,
+    pub path: PathBuf,
+    pub needs: BTreeSet<Name>,
 }
 
 pub(super) struct Caller {
@@ -33,7 +43,7 @@ pub(super) struct Caller {
 impl<'a> Session<'a> {
     pub(super) fn new(launcher: Launcher<'a>) -> Session<'a> {
         let phrase_began = launcher.state.runtime.moment();
-        Session { launcher, phrase_began, journal: Journal::default(), caller: None }
+        Session { launcher, phrase_began, journal: Journal::default(), caller: None, reading: vec![] }
     }
 
     /// Starts a session within this one, with other options.

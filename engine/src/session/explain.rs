@@ -129,6 +129,7 @@ impl Session<'_> {
         fn holds(value: &Value, storage: &[StorageId]) -> bool {
             match value {
                 Value::Tuple(parts) => parts.iter().any(|part| holds(part, storage)),
+                Value::List(_) => value.elements().any(|element| holds(element, storage)),
                 other => TypedVector::of(other).is_some_and(|vector| storage.contains(&vector.data.storage_id())),
             }
         }

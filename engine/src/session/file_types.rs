@@ -42,7 +42,7 @@ impl Session<'_> {
             Some(None) => return Ok(None),
             name => name.flatten(),
         };
-        let array = StoredArray { path, name };
+        let array = StoredArray::new(path, name);
         let element = self.launcher.front_end.element_type(self.launcher.state, &array, span)?;
         Ok(Some(PlainLoad { array, ty: element.map(|element| Type::buffer(Head::VectorSpace, element)) }))
     }
@@ -98,7 +98,7 @@ impl Session<'_> {
         let strings: BTreeSet<_> = text.split('"').skip(1).step_by(2).map(Name::from).chain(named).collect();
         // Of the files with named arrays, only a .npz file can declare fields that Sarek does not know.
         let archives = strings.iter().filter(|path| words.contains("name") && path.to_lowercase().ends_with(".npz"));
-        let array = |path: &Name, name: Option<&Name>| StoredArray { path: path.clone(), name: name.cloned() };
+        let array = |path: &Name, name: Option<&Name>| StoredArray::new(path.clone(), name.cloned());
         let in_archives = archives.flat_map(|path| strings.iter().map(move |name| array(path, Some(name))));
         strings.iter().map(|path| array(path, None)).chain(in_archives).collect()
     }

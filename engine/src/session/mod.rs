@@ -8,8 +8,10 @@ mod explain;
 mod file_types;
 mod foreign;
 mod journal;
+mod modules;
 mod parsing;
 mod phrases;
+mod settings;
 
 pub use bench::Case;
 pub use cell::Session;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use sarek::check::{self, Phrase, Survey};
 use sarek::globals::{Definition, Recipe};
-use sarek::syntax::ast::Item;
+use sarek::syntax::ast::{Item, Module, ModuleBody};
 use sarek::tree::Node;
 use sarek::types::Head;
 use sarek::{Diagnostic, Span, lower};
@@ -13,6 +13,7 @@ use super::cell::Session;
 use super::evaluate::as_definition;
 use super::journal::Change;
 use super::parsing::parse;
+use super::settings;
 use crate::error::{Error, Result};
 use crate::front_end::Event;
 use crate::launch::blame_native_code;
@@ -24,7 +25,9 @@ const MOST_USERS_NAMED: usize = 20;
 impl Session<'_> {
     /// Runs the code as a cell, waits for the devices, and reports where the time went.
     pub fn run(mut self, code: Span) -> Result<(), Vec<Diagnostic>> {
-        let (items, warnings) = parse(code, &self.launcher.state.sources)?;
+        let state = self.state();
+        let (mut items, warnings) = parse(code, &state.sources)?;
+        settings::apply(&mut state.config.settings, &mut items, &mut state.sources)?;
         let options = self.launcher.options;
         if options.device.is_some() {
             self.launcher.default_device(Span::NOWHERE).map_err(|error| self.explain(error))?;
@@ -74,11 +77,19 @@ impl Session<'_> {
     pub(super) fn run_phrase(&mut self, item: &Item, later: &[Item]) -> Result<()> {
         let (span, phrase) = (item.span(), self.launcher.phrase);
         self.launcher.state.unless_interrupted(span)?;
+        match item {
+            Item::Need(name, span) => return self.need(name, *span),
+            Item::Module(Module { name, body: ModuleBody::Items(items), .. }) => {
+                return self.define_module(name, items, span);
+            }
+            _ => self.refresh_modules_behind(span)?,
+        }
         let load = self.plain_load(item)?;
         let known = load.as_ref().and_then(|load| load.ty.clone());
         let checked = self.check_with_file_types(span, |globals| check::phrase(item, globals, known.clone()));
         match checked.map_err(|errors| Error::Source([errors, self.errors_after(item, later)].concat()))? {
             Phrase::Type(name) => self.announce(Event::TypeDeclared { phrase, name: &name }),
+            Phrase::Done => {}
             Phrase::Define(definition, recipe) => {
                 self.try_lowering(&definition, span)?;
                 self.define(definition, recipe);
@@ -89,12 +100,13 @@ impl Session<'_> {
                 let excerpt = self.launcher.state.sources.excerpt(span);
                 self.launcher.report_activity(format!("line {}: {:.60}", excerpt.line_number, excerpt.marked));
                 let is_expression = matches!(item, Item::Do(_));
-                if is_expression && !later.is_empty() && !node.ty.is_unit() {
+                let is_last = later.is_empty() && self.state().globals.namespace.module().is_none();
+                if is_expression && !is_last && !node.ty.is_unit() {
                     self.warn(&[unused_value(&node)]);
                 }
                 let (value, slots) = self.interpret(|evaluator| evaluator.phrase(&node, &pattern, frame_size))?;
                 match &mut self.caller {
-                    _ if !is_expression || !later.is_empty() => {}
+                    _ if !is_expression || !is_last => {}
                     Some(caller) => caller.result = Some((value.clone(), as_definition(value, &node))),
                     None => self.show(&value, &node.ty, node.name(), node.span)?,
                 }
@@ -132,7 +144,7 @@ impl Session<'_> {
     /// Checks the phrases after one that failed to check, so that their type errors are reported along with it.
     fn errors_after(&self, failed: &Item, later: &[Item]) -> Vec<Diagnostic> {
         let (mut survey, mut errors, mut last) =
-            (Survey::new(&self.launcher.state.globals, None), vec![], (failed, true));
+            (Survey::new(&self.launcher.state.globals, None, &|_| None), vec![], (failed, true));
         survey.doubt(failed);
         for item in later.iter().take_while(|_| !self.launcher.state.interrupt.is_raised()) {
             // Stop after a type declaration that failed, since every use of that type would be another error.
@@ -140,6 +152,10 @@ impl Session<'_> {
                 break;
             }
             let own = survey.phrase(item);
+            // A module that has not been read is no error, but nothing is known of its names.
+            if matches!(item, Item::Need(..) | Item::Module(_)) && !own.is_empty() {
+                break;
+            }
             last = (item, !own.is_empty());
             errors.extend(own);
         }
@@ -154,9 +170,9 @@ impl Session<'_> {
         self.journal.record(phrase, Change::Defined(replaced));
     }
 
-    /// Reports a definition, unless another language is running the phrases.
+    /// Reports a definition, unless it is in a file or another language is running the phrases.
     fn announce(&self, event: Event) {
-        if self.caller.is_none() {
+        if self.caller.is_none() && self.reading.is_empty() {
             self.launcher.report(event);
         }
     }

@@ -6,10 +6,13 @@ use std::rc::{Rc, Weak};
 use sarek::deferred::{Deferred, Source};
 use sarek::element::Element;
 use sarek::value::Value;
-use sarek::{Name, ScalarType};
+use sarek::{Name, Scalar, ScalarType};
 use spoc_runtime::{Round, VectorMark};
 
 use crate::value::TypedVector;
+
+/// A trip that goes through a longer list has too many launches to be replayed anyway.
+const MOST_IN_A_LIST: usize = 256;
 
 /// It keeps nothing alive, so what a trip has made for itself is gone from it when the trip ends.
 #[derive(Default)]
@@ -33,6 +36,8 @@ enum Held {
     Field(Stored, usize, ScalarType),
     Text(Name),
     Tuple(Vec<Held>),
+    /// With its numbers, which are not followed.
+    List(Vec<Held>, Vec<Scalar>),
 }
 
 #[derive(Clone)]
@@ -71,19 +76,24 @@ impl Held {
             Value::Unit | Value::Tuple(_) => {
                 Held::Tuple(value.parts().iter().map(|part| Held::of(part, numbers)).collect::<Option<_>>()?)
             }
-            Value::Function(_) | Value::Foreign(_) | Value::Mutable(_) => return None,
+            Value::List(_) if value.list_length() <= MOST_IN_A_LIST => {
+                let mut own = vec![];
+                let elements = value.elements().map(|element| Held::of(element, &mut own)).collect::<Option<_>>()?;
+                Held::List(elements, own.iter().filter_map(Value::scalar).collect())
+            }
+            Value::List(_) | Value::Function(_) | Value::Foreign(_) | Value::Mutable(_) => return None,
         })
     }
 
     fn add_marks(&self, marks: &mut Vec<VectorMark>) {
         match self {
             Held::Vector(stored) | Held::Field(stored, ..) => marks.push(stored.0.clone()),
-            Held::Tuple(parts) => parts.iter().for_each(|part| part.add_marks(marks)),
+            Held::Tuple(parts) | Held::List(parts, _) => parts.iter().for_each(|part| part.add_marks(marks)),
             Held::Number | Held::Text(_) => {}
         }
     }
 
-    fn rebuilt(&self, round: &Round, numbers: &mut impl Iterator<Item = Value>) -> Option<Value> {
+    fn rebuilt(&self, round: &Round, numbers: &mut dyn Iterator<Item = Value>) -> Option<Value> {
         Some(match self {
             Held::Number => numbers.next()?,
             Held::Vector(stored) => stored.rebuilt(round)?,
@@ -91,6 +101,11 @@ impl Held {
                 Value::Deferred(Deferred::new(*ty, Source::Field { vector: stored.rebuilt(round)?, field: *field }))
             }
             Held::Text(text) => Value::Text(text.clone()),
+            Held::List(elements, own) => {
+                let mut own = own.iter().copied().map(Value::Scalar);
+                let elements = elements.iter().map(|element| element.rebuilt(round, &mut own));
+                Value::list(elements.collect::<Option<Vec<_>>>()?.into_iter())
+            }
             Held::Tuple(parts) => {
                 Value::tuple(parts.iter().map(|part| part.rebuilt(round, numbers)).collect::<Option<_>>()?)
             }

@@ -95,7 +95,7 @@ impl<'a> Argument<'a> {
     /// Names the argument for a message: its variable in backticks if the user wrote one, or else "this vector".
     pub fn described(self) -> String {
         self.node
-            .name()
+            .path()
             .filter(|_| !self.node.span.is_library())
             .map_or("this vector".into(), |name| format!("`{name}`"))
     }

@@ -16,11 +16,14 @@ run (kern v -> if thread_idx_x = 0 then return ();
   for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
 ";
 
-/// A GPU's kernels, and the built-in CPU's own.
-const TUNINGS: [Option<Tuning>; 2] = [Some(Tuning::CudaGpu), None];
+/// A GPU's kernels, the built-in CPU's own, and those that a GPU has in a loop that is being recorded.
+const TUNINGS: [(Option<Tuning>, bool); 3] =
+    [(Some(Tuning::CudaGpu), false), (None, false), (Some(Tuning::CudaGpu), true)];
 
-fn checked_with(library: &str, tuning: Option<Tuning>) -> Outcome {
-    let mut notebook = Notebook::with(Config { library: library.to_string().into(), tuning, ..Config::default() });
+fn checked_with(library: &str, (tuning, is_recorded): (Option<Tuning>, bool)) -> Outcome {
+    // A check records no loop, so the library is given the answer.
+    let library = library.replace("is_recorded ()", &format!("{is_recorded:14}"));
+    let mut notebook = Notebook::with(Config { library: library.into(), tuning, ..Config::default() });
     notebook.options.check = true;
     notebook.run(USES_EVERY_BARRIER)
 }

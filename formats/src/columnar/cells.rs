@@ -3,10 +3,15 @@
 use std::sync::atomic::AtomicBool;
 use std::{fmt, io};
 
+use indexmap::IndexMap;
 use sarek::{Scalar, ScalarType};
 
+use super::columns::Meaning;
+use super::request::Request;
 use crate::digits::{EXACT_POWERS_OF_TEN, beyond_type, loses_digits, significant_digits};
 use crate::error::{invalid, quoted, unless_interrupted};
+use crate::names::{LONGEST_NAME, Names};
+use crate::times::SECONDS_IN_A_DAY;
 
 /// How many cells a reader decodes at a time.
 pub(super) const BATCH: usize = 1 << 14;
@@ -20,12 +25,15 @@ pub(super) enum Cell {
         digits: i128,
         scale: i32,
     },
+    /// Its number among the texts of its `Cells`.
+    Text(usize),
 }
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Cell::Missing => f.write_str("null"),
+            Cell::Text(_) => f.write_str("text"),
             Cell::Number(number) => write!(f, "{number}"),
             Cell::Decimal { digits, scale: 0 } => write!(f, "{digits}"),
             Cell::Decimal { digits, scale: scale @ 1..=38 } => {
@@ -38,13 +46,31 @@ impl fmt::Display for Cell {
     }
 }
 
-impl Cell {
-    /// Makes a decimal from its digits in two's complement, with the most significant byte first.
-    pub fn decimal<'a>(mut bytes: impl Iterator<Item = &'a u8>, scale: i32) -> Cell {
-        let first = bytes.next().map_or(0, |first| i128::from(*first as i8));
-        Cell::Decimal { digits: bytes.fold(first, |digits, byte| digits << 8 | i128::from(*byte)), scale }
-    }
+/// Reads an integer in two's complement, with the most significant byte first.
+pub(super) fn signed_digits<'a>(mut bytes: impl Iterator<Item = &'a u8>) -> i128 {
+    let first = bytes.next().map_or(0, |first| i128::from(*first as i8));
+    bytes.fold(first, |digits, byte| digits << 8 | i128::from(*byte))
+}
 
+impl Meaning {
+    /// The cell that a stored integer stands for, in a column of decimals or times.
+    pub(super) fn of_digits(self, mut digits: i128) -> Cell {
+        match self {
+            Meaning::Decimal { scale } => Cell::Decimal { digits, scale },
+            Meaning::Time { mut scale } => {
+                // Most times are stored with far more digits than they use, and short decimals convert quickly.
+                while scale > 0 && digits % 1000 == 0 {
+                    (digits, scale) = (digits / 1000, scale - 3);
+                }
+                Cell::Decimal { digits, scale }
+            }
+            Meaning::Days => Cell::Decimal { digits: digits * SECONDS_IN_A_DAY, scale: 0 },
+            Meaning::Number(_) | Meaning::Text => Cell::Decimal { digits, scale: 0 },
+        }
+    }
+}
+
+impl Cell {
     /// The nearest `f64` to a decimal that has so few digits that it keeps them all. One exact division gives it.
     fn as_short_decimal(self) -> Option<f64> {
         let Cell::Decimal { digits, scale } = self else { return None };
@@ -55,7 +81,7 @@ impl Cell {
     /// The cell's value, if that is a whole number.
     fn whole(self) -> Option<i128> {
         match self {
-            Cell::Missing => None,
+            Cell::Missing | Cell::Text(_) => None,
             Cell::Number(number) if number.ty.is_float() => {
                 Some(number.to_f64()).filter(|own| own.fract() == 0.0).map(|own| own as i128)
             }
@@ -72,6 +98,9 @@ pub(super) struct Cells<'a> {
     name: &'a str,
     ty: ScalarType,
     interrupt: &'a AtomicBool,
+    names: Option<&'a Names<'a>>,
+    /// Each distinct text, with its code once a row has used it. A dictionary may have texts that no row uses.
+    texts: IndexMap<Box<[u8]>, Option<Scalar>>,
     /// This grows as cells are decoded, so a file that lies about its rows costs little memory.
     pub bytes: Vec<u8>,
     pub count: u64,
@@ -82,8 +111,45 @@ pub(super) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn new(name: &'a str, ty: ScalarType, interrupt: &'a AtomicBool) -> Cells<'a> {
-        Cells { name, ty, interrupt, bytes: vec![], count: 0, missing: None, rounded: None }
+    pub fn new(name: &'a str, &Request { ty, interrupt, names, .. }: &Request<'a>) -> Cells<'a> {
+        Cells {
+            name,
+            ty,
+            interrupt,
+            names,
+            texts: IndexMap::new(),
+            bytes: vec![],
+            count: 0,
+            missing: None,
+            rounded: None,
+        }
+    }
+
+    pub fn text(&mut self, text: &[u8]) -> Cell {
+        Cell::Text(self.number_of(text))
+    }
+
+    fn number_of(&mut self, text: &[u8]) -> usize {
+        // One byte too many is enough for it to be refused.
+        let text = &text[..text.len().min(LONGEST_NAME + 1)];
+        self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.into(), None).0)
+    }
+
+    /// A number stands for its digits and a null for the empty text, as they do in CSV.
+    fn code(&mut self, cell: Cell, names: &Names) -> io::Result<Scalar> {
+        let number = match cell {
+            Cell::Text(number) => number,
+            Cell::Missing => self.number_of(b""),
+            _ => self.number_of(cell.to_string().as_bytes()),
+        };
+        if let Some(code) = self.texts[number] {
+            return Ok(code);
+        }
+        let text = String::from_utf8_lossy(&self.texts.keys()[number]).into_owned();
+        let code = names.code(&text, self.ty).or_else(|why| {
+            invalid(format!("row {} has {} in column {}, {why}", self.count, quoted(&text), quoted(self.name)))
+        })?;
+        Ok(*self.texts[number].insert(code))
     }
 
     pub fn unless_interrupted(&self) -> io::Result<()> {
@@ -95,7 +161,10 @@ impl<'a> Cells<'a> {
         self.bytes.try_reserve(cells.len() * self.ty.bytes() + size_of::<u64>())?;
         for cell in cells {
             self.count += 1;
-            let Some(loaded) = self.converted(*cell) else { return self.refuse(*cell) };
+            let loaded = match self.names {
+                Some(names) => self.code(*cell, names)?,
+                None => self.converted(*cell).map_or_else(|| self.refuse(*cell), Ok)?,
+            };
             // Eight bytes and a truncation are much quicker than a copy whose length is not a constant.
             let end = self.bytes.len() + self.ty.bytes();
             self.bytes.extend_from_slice(&loaded.bits.to_le_bytes());
@@ -123,6 +192,7 @@ impl<'a> Cells<'a> {
                 (number.to_f64(), Scalar::float(ty, number.to_f64()))
             }
             Cell::Number(number) => (number.to_f64(), number.convert(ty)),
+            Cell::Text(_) => return None,
             Cell::Decimal { .. } => {
                 let short = cell.as_short_decimal();
                 is_long_decimal = short.is_none();
@@ -146,7 +216,7 @@ impl<'a> Cells<'a> {
         (!overflows).then_some(loaded)
     }
 
-    fn refuse(&self, cell: Cell) -> io::Result<()> {
+    fn refuse(&self, cell: Cell) -> io::Result<Scalar> {
         let (row, name, ty) = (self.count, quoted(self.name), self.ty);
         invalid(match cell {
             Cell::Missing => {

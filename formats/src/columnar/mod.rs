@@ -5,7 +5,9 @@ mod cells;
 mod columns;
 mod pandas;
 pub mod parquet;
+mod request;
 mod saved;
 mod table;
 
-pub use table::{Request, Table};
+pub use request::Request;
+pub use table::Table;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::columns::{Column, TIMES};
+use super::columns::{Column, DURATIONS};
 
 pub(super) const METADATA_KEY: &str = "pandas";
 /// The name under which pandas stores an index that has none.
@@ -25,7 +25,7 @@ pub(super) fn annotate(columns: &mut [Column], metadata: Option<&str>) {
     for column in columns {
         column.is_index = indices.contains(&*column.name) || column.name == UNNAMED_INDEX;
         if times.contains(&*column.name) {
-            column.other_content = Some(TIMES);
+            column.meaning = Err(DURATIONS);
         }
         // The name is empty in the CSV file of the same table too.
         if column.name == UNNAMED_INDEX {

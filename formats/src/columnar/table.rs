@@ -11,18 +11,9 @@ use sarek::scalar::Width;
 
 use super::cells::{BATCH, Cells};
 use super::columns::{self, Column};
+use super::request::Request;
 use crate::digits::note_on_lost_digits;
 use crate::error::{invalid, quoted, unless_interrupted};
-
-/// What to load from a table.
-pub struct Request<'a> {
-    pub ty: ScalarType,
-    /// The names of the columns. If there are none, every numeric column is loaded.
-    pub columns: &'a [String],
-    /// A table that would take more memory is refused. A small file can honestly hold billions of equal values.
-    pub most_bytes: u64,
-    pub interrupt: &'a AtomicBool,
-}
 
 /// A file whose metadata has been read.
 pub(super) trait Stored: Sync {
@@ -30,7 +21,7 @@ pub(super) trait Stored: Sync {
 
     fn rows(&self) -> u64;
 
-    /// Decodes a column of numbers. It must give `rows` cells, or fail.
+    /// Decodes a column. It must give `rows` cells, or fail.
     fn read_column(&self, column: usize, cells: &mut Cells) -> io::Result<()>;
 }
 
@@ -48,6 +39,10 @@ pub(super) fn guarded<T>(decode: impl FnOnce() -> io::Result<T>) -> io::Result<T
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| invalid("it is damaged, and cannot be decoded"))
 }
 
+pub(super) fn holds_times(file: &dyn Stored, wanted: &[String]) -> bool {
+    wanted.iter().any(|name| columns::named(file.columns(), name).is_ok_and(|at| file.columns()[at].has_times()))
+}
+
 impl Table {
     pub(super) fn read(file: &dyn Stored, request: &Request) -> io::Result<Table> {
         let (all, rows, ty, mut notes) = (file.columns(), file.rows(), request.ty, vec![]);
@@ -55,6 +50,7 @@ impl Table {
             [] => columns::numeric(all, &mut notes)?,
             names => names.iter().map(|name| columns::named(all, name)).collect::<io::Result<_>>()?,
         };
+        chosen.iter().try_for_each(|at| all[*at].check(ty, request.names.is_some()))?;
         let cols = chosen.len() as u64;
         if rows.saturating_mul(cols * ty.bytes() as u64) > request.most_bytes {
             let size = format!("{} of {}", counted(rows, "row"), counted(cols, "column"));
@@ -62,7 +58,7 @@ impl Table {
         }
 
         let read = |at: &usize| {
-            let mut cells = Cells::new(all[*at].shown_name(), ty, request.interrupt);
+            let mut cells = Cells::new(all[*at].shown_name(), request);
             guarded(|| file.read_column(*at, &mut cells)).map(|()| cells)
         };
         // Every outcome is collected first, so that the error is always that of the leftmost column.

@@ -15,7 +15,7 @@ use crate::error::{invalid, unless_interrupted};
 pub(super) struct Body<'a> {
     pub rows: Rows<'a>,
     pub sample: &'a Sample<'a>,
-    pub options: &'a Options,
+    pub options: &'a Options<'a>,
     pub has_header: bool,
     /// The number of columns.
     pub width: usize,

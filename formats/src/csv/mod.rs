@@ -15,9 +15,11 @@ mod rows;
 mod sample;
 mod totals;
 mod values;
+mod wordy;
 mod write;
 
 pub(crate) use columns::folded;
 pub use options::Options;
-pub use read::{Table, read};
+pub use read::{holds_times, read};
+pub use values::Table;
 pub use write::write;

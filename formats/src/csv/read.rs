@@ -11,25 +11,19 @@ use super::body::Body;
 use super::columns::Columns;
 use super::heading::Heading;
 use super::options::Options;
-use super::rows::{Rows, line_count};
+use super::rows::{Rows, SPACES, line_count};
 use super::sample::{Sample, refuse_for_lack_of_numbers, starts_with_hash};
-use super::values::Values;
+use super::values::{Table, Values};
+use super::wordy::Wordy;
 use super::{footer, numbers, totals};
-use crate::error::invalid;
+use crate::error::{invalid, unless_interrupted};
 use crate::format::BINARY_ENDINGS;
 
 const MOST_BYTES: u64 = 2 << 30;
 /// How many bytes are searched for zeros. Nearly every binary format has several this early, and text has none.
 const BYTES_SCREENED: usize = 4096;
-
-pub struct Table {
-    /// The values, row by row.
-    pub bytes: Vec<u8>,
-    pub rows: u64,
-    pub cols: u64,
-    /// Remarks for the user on how the file was read. Each is worded to follow the file's name.
-    pub notes: Vec<String>,
-}
+/// How much of a file is looked at to tell the type of a column.
+const BYTES_OF_A_GLANCE: u64 = 1 << 16;
 
 /// Returns the rows that `~skip`, `~footer` and `~comment` leave, and the separator if a label or Excel's `sep=;`
 /// states it.
@@ -62,6 +56,35 @@ fn refuse_pairs_under_one_name(sample: &Sample, options: &Options) -> io::Result
     Ok(())
 }
 
+/// Whether one of these columns has dates or times, to judge by the start of the file.
+pub fn holds_times(file: File, columns: &[String]) -> io::Result<bool> {
+    let (mut raw, options) = (vec![], Options { columns: columns.into(), ..Options::default() });
+    file.take(BYTES_OF_A_GLANCE).read_to_end(&mut raw)?;
+    let text = encoding_rs::UTF_8.decode(&raw).0;
+    let (all, stated) = rows_within(&text, &options);
+    let found = [(stated, None), (Some(SPACES), None), (stated, Some(true))]
+        .into_iter()
+        .find_map(|(separator, header)| Wordy::find(all, separator, &Options { header, ..options.clone() }));
+    Ok(found.is_some_and(|table| table.has_times()))
+}
+
+fn read_wordy(table: &Wordy, mut values: Values, interrupt: &AtomicBool) -> io::Result<Table> {
+    let chosen: Vec<_> = table.chosen.iter().copied().zip(values.options.columns.iter().map(String::as_str)).collect();
+    let last_filled = table.rows.filter(|row| !row.is_blank()).last().map_or(0, |row| row.line);
+    for row in table.rows.take_while(|row| row.line <= last_filled).filter(|row| table.width == 1 || !row.is_blank()) {
+        unless_interrupted(interrupt)?;
+        if row.width() > table.width {
+            let cells = counted(row.cells.len(), "cell");
+            return invalid(format!(
+                "line {} has {cells}, and the table has {}; `~separator` says how to split it",
+                row.line, table.width
+            ));
+        }
+        values.add(&row, &chosen, &|| "`~skip` and `~footer` leave out the first and last lines".into())?;
+    }
+    Ok(values.into_table(chosen.len(), vec![]))
+}
+
 pub fn read(mut file: File, ty: ScalarType, options: &Options, interrupt: &AtomicBool) -> io::Result<Table> {
     if file.metadata()?.len() > MOST_BYTES {
         return invalid("it has more than 2 GiB, which is the limit for CSV");
@@ -74,7 +97,15 @@ pub fn read(mut file: File, ty: ScalarType, options: &Options, interrupt: &Atomi
     }
 
     let (all, separator) = rows_within(&text, options);
-    let sample = Sample::of(all, separator, options)?;
+    let wordy = (!options.columns.is_empty()).then(|| Wordy::find(all, separator, options)).flatten();
+    if let Some(table) = wordy.as_ref().filter(|own| (options.names.is_some() || own.has_times()) && !own.has_numbers())
+    {
+        return read_wordy(table, Values::new(options, '.', ty, text.len()), interrupt);
+    }
+    let sample = match Sample::of(all, separator, options) {
+        Err(_) if options.names.is_some() && wordy.is_none() => return Wordy::refuse(all, separator, options),
+        sample => sample?,
+    };
     refuse_pairs_under_one_name(&sample, options)?;
     let Heading { names, has_header, last_line, mut notes } = Heading::of(&sample, options)?;
     let width = sample.width.max(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
@@ -92,7 +123,8 @@ pub fn read(mut file: File, ty: ScalarType, options: &Options, interrupt: &Atomi
     } else {
         return refuse_for_lack_of_numbers(all);
     };
-    let decimal = options.decimal.map_or_else(|| columns.decimal(&chosen), Ok)?;
+    let decimal =
+        options.decimal.map_or_else(|| columns.decimal(if options.names.is_some() { &[] } else { &chosen }), Ok)?;
     let totals = totals::find(&body, &columns, decimal)?;
     notes.extend(
         totals
@@ -101,9 +133,14 @@ pub fn read(mut file: File, ty: ScalarType, options: &Options, interrupt: &Atomi
     );
     let body = footer::trimmed(body, &columns, &totals, &mut notes)?;
 
-    let mut values = Values::new(&body, &columns, decimal, ty);
-    body.each(|row| if totals.binary_search(&row.line).is_ok() { Ok(()) } else { values.add(row, &chosen) })?;
-    notes.extend(values.notes());
-    let (bytes, cols) = (values.bytes, chosen.len() as u64);
-    Ok(Table { rows: (bytes.len() / ty.bytes()) as u64 / cols, cols, bytes, notes })
+    let chosen: Vec<_> = chosen.into_iter().map(|column| (column, columns.name(column))).collect();
+    let mut values = Values::new(options, decimal, ty, text.len());
+    body.each(|row| {
+        if totals.binary_search(&row.line).is_ok() {
+            return Ok(());
+        }
+        body.check_width(row)?;
+        values.add(row, &chosen, &|| body.ways_around(row))
+    })?;
+    Ok(values.into_table(chosen.len(), notes))
 }

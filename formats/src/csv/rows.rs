@@ -3,6 +3,8 @@
 //! The `csv` crate cannot do this job: it skips blank lines, which are a single column's empty cells, and it lets a
 //! stray quote swallow the rest of the file without a word.
 
+use std::borrow::Cow;
+
 use super::numbers::is_number;
 
 /// The separator that stands for any run of spaces and tabs.
@@ -21,6 +23,19 @@ pub(super) struct Row<'a> {
 impl<'a> Row<'a> {
     pub fn cell(&self, column: usize) -> &'a str {
         self.cells.get(column).copied().unwrap_or_default()
+    }
+
+    /// A cell as text, with each quote that was doubled or escaped within quotes made plain.
+    pub fn text_of(&self, column: usize) -> Cow<'a, str> {
+        let cell = self.cell(column);
+        let before = self.text.get(..(cell.as_ptr() as usize).wrapping_sub(self.text.as_ptr() as usize));
+        if !cell.contains('"') || !before.is_some_and(|own| own.trim_end().ends_with('"')) {
+            cell.into()
+        } else if cell.replace("\"\"", "").contains('"') {
+            cell.replace("\\\"", "\"").into()
+        } else {
+            cell.replace("\"\"", "\"").into()
+        }
     }
 
     /// Counts the cells up to the last one that is not empty.

@@ -11,10 +11,10 @@ use super::rows::{Row, Rows, SPACES};
 use crate::error::{invalid, quoted};
 
 /// The size of the sample. Only rows with digits count, so that long comments or runs of empty cells do not fill it.
-const ROWS_SAMPLED: usize = 1000;
+pub(super) const ROWS_SAMPLED: usize = 1000;
 const MOST_ROWS_SEARCHED: usize = 100_000;
 /// The separators to try, in order. The comma and the space come last, since they also occur within numbers and text.
-const SEPARATORS: [u8; 5] = *b"\t;|, ";
+pub(super) const SEPARATORS: [u8; 5] = *b"\t;|, ";
 
 pub(super) struct Sample<'a> {
     /// The table's first rows, without the empty ones.

@@ -22,7 +22,7 @@ const STREAM: Format =
     Format { read: arrow::read, write: |file, values, stop| arrow::write(file, ArrowForm::Stream, values, stop) };
 
 fn request(ty: ScalarType) -> Request<'static> {
-    Request { ty, columns: &[], most_bytes: 1 << 20, interrupt: &GO_ON }
+    Request { ty, columns: &[], names: None, most_bytes: 1 << 20, interrupt: &GO_ON }
 }
 
 impl Format {

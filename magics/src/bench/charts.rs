@@ -52,9 +52,12 @@ fn chart(results: &Results, title: &str, unit: &str, figure: impl Fn(&Row, f64) 
         let figures: Vec<_> = patches.iter().map(|patch| rounded(patch.value)).collect();
         let bar =
             |own: &Patch| Patch { x: Extent(own.x.0 - 0.4, own.x.0 + 0.4), y: Extent(0.0, own.value), value: 0.0 };
-        let marks =
-            if along.is_some() { Marks::Band(patches) } else { Marks::Patches(patches.iter().map(bar).collect()) };
-        Series::new(marks, format!("{} {unit}", figures.join(", "))).labelled(label)
+        let marks = match along {
+            Some(_) => Marks::Line(patches.iter().map(|own| Patch::point(own.x.0, own.value)).collect()),
+            None => Marks::Patches(patches.iter().map(bar).collect()),
+        };
+        let series = Series::new(marks, format!("{} {unit}", figures.join(", "))).labelled(label);
+        Series { band: along.map(|_| patches.into()), ..series }
     });
     let named = along.into_iter().flat_map(|(_, sweep)| &sweep.values).map(|value| (value.number, value.shown.clone()));
     let title = if has_devices { title.into() } else { format!("{title} on {}", results.rows[0].device.name) };

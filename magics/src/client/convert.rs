@@ -18,7 +18,7 @@ pub(super) fn wire_type(ty: &Type) -> Option<wire::Type> {
         Type::Scalar(scalar) => wire::Type::Scalar(scalar.name().into()),
         Type::Declared(record) if !record.is_variant => {
             let fields = record.members.iter().map(|own| Some((own.name.to_string(), wire_type(&own.ty)?)));
-            wire::Type::Record(record.name.to_string(), fields.collect::<Option<_>>()?)
+            wire::Type::Record(record.name.replace('.', "_"), fields.collect::<Option<_>>()?)
         }
         _ => wire::Type::Tuple(ty.parts(Head::Tuple)?.iter().map(wire_type).collect::<Option<_>>()?),
     })

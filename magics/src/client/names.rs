@@ -84,7 +84,7 @@ impl Names {
             !self.mirrors.get(*name).is_some_and(|own| own.is_exact(name, globals, handles))
                 && self.hidden.get(*name) != Some(&globals.serial_of(name))
         };
-        let names: Vec<_> = globals.names().filter(is_news).cloned().collect();
+        let names: Vec<_> = globals.names().filter(|name| !name.contains('.')).filter(is_news).cloned().collect();
         let values = names.into_iter().filter_map(|name| {
             let kind = check::current(&name, globals).and_then(|own| ExportKind::of(&own));
             let kind = kind.or(self.mirrors.contains_key(&name).then_some(ExportKind::Opaque))?;

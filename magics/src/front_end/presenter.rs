@@ -9,7 +9,7 @@ use sarek::value::Value;
 use sarek::{Diagnostic, Name, Sources, Span};
 use spoc_engine::value::{Arguments, TypedVector};
 use spoc_engine::{Event, FrontEnd, Result, Services, State};
-use spoc_plots::{Easel, MOST_SERIES};
+use spoc_plots::Easel;
 
 use super::plot::{self, Requested, can_be_drawn};
 use super::reduce::Reducer;
@@ -39,6 +39,9 @@ impl Presenter<'_> {
                 screen.show_definition(phrase, format!("{name} : {ty}{users}"));
             }
             Event::TypeDeclared { phrase, name } => screen.show_definition(phrase, format!("type {name}")),
+            Event::ModuleRead { phrase, name, path } => {
+                screen.show_definition(phrase, format!("module {name}, from {path}"))
+            }
             Event::Undone { from_phrase } => screen.withdraw_definitions(from_phrase),
             Event::Code(code) => screen.show(Output::Listing(code.into())),
             Event::Timings(device) => screen.show(Output::Shown(timings::figure(device, wants_pictures)?.into())),
@@ -83,13 +86,18 @@ impl FrontEnd for Presenter<'_> {
     }
 
     fn plot(&self, engine: &mut dyn Services, kind: Plot, arguments: &Arguments) -> Result<()> {
-        let requested = plot::from_call(&mut Reducer { engine, span: arguments.span }, kind, arguments)?;
-        if requested.overlays && self.easel.borrow().series_so_far() >= MOST_SERIES {
-            return Err(arguments.error(format!("a plot has at most {MOST_SERIES} series")));
-        } else if requested.overlays && !(requested.chart.has_axes() && self.easel.borrow().has_axes()) {
-            return Err(arguments.error("slices side by side have no axes to overlay on; plot one slice, `part i v`"));
-        }
+        let under = self.easel.borrow().under().cloned();
+        let requested =
+            plot::from_call(&mut Reducer { engine, span: arguments.span }, kind, arguments, under.as_ref())?;
         self.draw(engine, requested)
+    }
+
+    fn save_plot(&self, engine: &mut dyn Services, arguments: &Arguments) -> Result<()> {
+        files::save_plot(engine, &self.easel.borrow(), arguments)
+    }
+
+    fn load_names(&self, engine: &mut dyn Services, arguments: &Arguments) -> Result<Value> {
+        files::load_names(engine, arguments)
     }
 
     fn element_type(&self, state: &mut State, array: &StoredArray, span: Span) -> Result<Option<Type>> {

@@ -11,7 +11,7 @@ pub(super) const OF_COLUMNS: [&str; 2] = ["column", "columns"];
 pub(super) const OF_TEXT: [&str; 9] =
     ["separator", "decimal", "skip", "footer", "comment", "header", "units", "totals", "quotes"];
 
-pub(super) fn options(arguments: &Arguments) -> Result<Options> {
+pub(super) fn options(arguments: &Arguments) -> Result<Options<'static>> {
     let character = |label: &str, is_allowed: fn(u8) -> bool, allowed: &str| {
         let Some(given) = arguments.label(label) else { return Ok(None) };
         match *given.text()?.as_bytes() {
@@ -23,6 +23,7 @@ pub(super) fn options(arguments: &Arguments) -> Result<Options> {
     let answer = |label| arguments.label(label).map(|given| given.scalar().map(Scalar::is_true)).transpose();
     Ok(Options {
         columns: columns(arguments)?,
+        names: None,
         separator: character("separator", |own| !b"\"\r\n".contains(&own), "one character, such as \";\" or \"\\t\"")?,
         decimal: character("decimal", |own| b".,".contains(&own), "\".\" or \",\"")?.map(char::from),
         skip: lines("skip")?.unwrap_or(0),
@@ -39,7 +40,10 @@ pub(super) fn columns(arguments: &Arguments) -> Result<Vec<String>> {
     let mut columns = vec![];
     for given in OF_COLUMNS.into_iter().filter_map(|label| arguments.label(label)) {
         let name = |part: &Value| if let Value::Text(name) = part { Some(name.to_string()) } else { None };
-        let names: Option<Vec<_>> = given.value.parts().iter().map(name).collect();
+        let names: Option<Vec<_>> = match given.value {
+            Value::List(_) => given.value.elements().flat_map(Value::parts).map(name).collect(),
+            other => other.parts().iter().map(name).collect(),
+        };
         let names = names.filter(|own| !own.is_empty() && columns.is_empty());
         columns = names.ok_or_else(|| given.error("give either `~column:\"x\"` or `~columns:[\"x\"; \"y\"]`"))?;
     }

@@ -9,6 +9,7 @@ const MODULES: &[(&str, Option<ScalarType>)] = &[
     ("Gpu", None),
     ("Math", None),
     ("Vector", None),
+    ("Printf", None),
     ("Sarek_vector", None),
     ("Math.Float32", Some(F32)),
     ("Math.Float64", Some(F64)),
@@ -126,6 +127,11 @@ pub fn members(module: &str) -> impl Iterator<Item = (&'static str, Spelling)> {
 pub fn is_module(path: &str) -> bool {
     let path = innermost(path);
     EMPTY_MODULES.contains(&path) || MODULES.iter().any(|(name, _)| *name == path)
+}
+
+/// SPOC's modules, and spoc's own.
+pub fn is_any_module(path: &str) -> bool {
+    is_module(path) || OWN_MODULES.contains(&path)
 }
 
 /// What a name that the user has not defined means, if anything.

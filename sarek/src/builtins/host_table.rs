@@ -3,8 +3,8 @@
 use super::Action::{Convert, Device, Host, Library, Skeleton, SkeletonStep as Step};
 use super::table::row;
 use super::{
-    Action, Attribute, AxesStep as A, Constant, DeviceAction as D, HostAction as H, Offer, Plot as P, Section,
-    SkeletonStep as S, TypeFact,
+    Action, Attribute, AxesStep as A, Constant, Derivation, DeviceAction as D, HostAction as H, Offer, PlainAction,
+    Plot as P, Section, SkeletonStep as S, TypeFact,
 };
 use crate::scalar::Op;
 
@@ -15,6 +15,7 @@ pub const LAUNCHING: Section = Section { title: "Launching (host only)", builtin
             ("tile", "int32 * int32"), ("warps", "int32"), ("stages", "int32")]),
     row("flush", "unit -> unit", Host(H::Flush), "Waits for every queued launch, or for those of one queue.")
         .with(&[("queue", "int32")]),
+    row("now", "unit -> float64", Host(H::Now), "Waits for all the work so far, and gives the seconds since the notebook started."),
 ] };
 
 #[rustfmt::skip]
@@ -102,7 +103,7 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
         .with(&[("radius", "int32"), ("edge", "int32 * data")]),
     row("transpose", "data vector -> data vector", Skeleton, "Swaps the last two axes, so that a matrix's rows become its columns."),
     row("matmul", "number vector -> number vector -> number2 vector", Skeleton, "`matmul a b`: the matrix product along the last two axes, for each place along the leading ones. `b` may be a single matrix. The result has the operands' type, but integers of 8 or 16 bits give `int32`.")
-        .marked(&[Attribute::Product { keeps_floats: true }]),
+        .marked(&[Attribute::Derived(Derivation::Product)]),
     row("fft", "complex32 vector -> complex32 vector", Skeleton, "The discrete Fourier transform along the last axis, which may have any length. It is not scaled, as in NumPy."),
     row("ifft", "complex32 vector -> complex32 vector", Skeleton, "The inverse of `fft`, which divides by the length."),
     row("permute", "extent -> data vector -> data vector", Skeleton, "`permute (0, 2, 1) v`: a new vector whose axes are those of `v`, in this order."),
@@ -115,39 +116,70 @@ pub const SKELETONS: Section = Section { title: "Skeletons (host only)", builtin
 ] };
 
 #[rustfmt::skip]
+pub const STATISTICS: Section = Section { title: "Statistics and indices (host only)", builtins: &[
+    row("mean", "number vector -> real", Skeleton, "The mean of the elements. It has their type, or is a `float64` if they are integers.")
+        .marked(&[Attribute::Derived(Derivation::Average)]),
+    row("variance", "number vector -> real", Skeleton, "The mean of the squared distances from the `mean`. With `~ddof:1`, their sum is divided by one less than the length.")
+        .marked(&[Attribute::Derived(Derivation::Average)])
+        .with(&[("ddof", "int32")]),
+    row("quantile", "bound -> number vector -> real", Skeleton, "`quantile 0.5 v` is the median. A quantile between two elements is interpolated in a straight line. It is NaN if any element is.")
+        .marked(&[Attribute::Derived(Derivation::Average)]),
+    row("argsort", "number vector -> index vector", Skeleton, "The indices that put the elements in the order of `sort`. Equal elements keep their order. With `~axis`, they are indices along that axis.")
+        .with(AXIS),
+    row("unique", "number vector -> number vector", Skeleton, "Each value once, in rising order. All NaNs count as one."),
+    row("bincount", "index -> integer vector -> index2 vector", Skeleton, "`bincount n v`: how often each of 0 to `n - 1` is in `v`. Any other element is an error."),
+    row("indices_where", "(data -> bool) -> data vector -> index vector", Skeleton, "The indices of the elements for which the function holds, in order."),
+    row("column", "index -> data vector -> data vector", Skeleton, "`column j m`: a new vector with what `m` has at index `j` of its last axis."),
+] };
+
+#[rustfmt::skip]
 pub const SHOWING: Section = Section { title: "Testing, showing and files (host only)", builtins: &[
     row("assert_close", "data vector -> data vector -> unit", Host(H::AssertClose), "`assert_close got want` is an error unless each element has `abs (got - want) <= atol + rtol * abs want`. By default `atol` is 1e-6. `rtol` is 1e-5, or 0.002 for `float16` and 0.016 for `bfloat16`.")
         .with(&[("rtol", "bound"), ("atol", "bound2")]),
     row("print", "'a -> unit", Host(H::Print), "Prints a value; a vector's elements go one to a line."),
     row("load", "string -> data vector", Host(H::Load), "Reads a .npy, .npz, .safetensors, .parquet, .arrow, .png or .jpg file, or a table in text such as CSV. `~name` picks an array in a .npz or .safetensors file. The other labels are for tables.")
-        .with(&[("name", "string"), ("column", "string"), ("columns", "'names"), ("separator", "string"), ("decimal", "string"), ("skip", "index"), ("footer", "index"),
+        .with(&[("name", "string"), ("column", "string"), ("columns", "'names"), ("codes", "string list"), ("separator", "string"), ("decimal", "string"), ("skip", "index"), ("footer", "index"),
+            ("comment", "string"), ("header", "bool"), ("units", "bool"), ("totals", "bool"), ("quotes", "bool")]),
+    row("load_names", "string -> string list", Host(H::LoadNames), "`load_names \"t.csv\" ~column:\"city\"`: the distinct values of a table's column of text, in order. `load` with `~codes` then gives each row's place in that list.")
+        .with(&[("column", "string"), ("columns", "'names"), ("separator", "string"), ("decimal", "string"), ("skip", "index"), ("footer", "index"),
             ("comment", "string"), ("header", "bool"), ("units", "bool"), ("totals", "bool"), ("quotes", "bool")]),
     row("save", "string -> data vector -> unit", Host(H::Save), "Writes a .npy, .npz, .safetensors, .parquet, .arrow, .csv, .tsv or .png file. `~name` adds or replaces one array in a .npz or .safetensors file. If saving fails, an existing file is left as it was.")
         .with(&[("name", "string")]),
 ] };
 
-const SCALE: &[(&str, &str)] = &[("range", "bound * bound"), ("cmap", "string")];
+const RANGE: (&str, &str) = ("range", "bound * bound");
+const COLOUR_MAP: (&str, &str) = ("cmap", "string");
+const EXTENT: (&str, &str) = ("extent", "bound2 * bound2 * bound2 * bound2");
+const DASH: (&str, &str) = ("dash", "bool");
+const BAND: (&str, &str) = ("band", "number2 vector * number3 vector");
+const OF_LINES_AND_IMAGES: &[(&str, &str)] = &[RANGE, COLOUR_MAP, EXTENT, DASH, BAND];
 
 #[rustfmt::skip]
 pub const PLOTS: Section = Section { title: "Plots (host only)", builtins: &[
     row("plot", "data vector -> unit", Host(H::Plot(P::Any)),
-        "Draws a flat vector as a line, a matrix as an image, and a vector of more axes as slices side by side. Every plot takes `~title`, `~xlabel`, `~ylabel`, `~label`, `~log` and `~overlay`.")
-        .with(SCALE),
+        "Draws a flat vector as a line, a matrix as an image, and a vector of more axes as slices side by side. Every plot takes `~title`, `~xlabel`, `~ylabel`, `~label`, `~log`, `~overlay`, `~frame`, `~xrange`, `~yrange`, `~equal` and `~ink`.")
+        .with(OF_LINES_AND_IMAGES),
     row("Plot.line", "data vector -> unit", Host(H::Plot(P::Line)), "The elements against their indices, or against `~x`.")
-        .with(&[("x", "number vector"), ("range", "bound * bound")]),
+        .with(&[("x", "number vector"), RANGE, DASH, BAND]),
     row("Plot.scatter", "number vector -> number2 vector -> unit", Host(H::Plot(P::Scatter)), "`Plot.scatter xs ys`: points, or their density if there are many.")
-        .with(&[("color", "number3 vector"), ("range", "bound * bound"), ("cmap", "string")]),
+        .with(&[("color", "number3 vector"), RANGE, COLOUR_MAP]),
     row("Plot.hist", "number vector -> unit", Host(H::Plot(P::Histogram)), "Counts in equal bins, 50 by default.")
-        .with(&[("bins", "index"), ("range", "bound * bound")]),
+        .with(&[("bins", "index"), RANGE]),
+    row("Plot.bar", "number vector -> unit", Host(H::Plot(P::Bars)), "A bar for each element, with `~names` under them. Overlaid bars stand side by side.")
+        .with(&[("names", "string list")]),
     row("Plot.image", "data vector -> unit", Host(H::Plot(P::Image)), "A matrix of numbers with a colour bar, or one of `rgba`. With more axes, its slices side by side.")
-        .with(SCALE),
+        .with(&[RANGE, COLOUR_MAP, EXTENT]),
     row("Plot.frame", "data vector -> unit", Host(H::Plot(P::Frame)), "As `plot`. Each frame replaces the one before, and when the cell ends they become an animation.")
-        .with(SCALE),
+        .with(OF_LINES_AND_IMAGES),
+    row("Plot.save", "string -> unit", Host(H::SavePlot), "Writes the last plot to a .png, .svg or .pdf file. `~size` is its width and height.")
+        .with(&[("size", "int32 * int32")]),
 ] };
 
 /// The type `sizes` is seven `int64`s: a vector's length, and then six axes, of which the leading ones are -1 if absent.
 #[rustfmt::skip]
 pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
+    row("list_of", "'a list", Action::Plain(PlainAction::List), ""),
+    row("require_list_of", "int32 -> unit", Action::Plain(PlainAction::RequireLength), ""),
     row("convert", "number -> number2", Convert, ""),
     row("constant_zero", "number", Action::Constant(Constant::Integer(0)), ""),
     row("constant_one", "number", Action::Constant(Constant::Integer(1)), ""),

@@ -2,13 +2,14 @@
 
 mod aliases;
 mod host_table;
+mod list_table;
 mod table;
 mod tile_table;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub use aliases::{Spelling, is_module, members, spelled};
+pub use aliases::{Spelling, is_any_module, is_module, members, spelled};
 pub use table::SECTIONS;
 
 use crate::ir::tiles::Folding;
@@ -20,11 +21,12 @@ use crate::types::Type;
 use crate::{Scalar, ScalarType};
 
 /// The modules whose members have rows of their own.
-pub const OWN_MODULES: [&str; 2] = ["Plot", "Tile"];
+pub const OWN_MODULES: [&str; 4] = ["List", "Plot", "String", "Tile"];
 
 /// The built-ins that are written in Sarek.
 pub const LIBRARY: &str = concat!(
     include_str!("library/basics.sarek"),
+    include_str!("library/lists.sarek"),
     include_str!("library/random.sarek"),
     include_str!("library/warps.sarek"),
     include_str!("library/devices.sarek"),
@@ -49,6 +51,8 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/sort.sarek"),
     include_str!("library/lines.sarek"),
     include_str!("library/groups.sarek"),
+    include_str!("library/places.sarek"),
+    include_str!("library/statistics.sarek"),
     include_str!("library/butterflies.sarek"),
     include_str!("library/fft.sarek"),
     include_str!("library/rims.sarek"),
@@ -74,6 +78,16 @@ pub struct Builtin {
     pub help: &'static str,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Derivation {
+    /// Narrow numbers widen.
+    TileProduct,
+    /// Narrow integers widen, and floats keep their type.
+    Product,
+    /// Integers give `float64`, and floats keep their type.
+    Average,
+}
+
 /// Something that the compiler must know of a built-in, and cannot tell from its action.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Attribute {
@@ -83,8 +97,8 @@ pub enum Attribute {
     KeepsWidth,
     /// Its second argument is a function that takes an index for each of the sizes in its first.
     IndexedByExtent,
-    /// It is a product, whose result's type follows from its operands'. On the host, floats keep their type.
-    Product { keeps_floats: bool },
+    /// Its result's type follows from that of its operands.
+    Derived(Derivation),
     /// It reads each element of its vectors only for the same place of its result, or for the same row.
     KeepsPlaces,
     /// Its function is given each element's row, and its definition finds out what that is used for.
@@ -127,6 +141,28 @@ pub enum Action {
     Device(DeviceAction),
     Tile(TileAction),
     Host(HostAction),
+    Plain(PlainAction),
+}
+
+/// Host code on strings and lists.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlainAction {
+    Join,
+    Format,
+    Written,
+    Characters,
+    Concatenate,
+    Fail,
+    /// Of any number of arguments.
+    List,
+    Link,
+    Append,
+    Length,
+    Nth,
+    Reverse,
+    RequireLength,
+    ToVector,
+    OfVector,
 }
 
 /// A question about an argument's type. Its answer is a constant in each instance of generic code.
@@ -200,6 +236,7 @@ pub enum TileAction {
 pub enum HostAction {
     Run,
     Flush,
+    Now,
     Zeros,
     Swap,
     Sub,
@@ -211,6 +248,8 @@ pub enum HostAction {
     Plot(Plot),
     Load,
     Save,
+    SavePlot,
+    LoadNames,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -222,6 +261,7 @@ pub enum Plot {
     Histogram,
     Image,
     Frame,
+    Bars,
 }
 
 /// What the library's host code asks of the host.
@@ -314,6 +354,11 @@ const OF_EVERY_PLOT: &[(&str, &str)] = &[
     ("label", "string"),
     ("log", "string"),
     ("overlay", "bool"),
+    ("frame", "bool"),
+    ("xrange", "bound4 * bound4"),
+    ("yrange", "bound5 * bound5"),
+    ("equal", "bool"),
+    ("ink", "string"),
 ];
 
 impl TypeFact {
@@ -360,6 +405,16 @@ impl Builtin {
             _ => &[],
         };
         self.labels.iter().chain(common).copied()
+    }
+
+    /// What the library calls its definition.
+    pub fn library_name(&self) -> String {
+        self.name.to_lowercase().replace('.', "_")
+    }
+
+    /// Whether its first argument is a format, which says what the others are.
+    pub fn takes_a_format(&self) -> bool {
+        matches!(self.action, Action::Printf | Action::Plain(PlainAction::Format))
     }
 
     pub fn is_atomic(&self) -> bool {

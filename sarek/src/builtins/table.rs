@@ -1,7 +1,9 @@
 //! The table of built-ins. `docs/builtins.md` is made from it.
 
 use super::Action::{Assert, Convert, Device, Equal, Library, Reinterpret};
-use super::{Action, Attribute, Builtin, Constant, DeviceAction as D, Section, TypeFact, host_table, tile_table};
+use super::{
+    Action, Attribute, Builtin, Constant, DeviceAction as D, Section, TypeFact, host_table, list_table, tile_table,
+};
 use crate::ir::{Atomic, Position};
 use crate::scalar::{Math, Op};
 use crate::sizes::Measure;
@@ -43,12 +45,12 @@ pub static SECTIONS: &[Section] = &[
         row("mod", "number -> number -> number", Action::Op(Op::Rem), "The remainder, with the sign of the dividend."),
         row("**", "number -> number -> number", Action::Op(Op::Pow), "The power."),
         row("~-", "number -> number", Action::Op(Op::Neg), "Negation, written `-x`."),
-        row("=", "data -> data -> bool", Equal(true), "Whether two values are equal."),
-        row("<>", "data -> data -> bool", Equal(false), "Whether two values differ; also `!=`."),
-        row("<", "number -> number -> bool", Action::Op(Op::Lt), "Less than."),
-        row("<=", "number -> number -> bool", Action::Op(Op::Le), "At most."),
-        row(">", "number -> number -> bool", Action::Op(Op::Gt), "Greater than."),
-        row(">=", "number -> number -> bool", Action::Op(Op::Ge), "At least."),
+        row("=", "comparable -> comparable -> bool", Equal(true), "Whether two values are equal."),
+        row("<>", "comparable -> comparable -> bool", Equal(false), "Whether two values differ; also `!=`."),
+        row("<", "ordered -> ordered -> bool", Action::Op(Op::Lt), "Less than. Strings are in the order of their characters' codes."),
+        row("<=", "ordered -> ordered -> bool", Action::Op(Op::Le), "At most."),
+        row(">", "ordered -> ordered -> bool", Action::Op(Op::Gt), "Greater than."),
+        row(">=", "ordered -> ordered -> bool", Action::Op(Op::Ge), "At least."),
         row("not", "bool -> bool", Action::Op(Op::Not), "Logical negation."),
         row("land", "integer -> integer -> integer", Action::Op(Op::And), "Bitwise and."),
         row("lor", "integer -> integer -> integer", Action::Op(Op::Or), "Bitwise or."),
@@ -212,6 +214,9 @@ pub static SECTIONS: &[Section] = &[
     host_table::LAUNCHING,
     host_table::VECTORS,
     host_table::SKELETONS,
+    host_table::STATISTICS,
+    list_table::STRINGS,
+    list_table::LISTS,
     host_table::SHOWING,
     host_table::PLOTS,
     host_table::INTERNAL,

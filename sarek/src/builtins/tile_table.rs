@@ -2,7 +2,7 @@
 
 use super::Action::Tile;
 use super::table::row;
-use super::{Attribute, Section, TileAction as T};
+use super::{Attribute, Derivation, Section, TileAction as T};
 use crate::ir::tiles::Folding;
 
 const FOLD: &str = "(data -> data -> data) -> data -> data tile -> data tile";
@@ -36,5 +36,5 @@ pub const TILES: Section = Section { title: "Tiles (kernels only)", builtins: &[
     row("Tile.matmul", "number tile -> number tile -> number2 tile", Tile(T::Product),
         "`Tile.matmul a b ~add:c`: the matrix product, plus `c` if that is given. Floats of 16 bits give `float32`, and integers of 8 or 16 bits give `int32`.")
         .with(&[("add", "number2 tile")])
-        .marked(&[Attribute::Product { keeps_floats: false }]),
+        .marked(&[Attribute::Derived(Derivation::TileProduct)]),
 ] };

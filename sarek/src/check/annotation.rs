@@ -44,6 +44,9 @@ impl Checker<'_> {
             TypeExprKind::Wildcard => Ok(self.types.fresh(Class::ANY)),
             TypeExprKind::Variable(name) => Ok(self.variable(name, Class::ANY, variables)),
             TypeExprKind::Named(name, None) => self.named_type(name, written.span, variables),
+            TypeExprKind::Named(name, Some(element)) if &**name == "list" => {
+                compound(Head::List, &mut [&**element].into_iter())
+            }
             TypeExprKind::Named(name, Some(element)) => {
                 let space = match &**name {
                     "vector" => Some(Type::compound(Head::VectorSpace, [])),
@@ -77,7 +80,9 @@ impl Checker<'_> {
             return Ok(Type::compound(Head::Tuple, vec![Type::Scalar(ScalarType::I64); 1 + limits::AXES]));
         }
         let of_the_library = self.globals.library_types.get(name).filter(|_| span.is_library());
-        let found = self.built_in_type(name).or_else(|| of_the_library.or(self.globals.type_named(name)).cloned());
+        let found = self
+            .built_in_type(name)
+            .or_else(|| of_the_library.or(self.namespace.find_type(name, self.globals)).cloned());
         found.ok_or_else(|| match crate::slips::foreign_type(name) {
             Some(own) => Diagnostic::error(span, format!("`{name}` is not a type")).note(format!("write `{own}`")),
             None => unknown_type(name, span)
@@ -97,11 +102,8 @@ impl Checker<'_> {
 }
 
 fn unknown_type(name: &str, span: Span) -> Diagnostic {
-    if name.contains('.') {
-        let error = Diagnostic::error(span, format!("`{name}` is in another file's module"));
-        return error.note("put its `type` in a cell, and leave out the prefix");
-    }
     let scalars: String = ScalarType::ALL.iter().map(|ty| format!("`{ty}`, ")).collect();
-    Diagnostic::error(span, format!("`{name}` is not a type"))
-        .note(format!("the built-in types are {scalars}`unit`, `t * u`, `t vector`, `t array` and `t tile`"))
+    Diagnostic::error(span, format!("`{name}` is not a type")).note(format!(
+        "the built-in types are {scalars}`unit`, `string`, `t * u`, `t list`, `t vector`, `t array` and `t tile`"
+    ))
 }

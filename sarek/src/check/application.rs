@@ -22,7 +22,7 @@ impl Checker<'_> {
         wanted: &Type,
     ) -> Checked<(NodeKind, Type)> {
         let resolved = match &callee.kind {
-            ExprKind::Name(name) if name.starts_with(char::is_uppercase) && !name.contains('.') => {
+            ExprKind::Name(name) if crate::namespace::is_constructor(name) => {
                 self.look_at_name(callee.span);
                 return self
                     .edge(name, arguments, span, wanted)
@@ -46,30 +46,50 @@ impl Checker<'_> {
                 (NodeKind::Local { slot: local.slot, name: local.name, is_generic }, self.types.instantiate(&local.ty))
             }
             Some(Resolved::Global(global)) => {
-                let ty = self.types.instantiate(&global.ty);
+                let ty = self.type_of_use(&global);
                 (NodeKind::Global(global), ty)
             }
             None => self.infer(callee).map(|node| (node.kind, node.ty))?,
         };
-        self.apply(Node { kind, ty, span: callee.span }, arguments)
+        let callee = Node { kind, ty, span: callee.span };
+        if !self.labels_of(&callee.ty).0.is_empty()
+            && (!arguments.is_empty() || self.sheds_its_labels(&callee.ty, wanted))
+        {
+            return self.labelled_call(callee, arguments);
+        }
+        self.apply(callee, arguments)
     }
 
     pub(super) fn apply(&mut self, callee: Node, arguments: &[Argument]) -> Checked<(NodeKind, Type)> {
         let mut ty = callee.ty.clone();
         let mut values = vec![];
         for (position, argument) in arguments.iter().enumerate() {
-            if let Some((label, span)) = &argument.label {
+            if !self.labels_of(&ty).0.is_empty() {
+                let span = callee.span;
+                let kind = if values.is_empty() { callee.kind } else { NodeKind::Apply(Box::new(callee), values) };
+                return self.labelled_call(Node { kind, ty, span }, &arguments[position..]);
+            } else if let Some((label, span)) = &argument.label {
                 return Err(Diagnostic::error(*span, format!("this function has no label `~{label}`")));
             }
-            let (parameter, result) = (self.types.fresh(Class::ANY), self.types.fresh(Class::ANY));
-            if !self.types.unify(&ty, &Type::compound(Head::Function, [parameter.clone(), result.clone()])) {
-                return Err(self.not_a_function(&callee, position, argument.value.span));
-            }
+            let parameter = self.next_parameter(&callee, &mut ty, position, argument.value.span).map_err(|error| {
+                let is_a_list = matches!(argument.value.kind, ExprKind::List(_)) && position == 0;
+                let is_indexed = is_a_list && self.types.head(&ty).parts(Head::List).is_some();
+                if is_indexed { error.note("an element of a list is `List.nth l i`") } else { error }
+            })?;
             values.push(self.argument(&callee, position, &argument.value, &parameter)?);
             self.note_passed(&argument.value);
-            ty = result;
         }
         Ok((if values.is_empty() { callee.kind } else { NodeKind::Apply(Box::new(callee), values) }, ty))
+    }
+
+    /// Takes one parameter off `ty`, which is what is left of the callee's type after `taken` arguments.
+    pub(super) fn next_parameter(&mut self, callee: &Node, ty: &mut Type, taken: usize, at: Span) -> Checked<Type> {
+        let (parameter, result) = (self.types.fresh(Class::ANY), self.types.fresh(Class::ANY));
+        if !self.types.unify(ty, &Type::compound(Head::Function, [parameter.clone(), result.clone()])) {
+            return Err(self.not_a_function(callee, taken, at));
+        }
+        *ty = result;
+        Ok(parameter)
     }
 
     fn not_a_function(&self, callee: &Node, taken: usize, extra: Span) -> Diagnostic {

@@ -3,16 +3,18 @@
 use std::rc::Rc;
 
 use super::scope::Local;
-use super::{Checked, Checker, anything, is_function};
+use super::{Checked, Checker, anything, is_function, owners};
 use crate::syntax::ast::{self, Expr, Item};
 use crate::tree::{Node, NodeKind, Pattern, Statement};
 use crate::types::Type;
 
 impl Checker<'_> {
     pub(super) fn block(&mut self, items: &[Item], last: &Expr, wanted: &Type) -> Checked<NodeKind> {
-        let mark = self.scope().mark();
+        let (mark, opened) = (self.scope().mark(), self.opened.len());
         let mut statements = self.statements(items);
-        let last = self.check(last, wanted)?;
+        let last = self.check(last, wanted);
+        self.opened.truncate(opened);
+        let last = last?;
         for local in self.scope().leave(mark) {
             if self.changed_in_place.remove(&local.span) {
                 self.scope().changed_slots.insert(local.slot);
@@ -49,7 +51,10 @@ impl Checker<'_> {
     fn statement(&mut self, item: &Item) -> Checked<Option<Statement>> {
         let (pattern, value) = match item {
             Item::Do(expr) => (Pattern::Ignore, self.check(expr, &Type::unit())?),
-            Item::Type(_) | Item::External(_) => return Ok(None),
+            Item::Open(path, span) => {
+                return self.module(path, *span).map(|own| self.opened.push((own, *span))).map(|()| None);
+            }
+            Item::Type(_) | Item::External(_) | Item::Module(_) | Item::Need(..) => return Ok(None),
             Item::Let(binding) if is_function(binding) => {
                 let (value, local) = self.generic_value(binding)?;
                 (self.bind(&binding.pattern, &value.ty, &mut local.into_iter())?, value)
@@ -62,14 +67,15 @@ impl Checker<'_> {
     /// The right side of a generic definition, and the name to declare for it.
     pub(super) fn generic_value(&mut self, binding: &ast::Binding) -> Checked<(Node, Option<Local>)> {
         let (mark, undecided) = (self.types.enter_definition(), self.reinterpretations.len());
-        let (products, mut names) = (self.products.len(), vec![]);
+        let (derived, mut names) = (self.derived.len(), vec![]);
         let ty = self.pattern_type(&binding.pattern, &mut names)?;
         let mut value = self.check(&binding.value, &ty)?;
         if self.types.has_records_since(mark) {
-            self.types.give_defaults(mark, &ty, self.globals).map_err(|demand| self.unmet(&demand))?;
+            let given = self.types.give_defaults(mark, &ty, &|field| owners(&self.namespace, self.globals, field));
+            given.map_err(|demand| self.unmet(&demand))?;
         }
         self.settle_reinterpretations(undecided)?;
-        self.settle_products(products)?;
+        self.settle_derived(derived)?;
         let mut local = names.pop();
         if let Some(local) = &mut local {
             local.ty = self.types.generalize(&ty);

@@ -3,8 +3,9 @@
 use super::annotation::Variables;
 use super::application::quoted_name;
 use super::conversion::keeps_its_width;
+use super::mismatch::is_mismatch_of;
 use super::{Checked, Checker};
-use crate::builtins::{Action, Attribute, Builtin, DeviceAction, HostAction, Spelling};
+use crate::builtins::{Action, Attribute, Builtin, Derivation, DeviceAction, HostAction, Spelling};
 use crate::diagnostic::counted;
 use crate::format::{self, Piece};
 use crate::syntax::ast::{self, Argument, Expr, ExprKind, PatternKind};
@@ -48,7 +49,11 @@ impl Checker<'_> {
             parameters.push(parameter.clone());
             result = rest.clone();
         }
-        if dotted || matches!(builtin.action, Action::Host(HostAction::Zeros | HostAction::Load)) {
+        let loads_codes = builtin.action == Action::Host(HostAction::Load)
+            && super::files::labelled(arguments, Some("codes")).is_some();
+        if loads_codes {
+            self.types.constrain(result.element().unwrap_or(&result), Class::NUMBER);
+        } else if dotted || matches!(builtin.action, Action::Host(HostAction::Zeros | HostAction::Load)) {
             let subject =
                 if dotted && result == Type::BOOL { &parameters[0] } else { result.element().unwrap_or(&result) };
             self.types.constrain(subject, Class::ANY.preferring_float());
@@ -56,7 +61,7 @@ impl Checker<'_> {
         if keeps_its_width(builtin) && !span.is_library() {
             self.types.constrain(result.element().unwrap_or(&result), Class::ANY.keeping_width());
         }
-        if builtin.action == Action::Printf {
+        if builtin.takes_a_format() {
             parameters.extend(self.format_parameters(positional[0])?);
         }
 
@@ -81,7 +86,12 @@ impl Checker<'_> {
                     .iter()
                     .find(|earlier| !ty.is_unit() && self.types.head(&earlier.ty) == self.types.head(ty));
                 let twin = twin.filter(|_| parameters[..position].contains(ty));
-                self.check_beside(&argument.value, ty, twin)?
+                self.check_beside(&argument.value, ty, twin).map_err(|error| match builtin.name {
+                    "^" if is_mismatch_of(&error, &argument.value) => {
+                        error.note("`^` joins strings; exclusive or is `a lxor b`, and a power is `a ** b`")
+                    }
+                    _ => error,
+                })?
             } else {
                 let (kind, ty) = self.saturated(call, result, &mut variables, span)?;
                 return self.surplus(builtin, Node { kind, ty, span }, position, &arguments[number..]);
@@ -112,8 +122,9 @@ impl Checker<'_> {
             Action::Reinterpret => self.reinterpretation(&parameters[0], &result, wanted, span)?,
             Action::Host(HostAction::Load) => self.note_load(arguments, &result, wanted),
             Action::Host(HostAction::Save) => self.note_save(arguments, &parameters[1]),
-            _ if let [Attribute::Product { keeps_floats }] = *builtin.attributes => {
-                self.product(&variables["number"], &variables["number2"], keeps_floats, span)?
+            _ if let [Attribute::Derived(derivation)] = *builtin.attributes => {
+                let derived = if derivation == Derivation::Average { &result } else { &variables["number2"] };
+                self.derive(&variables["number"], derived, derivation, span)?
             }
             _ => {}
         }
@@ -141,8 +152,11 @@ impl Checker<'_> {
         }
         let positional = call.arguments.iter().zip(&call.labels).filter(|(_, label)| label.is_none());
         parameters.extend(positional.map(|(argument, _)| argument.ty.clone()));
-        let callee =
-            self.library_function(builtin.name, Type::function(parameters.into_iter(), result.clone()), span)?;
+        let callee = self.library_function(
+            &builtin.library_name(),
+            Type::function(parameters.into_iter(), result.clone()),
+            span,
+        )?;
         if builtin.action == Action::Library {
             return Ok((NodeKind::Apply(Box::new(callee), call.arguments), result));
         }
@@ -168,8 +182,8 @@ impl Checker<'_> {
         span: Span,
         wanted: &Type,
     ) -> Option<Checked<(NodeKind, Type)>> {
-        let is_users =
-            self.globals.owners(name).next().is_some() && self.types.head(wanted).parts(Head::Tuple).is_none();
+        let is_users = !self.namespace.owners(name, self.globals).is_empty()
+            && self.types.head(wanted).parts(Head::Tuple).is_none();
         (["Clamp", "Wrap", "Pad"].contains(&&**name) && !is_users).then_some(())?;
         if arguments.len() != usize::from(&**name == "Pad") {
             return Some(Err(Diagnostic::error(span, "an edge is `Clamp`, `Wrap`, or `Pad` and one value")));
@@ -199,7 +213,7 @@ impl Checker<'_> {
         arguments: &[Argument],
         span: Span,
     ) -> Checked<(NodeKind, Type)> {
-        let is_variadic = matches!(builtin.action, Action::Host(HostAction::Run) | Action::Printf);
+        let is_variadic = builtin.action == Action::Host(HostAction::Run) || builtin.takes_a_format();
         if is_variadic || arguments.iter().any(|argument| argument.label.is_some()) {
             let call = Call { builtin, arguments: vec![], labels: vec![] };
             arguments
@@ -212,7 +226,7 @@ impl Checker<'_> {
         let expr = |kind| Expr { kind, span };
         let names: Vec<Name> = ('a'..='z').take(builtin.arity()).map(|name| name.to_string().into()).collect();
         let parameters =
-            names.iter().map(|name| ast::Pattern { kind: PatternKind::Name(name.clone()), span }).collect();
+            names.iter().map(|name| ast::Pattern { kind: PatternKind::Name(name.clone()), span }.into()).collect();
         let passed = names.into_iter().map(|name| Argument { label: None, value: expr(ExprKind::Name(name)) });
         let callee = Box::new(expr(match &callee.kind {
             ExprKind::Name(name) | ExprKind::TopLevel(name) => ExprKind::TopLevel(name.clone()),
@@ -229,7 +243,7 @@ impl Checker<'_> {
 
     fn format_parameters(&mut self, format: &Expr) -> Checked<Vec<Type>> {
         let ExprKind::Text(text) = &format.kind else {
-            return Err(Diagnostic::error(format.span, "the format of `printf` must be a string written here"));
+            return Err(Diagnostic::error(format.span, "a format must be a string written here"));
         };
         let pieces = format::parse(text).map_err(|message| Diagnostic::error(format.span, message))?;
         let types = pieces.iter().filter_map(|piece| match piece {

@@ -3,7 +3,7 @@
 use super::Checked;
 use crate::syntax::Literal;
 use crate::types::Declared;
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Name, Span};
 
 /// The problem is exponential at worst.
 const MOST_STEPS: usize = 2_000_000;
@@ -11,6 +11,10 @@ const MOST_STEPS: usize = 2_000_000;
 pub(super) enum Test {
     Any,
     Literal(Literal),
+    Text(Name),
+    EmptyList,
+    /// Of the first element, and of the rest.
+    Link(Vec<Test>),
     Either(Vec<Test>),
     /// Of a record, or of a tuple.
     Parts(Option<Declared>, Vec<Test>),
@@ -51,15 +55,19 @@ fn search(mut rows: Vec<Row>, width: usize, steps: &mut usize) -> Result<Option<
         Some(Test::Parts(_, parts)) => (1, parts.len()),
         Some(Test::Constructor(variant, ..)) => (variant.members.len(), 1),
         Some(Test::Literal(Literal::Bool(_))) => (2, 0),
+        Some(Test::EmptyList | Test::Link(_)) => (2, 2),
         _ => (1, 0),
     };
     for case in 0..cases {
+        let arity = if case == 0 && matches!(sample, Some(Test::EmptyList | Test::Link(_))) { 0 } else { arity };
         let narrowed = split.iter().filter_map(|(test, rest)| {
             let inner = match test {
                 Test::Any => vec![&Test::Any; arity],
                 Test::Parts(_, parts) => parts.iter().collect(),
                 Test::Constructor(_, number, payload) if *number == case => vec![&**payload],
                 Test::Literal(Literal::Bool(value)) if usize::from(*value) == case => vec![],
+                Test::EmptyList if case == 0 => vec![],
+                Test::Link(parts) if case == 1 => parts.iter().collect(),
                 _ => return None,
             };
             Some([&rest[..], &inner].concat())
@@ -89,6 +97,11 @@ fn written(sample: Option<&Test>, case: usize, parts: &[String]) -> String {
             (constructor, payload) => format!("{} {payload}", constructor.name),
         },
         Some(Test::Literal(Literal::Bool(_))) => (case == 1).to_string(),
+        Some(Test::EmptyList | Test::Link(_)) => match parts {
+            [first, rest] if first.contains("::") => format!("({first}) :: {rest}"),
+            [first, rest] => format!("{first} :: {rest}"),
+            _ => "[]".into(),
+        },
         _ => "_".into(),
     }
 }

@@ -4,7 +4,7 @@ use super::{Checked, Checker};
 use crate::syntax::Literal;
 use crate::syntax::ast::{Argument, Expr, Labelled, TypeBody, TypeDeclaration};
 use crate::tree::{Node, NodeKind, Selector, Statement};
-use crate::types::{Class, Declared, Member, Type};
+use crate::types::{Declared, Head, Member, Type};
 use crate::{Diagnostic, Name, ScalarType, Span, limits};
 
 pub(super) fn tag(number: usize, span: Span) -> Node {
@@ -20,6 +20,10 @@ pub(super) fn part(whole: Node, number: usize, ty: Type) -> Node {
 fn spend(budget: &mut usize, ty: &Type) -> Option<()> {
     *budget = budget.checked_sub(1)?;
     ty.components().into_iter().flatten().try_for_each(|component| spend(budget, component))
+}
+
+fn lives_in_a_kernel(ty: &Type) -> bool {
+    matches!(ty, Type::Compound(head, parts) if matches!(head, Head::ArraySpace | Head::Tile) || parts.iter().any(lives_in_a_kernel))
 }
 
 impl Checker<'_> {
@@ -40,12 +44,18 @@ impl Checker<'_> {
                         );
                     }
                     let ty = member.ty.as_ref().map_or(Ok(Type::unit()), |written| self.annotation(written))?;
-                    let data = self.types.fresh(Class::DATA);
-                    self.require(&ty, &data, member.ty.as_ref().map_or(member.span, |written| written.span))?;
                     let ty = self.types.snapshot(&ty);
+                    if lives_in_a_kernel(&ty) {
+                        let span = member.ty.as_ref().map_or(member.span, |written| written.span);
+                        return Err(Diagnostic::error(span, "a record or a variant cannot hold an array or a tile"));
+                    }
                     members.push(Member { name: member.name.clone(), is_mutable: member.is_mutable, ty });
                 }
-                Type::Declared(Declared::new(name.clone(), matches!(body, TypeBody::Variant(_)), members))
+                Type::Declared(Declared::new(
+                    self.namespace.full_name(name),
+                    matches!(body, TypeBody::Variant(_)),
+                    members,
+                ))
             }
         };
         if spend(&mut { limits::TYPE_SIZE }, &ty).is_none() || self.types.overflowed() {
@@ -61,7 +71,7 @@ impl Checker<'_> {
             Some(own)
                 if own.scalar().is_some_and(ScalarType::is_float) && ty.scalar().is_some_and(ScalarType::is_float) => {}
             Some(_) => return Err(Diagnostic::error(*span, format!("`{name}` is a built-in type"))),
-            None => self.globals.declare_type(name, ty),
+            None => self.globals.declare_type(&self.namespace.full_name(name), ty),
         }
         Ok(())
     }
@@ -83,7 +93,8 @@ impl Checker<'_> {
         let is_settled = known.as_ref().and_then(Type::declared).is_some_and(|own| own.is_variant == is_variant);
         let candidates = || all().take(if is_settled { 1 } else { usize::MAX });
         let missing = |own: &Declared| members.iter().find(|(name, _)| own.position(name).is_none());
-        let owners = || self.globals.owners(members[0].0).filter(|_| !is_settled);
+        let qualified = members.iter().find(|(name, _)| name.contains('.')).unwrap_or(&members[0]);
+        let owners = || self.namespace.owners(qualified.0, self.globals).into_iter().filter(|_| !is_settled);
         let fitting = || known.iter().chain(owners()).filter_map(Type::declared).filter(|own| missing(own).is_none());
         if let Some(found) = fitting().find(has_earlier_fields).or_else(|| fitting().next()) {
             return Ok(found.clone());
@@ -93,6 +104,7 @@ impl Checker<'_> {
             candidates().find(|own| is_settled || members.iter().any(|(name, _)| own.position(name).is_some()));
         let (name, span) = nearest.and_then(missing).unwrap_or(&members[0]);
         let message = nearest
+            .filter(|own| missing(own).is_some())
             .map_or(format!("no type has a {kind} `{name}`"), |own| format!("`{}` has no {kind} `{name}`", own.name));
         if let Some(advice) = crate::slips::foreign_name(name).filter(|_| is_variant) {
             return Err(Diagnostic::error(*span, message).note(advice));

@@ -1,16 +1,13 @@
 //! Inference for each form of expression.
 
-use std::rc::Rc;
-
 use super::mismatch::is_mismatch_of;
-use super::scope::{Local, Scope};
 use super::{Checked, Checker};
 use crate::Span;
 use crate::builtins::Builtin;
 use crate::globals::Meaning;
 use crate::syntax::Literal;
 use crate::syntax::ast::{self, Expr, ExprKind, Mutability};
-use crate::tree::{For, Lambda, Node, NodeKind, Pattern, Statement};
+use crate::tree::{For, Node, NodeKind, Pattern, Statement};
 use crate::types::{Class, Head, Type};
 
 pub(super) fn unit(span: Span) -> Node {
@@ -42,7 +39,7 @@ impl Checker<'_> {
         let span = expr.span;
         let (kind, ty) = match &expr.kind {
             ExprKind::Literal(literal) => (NodeKind::Literal(*literal), self.literal_type(literal)),
-            ExprKind::Text(text) => (NodeKind::Text(text.clone()), Type::compound(Head::Text, [])),
+            ExprKind::Text(text) => (NodeKind::Text(text.clone()), Type::text()),
             ExprKind::Record { base, fields } => self.record(base.as_deref(), fields, span, wanted)?,
             ExprKind::Field(field) => {
                 let whole = self.infer(&field.value)?;
@@ -70,6 +67,8 @@ impl Checker<'_> {
                 }
                 (NodeKind::Vector(checked), Type::buffer(Head::VectorSpace, element))
             }
+            ExprKind::List(elements) => self.list(elements, span, wanted)?,
+            ExprKind::ForEach { pattern, list, body } => (self.for_each(pattern, list, body, span)?, Type::unit()),
             ExprKind::Function(function) if function.is_kernel => self.kernel(function, span, wanted)?,
             ExprKind::Function(function) => self.function(function, false, span, wanted)?,
             ExprKind::Block(items, last) => (self.block(items, last, wanted)?, wanted.clone()),
@@ -156,82 +155,6 @@ impl Checker<'_> {
         let then = self.check(then, wanted)?;
         let otherwise = self.check_beside(otherwise, wanted, Some(&then))?;
         Ok((NodeKind::If(Box::new([condition, then, otherwise])), wanted.clone()))
-    }
-
-    /// A `kern` of scalars that gives a value, as SPOC's skeletons take, is a function.
-    fn kernel(&mut self, function: &ast::Function, span: Span, wanted: &Type) -> Checked<(NodeKind, Type)> {
-        if self.types.head(wanted).parts(Head::Function).is_some() {
-            return self.function(function, false, span, wanted);
-        } else if !matches!(self.types.head(wanted), Type::Unknown(_)) || self.is_trying_a_kern {
-            return self.function(function, true, span, wanted);
-        }
-        let (scopes, level, earlier_errors) = (self.scopes.len(), self.types.level(), self.errors.len());
-        let [first_type, second_type] = [(); 2].map(|()| self.types.fresh(Class::ANY));
-        self.is_trying_a_kern = true;
-        let mut checked = self.function(function, true, span, &first_type);
-        if checked.is_err() && self.errors.len() == earlier_errors {
-            self.scopes.truncate(scopes);
-            self.types.return_to(level);
-            match self.function(function, false, span, &second_type) {
-                Ok(found) if self.errors.len() == earlier_errors && self.is_scalar_function(&found.1) => {
-                    checked = Ok(found)
-                }
-                _ => self.errors.truncate(earlier_errors),
-            }
-        }
-        self.is_trying_a_kern = false;
-        checked
-    }
-
-    fn is_scalar_function(&self, ty: &Type) -> bool {
-        match self.types.head(ty).parts(Head::Function) {
-            Some([parameter, result]) => {
-                self.types.head(parameter).element().is_none() && self.is_scalar_function(result)
-            }
-            _ => !self.types.head(ty).is_unit(),
-        }
-    }
-
-    fn function(
-        &mut self,
-        function: &ast::Function,
-        is_kernel: bool,
-        span: Span,
-        wanted: &Type,
-    ) -> Checked<(NodeKind, Type)> {
-        self.scopes.push(Scope::for_function(is_kernel));
-        let prologue = self.statements(&function.prologue);
-        let itself = function.own_name.as_ref().map(|name| self.declare(Local::fixed(name, span, wanted)));
-        let mut names = vec![];
-        let types = function.parameters.iter().map(|parameter| self.pattern_type(parameter, &mut names));
-        let types = types.collect::<Checked<Vec<_>>>()?;
-        let mut names = names.into_iter();
-        let parameters =
-            function.parameters.iter().zip(&types).map(|(p, ty)| Ok((self.bind(p, ty, &mut names)?, p.span)));
-        let mut parameters = parameters.collect::<Checked<Vec<_>>>()?;
-        let (ty, result) = if is_kernel {
-            (Type::compound(Head::Kernel, types.clone()), Type::unit())
-        } else {
-            let result = self.types.fresh(Class::ANY);
-            (Type::function(types.iter().cloned(), result.clone()), result)
-        };
-        // A mismatch is reported by the caller, once the body has said what it can.
-        self.types.unify(&ty, wanted);
-        let mut body = self.check(&function.body, &result)?;
-        let own_slot = if let Some(Pattern::Bind { slot, .. }) = itself { Some(slot) } else { None };
-        let recursion = own_slot.zip(function.inline_depth);
-        match own_slot {
-            Some(_) if recursion.is_some() => self.require_data_result(&body)?,
-            Some(slot) => body = self.as_loop(slot, &mut parameters, &types, body)?,
-            None => {}
-        }
-        if !prologue.is_empty() {
-            body = Node { ty: result, span: body.span, kind: NodeKind::Block(prologue, Box::new(body)) };
-        }
-        let Scope { captures, frame_size, .. } = self.scopes.pop().expect("this function pushed a scope");
-        let lambda =
-            Lambda { name: None, is_kernel, parameters, captures, recursion, frame_size, body, ty: ty.clone(), span };
-        Ok((NodeKind::Lambda(Rc::new(lambda)), ty))
     }
 
     fn for_loop(&mut self, the_loop: &ast::For) -> Checked<NodeKind> {

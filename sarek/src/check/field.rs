@@ -1,6 +1,7 @@
 //! Reading a field, of a record that is known or of any that has it.
 
 use super::{Checked, Checker};
+use crate::namespace::last_part;
 use crate::tree::{Node, NodeKind, Selector};
 use crate::types::{Class, Demand, Member, Type};
 use crate::{Diagnostic, Name, Span};
@@ -14,9 +15,12 @@ impl Checker<'_> {
     pub(super) fn field(&mut self, whole: Node, name: &Name, span: Span, is_set: bool) -> Checked<Node> {
         self.look_at_field(span, name, &whole.ty);
         let record = self.owner(false, &[(name, span)], Some(&whole.ty))?;
-        let ty = self.types.fresh(Class::DATA);
+        if name.contains('.') {
+            self.require_node(&whole, &Type::Declared(record.clone()))?;
+        }
+        let (name, ty) = (&Name::from(last_part(name)), self.types.fresh(Class::ANY));
         let fields = vec![Member { name: name.clone(), is_mutable: is_set, ty: ty.clone() }];
-        let wanted = self.types.fresh_record(Demand { fields, span, default: None });
+        let wanted = self.types.fresh_record(Demand { fields, class: Class::RECORD, span, default: None });
         if !self.types.unify(&whole.ty, &wanted) {
             self.require_node(&whole, &Type::Declared(record))?;
             return Err(not_mutable(name, span));

@@ -31,6 +31,14 @@ pub struct StoredArray {
     pub path: Name,
     /// The `~name` of an array in the file, if one was given.
     pub name: Option<Name>,
+    /// The columns of a table that it names with literals. If they have dates, they load as `float64`.
+    pub columns: Vec<String>,
+}
+
+impl StoredArray {
+    pub fn new(path: Name, name: Option<Name>) -> StoredArray {
+        StoredArray { path, name, columns: vec![] }
+    }
 }
 
 /// What a call says with `~name`.
@@ -94,10 +102,13 @@ fn plain(path: &str) -> &str {
     path.trim_start_matches("./")
 }
 
+pub(super) fn labelled<'a>(arguments: &'a [Argument], wanted: Option<&str>) -> Option<&'a Expr> {
+    arguments.iter().find(|own| own.label.as_ref().map(|(label, _)| &**label) == wanted).map(|own| &own.value)
+}
+
 /// The expressions that give the path and the `~name` in a call of `load` or `save`.
 pub(super) fn path_and_name(arguments: &[Argument]) -> Option<(&Expr, Option<&Expr>)> {
-    let labelled = |wanted| arguments.iter().find(|own| own.label.as_ref().map(|(label, _)| &**label) == wanted);
-    Some((&labelled(None)?.value, labelled(Some("name")).map(|own| &own.value)))
+    Some((labelled(arguments, None)?, labelled(arguments, Some("name"))))
 }
 
 impl Checker<'_> {
@@ -124,11 +135,23 @@ impl Checker<'_> {
         Some((self.literal_text(path)?, name))
     }
 
+    fn columns_in(&mut self, arguments: &[Argument]) -> Vec<String> {
+        let given = labelled(arguments, Some("column")).or_else(|| labelled(arguments, Some("columns")));
+        let names = given.map_or(&[][..], |given| match &given.kind {
+            ExprKind::List(names) | ExprKind::Tuple(names) => names,
+            _ => std::slice::from_ref(given),
+        });
+        names.iter().filter_map(|name| Some(self.literal_text(name)?.to_string())).collect()
+    }
+
     /// A type that the surroundings demand comes first, since a file can be loaded as any type of the same layout.
     pub(super) fn note_load(&mut self, arguments: &[Argument], vector: &Type, wanted: &Type) {
+        if labelled(arguments, Some("codes")).is_some() {
+            return;
+        }
         let array = match self.array_in(arguments) {
-            Some((path, ArrayName::Absent)) => StoredArray { path, name: None },
-            Some((path, ArrayName::Known(name))) => StoredArray { path, name: Some(name) },
+            Some((path, ArrayName::Absent)) => StoredArray { path, name: None, columns: self.columns_in(arguments) },
+            Some((path, ArrayName::Known(name))) => StoredArray::new(path, Some(name)),
             Some((_, ArrayName::Computed)) | None => return,
         };
         self.types.unify(vector, wanted);

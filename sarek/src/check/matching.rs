@@ -3,12 +3,12 @@
 use super::coverage::{Test, uncovered};
 use super::data::{part, tag};
 use super::expression::boolean;
+use super::lists::{call_of, length_of};
 use super::{Checked, Checker};
-use crate::builtins;
 use crate::syntax::Literal;
 use crate::syntax::ast::{self, Arm, Expr, PatternKind};
-use crate::tree::{Call, Node, NodeKind, Statement};
-use crate::types::Type;
+use crate::tree::{Node, NodeKind, Statement};
+use crate::types::{Head, Type};
 use crate::{Diagnostic, Name, Span};
 
 fn choose(condition: Node, yes: Node, no: Node) -> Node {
@@ -21,12 +21,16 @@ fn both(first: Node, second: Node) -> Node {
 }
 
 fn equal(left: Node, right: Node) -> Checked<Node> {
-    let (builtin, span) = (builtins::find("=").ok_or_else(|| Diagnostic::bug("there is no `=`"))?, right.span);
-    Ok(Node {
-        kind: NodeKind::Call(Call { builtin, arguments: vec![left, right], labels: vec![None; 2] }),
-        ty: Type::BOOL,
-        span,
-    })
+    let span = right.span;
+    call_of("=", vec![left, right], Type::BOOL, span)
+}
+
+/// What a pattern takes a value apart into.
+fn components_of(ty: &Type) -> Vec<Type> {
+    match ty.parts(Head::List) {
+        Some([element]) => vec![element.clone(), ty.clone()],
+        _ => ty.components().unwrap_or_default().to_vec(),
+    }
 }
 
 impl Checker<'_> {
@@ -103,10 +107,12 @@ impl Checker<'_> {
             PatternKind::Wildcard | PatternKind::Name(_) => Test::Any,
             PatternKind::Annotated(inner, _) => self.test(inner, ty)?,
             PatternKind::Literal(literal) => Test::Literal(*literal),
+            PatternKind::Text(text) => Test::Text(text.clone()),
+            PatternKind::EmptyList => Test::EmptyList,
             PatternKind::Either(choices) => {
                 Test::Either(choices.iter().map(|choice| self.test(choice, ty)).collect::<Checked<_>>()?)
             }
-            PatternKind::Tuple(_) | PatternKind::Record(_) | PatternKind::Constructor(..) => {
+            PatternKind::Tuple(_) | PatternKind::Record(_) | PatternKind::Constructor(..) | PatternKind::Link(_) => {
                 let parts = self.subpatterns(pattern, ty)?.into_iter();
                 let mut parts = parts
                     .map(|(part, ty)| part.map_or(Ok(Test::Any), |part| self.test(part, &ty)))
@@ -116,6 +122,7 @@ impl Checker<'_> {
                         let (variant, number) = self.constructor(name, true, pattern.span, Some(ty))?;
                         Test::Constructor(variant, number, Box::new(parts.swap_remove(1 + number)))
                     }
+                    PatternKind::Link(_) => Test::Link(parts),
                     _ => Test::Parts(self.types.head(ty).declared().cloned(), parts),
                 }
             }
@@ -128,10 +135,10 @@ impl Checker<'_> {
         pattern: &'p ast::Pattern,
         ty: &Type,
     ) -> Checked<Vec<(Option<&'p ast::Pattern>, Type)>> {
-        let mut parts: Vec<_> =
-            self.types.head(ty).components().into_iter().flatten().map(|ty| (None, ty.clone())).collect();
+        let mut parts: Vec<_> = components_of(&self.types.head(ty)).into_iter().map(|ty| (None, ty)).collect();
         let placed: Vec<_> = match &pattern.kind {
             PatternKind::Tuple(written) => written.iter().enumerate().collect(),
+            PatternKind::Link(written) => written.iter().enumerate().collect(),
             PatternKind::Record(given) => {
                 self.fields(given, Some(ty))?.1.into_iter().zip(given.iter().map(|f| &f.value)).collect()
             }
@@ -148,7 +155,7 @@ impl Checker<'_> {
     }
 
     fn condition(&self, test: &Test, value: &dyn Fn() -> Node, span: Span) -> Checked<Node> {
-        let components = self.types.head(&value().ty).components().unwrap_or_default().to_vec();
+        let components = components_of(&self.types.head(&value().ty));
         let component = |number: usize| part(value(), number, components[number].clone());
         match test {
             Test::Any => Ok(boolean(true, span)),
@@ -161,8 +168,14 @@ impl Checker<'_> {
                 equal(component(0), tag(*number, span))?,
                 self.condition(payload, &|| component(1 + number), span)?,
             )),
-            Test::Parts(_, parts) => {
-                parts.iter().enumerate().try_fold(boolean(true, span), |earlier, (number, test)| match test {
+            Test::Text(text) => equal(value(), Node { kind: NodeKind::Text(text.clone()), ty: Type::text(), span }),
+            Test::EmptyList => equal(length_of(value(), span)?, tag(0, span)),
+            Test::Parts(_, parts) | Test::Link(parts) => {
+                let has_parts = match test {
+                    Test::Link(_) => call_of(">", vec![length_of(value(), span)?, tag(0, span)], Type::BOOL, span)?,
+                    _ => boolean(true, span),
+                };
+                parts.iter().enumerate().try_fold(has_parts, |earlier, (number, test)| match test {
                     Test::Any => Ok(earlier),
                     _ => Ok(both(earlier, self.condition(test, &|| component(number), span)?)),
                 })

@@ -137,6 +137,14 @@ fn advice(found: &Type, wanted: &Type) -> Option<String> {
     {
         let missing = demand.fields.iter().find(|field| record.position(&field.name).is_none())?;
         Some(format!("`{}` has no field `{}`", record.name, missing.name))
+    } else if found.parts(Head::List).is_some() && wanted.element().is_some() {
+        Some("`of_list` makes a vector of a list, and a vector is written `[| 1; 2 |]`".into())
+    } else if found.element().is_some() && wanted.parts(Head::List).is_some() {
+        Some("`to_list` makes a list of a vector".into())
+    } else if matches!(wanted, Type::Generic(_, class) if class.name() == Some("data"))
+        && (found.declared().is_some() || found.parts(Head::List).or(found.parts(Head::Text)).is_some())
+    {
+        Some("a vector's elements are on a device, which has no strings or lists, and no vectors within vectors".into())
     } else if found.parts(Head::Tile).is_some() && wanted.element().is_some() {
         Some("a tile cannot be indexed; `Tile.mapi2` gives a function each element with its place".into())
     } else if found.parts(Head::Tile).is_some() && wanted.parts(Head::Tile).is_none() && !wanted.is_unit() {

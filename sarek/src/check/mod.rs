@@ -8,16 +8,20 @@ mod constant;
 mod conversion;
 mod coverage;
 mod data;
+mod derived;
 mod expression;
 mod field;
 mod files;
 mod foreign;
+mod function;
+mod labels;
+mod lists;
 mod matching;
 mod mismatch;
 mod names;
+mod opens;
 mod pattern;
 mod place;
-mod product;
 mod recursion;
 mod reinterpret;
 mod scope;
@@ -27,17 +31,18 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 pub use constant::Constant;
+use derived::PendingResult;
 pub use files::{FileUse, StoredArray, widened_by_load};
 pub use names::current;
-use product::PendingProduct;
 use reinterpret::Reinterpretation;
 use scope::Scope;
-pub use survey::{Sight, Survey};
+pub use survey::{ModuleReader, Sight, Survey};
 
 use crate::globals::{Definition, Globals, Meaning, NamesUsed, Recipe};
+use crate::namespace::{Namespace, Origin};
 use crate::source::SourceId;
 use crate::syntax::Literal;
-use crate::syntax::ast::{self, ExprKind, Item, Mutability};
+use crate::syntax::ast::{self, ExprKind, Item, ModuleBody, Mutability};
 use crate::tree::{Node, NodeKind, Pattern, Slot};
 use crate::types::unify::Unifier;
 use crate::types::{Class, Type};
@@ -49,6 +54,8 @@ type Checked<T> = Result<T, Diagnostic>;
 pub enum Phrase {
     /// It is declared already.
     Type(Name),
+    /// An `open` or a module's other name, which has taken effect already.
+    Done,
     /// A function or a bare literal: there is nothing to run.
     Define(Definition, Option<Recipe>),
     /// Host code, whose value is bound to `pattern`.
@@ -79,8 +86,10 @@ impl Defined {
 pub fn loaded_file<'a>(item: &'a Item, globals: &Globals) -> Option<(&'a ast::Expr, Option<&'a ast::Expr>)> {
     let Item::Let(binding) = item else { return None };
     let ExprKind::Apply { callee, arguments } = &binding.value.kind else { return None };
-    let is_load = matches!(&callee.kind, ExprKind::Name(name) if &**name == "load");
-    let is_plain = matches!(binding.pattern.kind, ast::PatternKind::Name(_)) && !globals.entries.contains_key("load");
+    let is_load =
+        matches!(&callee.kind, ExprKind::Name(name) if &*globals.namespace.find_value(name, globals) == "load");
+    let is_hidden = globals.entries.contains_key("load") && globals.namespace.can_see("load");
+    let is_plain = matches!(binding.pattern.kind, ast::PatternKind::Name(_)) && !is_hidden;
     let (path, name) = files::path_and_name(arguments)?;
     (is_load && is_plain && arguments.len() == 1 + usize::from(name.is_some())).then_some((path, name))
 }
@@ -122,8 +131,12 @@ pub fn globals_with(library: &str) -> Checked<Globals> {
             globals.library.insert(definition.name.clone(), Rc::new(definition));
         }
     }
-    globals.library_types = globals.types.clone();
+    globals.library_types = globals.types.iter().map(|(name, (ty, _))| (name.clone(), ty.clone())).collect();
     Ok(globals)
+}
+
+fn owners(namespace: &Namespace, globals: &Globals, member: &str) -> Vec<Type> {
+    namespace.owners(member, globals).into_iter().cloned().collect()
 }
 
 fn unannotated(expr: &ast::Expr) -> &ExprKind {
@@ -149,6 +162,11 @@ fn is_definition(binding: &ast::Binding) -> bool {
 
 struct Checker<'a> {
     globals: &'a mut Globals,
+    namespace: Namespace,
+    /// The modules that a `let open` around the code has opened, the innermost last.
+    opened: Vec<(Name, Span)>,
+    /// The top-level lists whose types this phrase may decide.
+    undecided: Vec<(Rc<Definition>, Type)>,
     types: Unifier,
     /// The phrase's own, then one for each enclosing function.
     scopes: Vec<Scope>,
@@ -168,7 +186,7 @@ struct Checker<'a> {
     /// Those whose width is not decided yet.
     reinterpretations: Vec<Reinterpretation>,
     /// Those whose operands' type is not known yet.
-    products: Vec<PendingProduct>,
+    derived: Vec<PendingResult>,
     /// A `kern` may be checked twice, but not one within it as well.
     is_trying_a_kern: bool,
     cursor: Option<u32>,
@@ -178,7 +196,10 @@ struct Checker<'a> {
 impl<'a> Checker<'a> {
     fn new(globals: &'a mut Globals, written: Option<&'a NamesUsed>) -> Checker<'a> {
         Checker {
+            namespace: globals.namespace.clone(),
             globals,
+            opened: vec![],
+            undecided: vec![],
             types: Unifier::default(),
             scopes: vec![Scope::default()],
             type_variables: HashMap::new(),
@@ -189,7 +210,7 @@ impl<'a> Checker<'a> {
             errors: vec![],
             changed_in_place: HashSet::new(),
             reinterpretations: vec![],
-            products: vec![],
+            derived: vec![],
             is_trying_a_kern: false,
             cursor: None,
             sight: None,
@@ -201,7 +222,7 @@ impl<'a> Checker<'a> {
             let mut errors = std::mem::take(&mut self.errors);
             errors.retain(|_| !self.types.overflowed());
             errors.push(last);
-            errors
+            errors.into_iter().map(|error| self.note_hidden(error)).collect()
         })
     }
 
@@ -210,16 +231,30 @@ impl<'a> Checker<'a> {
             Item::Let(binding) if is_definition(binding) => {
                 let definition = checker.definition(binding)?;
                 let names = || NamesUsed { files: checker.file_use(), ..checker.used.clone() };
-                let recipe = || Recipe { binding: binding.clone(), names: names() };
+                let recipe =
+                    || Recipe { binding: binding.clone(), names: names().into(), namespace: checker.namespace.clone() };
                 let recipe = matches!(definition.meaning, Meaning::Function(_)).then(recipe);
                 Ok(Phrase::Define(definition, recipe))
             }
             Item::Let(binding) => checker.host_code(Some(binding), &binding.value, known),
             Item::Do(expr) => checker.host_code(None, expr, None),
             Item::Type(declaration) => {
-                checker.declare_type(declaration).map(|()| Phrase::Type(declaration.name.clone()))
+                checker.declare_type(declaration).map(|()| Phrase::Type(checker.namespace.full_name(&declaration.name)))
             }
-            Item::External(external) => Ok(Phrase::Define(checker.external(external)?, None)),
+            Item::External(external) => {
+                let name = checker.namespace.full_name(&external.name);
+                Ok(Phrase::Define(Definition { name, ..checker.external(external)? }, None))
+            }
+            Item::Open(path, span) => {
+                checker.module(path, *span).map(|module| checker.globals.open(module)).map(|()| Phrase::Done)
+            }
+            Item::Need(path, span) => checker.module(path, *span).map(|_| Phrase::Done),
+            Item::Module(ast::Module { name, body: ModuleBody::Alias(path, span), .. }) => {
+                let alias = Origin::Alias(checker.module(path, *span)?);
+                checker.globals.add_module(checker.namespace.full_name(name), |_| alias);
+                Ok(Phrase::Done)
+            }
+            Item::Module(_) => Err(Diagnostic::bug("a module's phrases are checked one by one")),
         })
     }
 
@@ -228,16 +263,18 @@ impl<'a> Checker<'a> {
         let checked = self.within_limits(checked, span)?;
         self.errors.pop().map_or(Ok(()), Err)?;
         if self.types.has_records_since(0) {
-            self.types.solve_records(self.globals).map_err(|demand| self.unmet(&demand))?;
+            let solved = self.types.solve_records(&|field| owners(&self.namespace, self.globals, field));
+            solved.map_err(|demand| self.unmet(&demand))?;
         }
         self.settle_reinterpretations(0)?;
-        self.settle_products(0)?;
+        self.settle_derived(0)?;
         Ok(checked)
     }
 
     fn definition(&mut self, binding: &ast::Binding) -> Checked<Definition> {
         let (span, mutability) = (binding.pattern.span, Mutability::Fixed);
-        let name = binding.pattern.name().cloned().ok_or_else(|| Diagnostic::bug("a definition with no name"))?;
+        let name = binding.pattern.name().ok_or_else(|| Diagnostic::bug("a definition with no name"))?;
+        let name = self.namespace.full_name(name);
         self.defining = Some(name.clone());
         let checked = self.generic_value(binding);
         let mut node = self.conclude(checked, span)?.0;
@@ -247,7 +284,11 @@ impl<'a> Checker<'a> {
             return Ok(Definition { name, span, ty, mutability, meaning: Meaning::Literal(literal) });
         }
         self.finish(&mut node)?;
-        let NodeKind::Lambda(lambda) = node.kind else { return Err(Diagnostic::bug("a definition of no known kind")) };
+        self.decide_lists(true);
+        let NodeKind::Lambda(mut lambda) = node.kind else {
+            return Err(Diagnostic::bug("a definition of no known kind"));
+        };
+        Rc::get_mut(&mut lambda).into_iter().for_each(|own| own.name = Some(name.clone()));
         Ok(Definition { name, span, ty: node.ty, mutability, meaning: Meaning::Function(lambda) })
     }
 
@@ -257,13 +298,14 @@ impl<'a> Checker<'a> {
         // A conversion inside a phrase does not change the type that later phrases see.
         self.types.keep_widths(&value.ty);
         self.finish(&mut value)?;
+        self.decide_lists(binding.is_some());
         let scope = &self.scopes[0];
         let defines = scope
             .in_order()
             .map(|local| Defined {
-                name: local.name.clone(),
+                name: self.namespace.full_name(&local.name),
                 span: local.span,
-                ty: self.types.finish(&local.ty),
+                ty: binding.and_then(lists::undecided_type).unwrap_or_else(|| self.types.finish(&local.ty)),
                 mutability: local.mutability,
                 slot: local.slot,
                 constant: local.constant,

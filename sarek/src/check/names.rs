@@ -7,6 +7,7 @@ use super::scope::Local;
 use super::{Checked, Checker, FileUse};
 use crate::builtins::{self, Spelling};
 use crate::globals::{Definition, Globals, Previous, Recipe};
+use crate::namespace::{is_constructor, last_part, module_of};
 use crate::syntax::ast::{Expr, ExprKind};
 use crate::{Diagnostic, Name, Span};
 
@@ -25,16 +26,20 @@ pub fn current(name: &Name, globals: &mut Globals) -> Option<Rc<Definition>> {
 impl Checker<'_> {
     pub(super) fn resolve(&mut self, name: &Name, span: Span) -> Checked<Resolved> {
         self.look_at_name(span);
-        if let Some(local) = self.local(name) {
+        let opened = self.locally_opened(name);
+        if opened.is_none()
+            && let Some(local) = self.local(name)
+        {
             return Ok(Resolved::Local(local));
         }
-        self.resolve_top_level(name, span)
+        let name = self.full_name(name, span, opened);
+        self.resolve_full_name(&name, span)
     }
 
     /// What an expression that has been checked stands for, if it is a name and not a constructor.
     pub(super) fn resolve_again(&mut self, expr: &Expr) -> Option<Resolved> {
         match &expr.kind {
-            ExprKind::Name(name) if name.starts_with(char::is_uppercase) && !name.contains('.') => None,
+            ExprKind::Name(name) if is_constructor(name) => None,
             ExprKind::Name(name) => self.resolve(name, expr.span).ok(),
             ExprKind::TopLevel(name) => self.resolve_top_level(name, expr.span).ok(),
             _ => None,
@@ -42,10 +47,15 @@ impl Checker<'_> {
     }
 
     pub(super) fn resolve_top_level(&mut self, name: &Name, span: Span) -> Checked<Resolved> {
+        let name = self.full_name(name, span, self.locally_opened(name));
+        self.resolve_full_name(&name, span)
+    }
+
+    fn resolve_full_name(&mut self, name: &Name, span: Span) -> Checked<Resolved> {
         let was_builtin = self.written.is_some_and(|written| written.builtins.contains(name));
         let global = if span.is_library() {
             self.globals.library.get(name).cloned()
-        } else if was_builtin {
+        } else if was_builtin || !self.namespace.can_see(name) {
             None
         } else if self.defining.as_ref() == Some(name) {
             self.previous(name, span)?
@@ -82,21 +92,34 @@ impl Checker<'_> {
     }
 
     fn check_again(&mut self, recipe: &Recipe) -> (Checked<Rc<Definition>>, FileUse) {
-        let mut checker = Checker::new(self.globals, Some(&recipe.names));
+        let mut checker =
+            Checker { namespace: recipe.namespace.clone(), ..Checker::new(self.globals, Some(&recipe.names)) };
         let checked = checker.definition(&recipe.binding);
         (checked.map(Rc::new), checker.file_use())
     }
 
     fn unknown_name(&self, name: &str, span: Span) -> Diagnostic {
+        if let Some(error) = self.unknown_member(name, span) {
+            return error;
+        }
         let locals = self.scopes.iter().flat_map(|scope| scope.in_order()).map(|local| &*local.name);
-        let globals = self.globals.entries.keys().map(|name| &**name);
+        let globals = self.globals.entries.keys().filter(|own| self.namespace.can_see(own)).map(|own| {
+            let is_open = |module| self.namespace.unprefixed().any(|open| open == module);
+            if module_of(own).is_some_and(is_open) { last_part(own) } else { own }
+        });
         let builtins = builtins::all().filter(|builtin| !builtin.is_internal()).map(|builtin| builtin.name);
         let error = Diagnostic::error(span, format!("`{name}` is not defined"));
-        if self.defining.as_deref() == Some(name) {
+        if self.defining.as_deref().map(last_part) == Some(name) {
             return error.note("a function that calls itself needs `let rec`");
         }
-        if let Some(advice) = crate::slips::foreign_name(name) {
-            return error.note(advice);
+        let member = self.globals.entries.keys().filter(|own| last_part(own) == name).min();
+        match (member, crate::slips::foreign_name(name)) {
+            (Some(own), _) if **own == *name => {
+                return error.note("a module in a file does not see the notebook's names");
+            }
+            (Some(member), _) => return error.note(format!("did you mean `{member}`?")),
+            (_, Some(advice)) => return error.note(advice),
+            _ => {}
         }
         error.suggest(name, locals.chain(globals).chain(builtins.map(|name| name as &str)))
     }

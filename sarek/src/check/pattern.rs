@@ -37,6 +37,8 @@ impl Checker<'_> {
                 return self.require(&written, ty, span).and_then(|()| self.pattern_for(inner, ty, names));
             }
             PatternKind::Literal(literal) => self.literal_type(literal),
+            PatternKind::Text(_) => Type::text(),
+            PatternKind::EmptyList | PatternKind::Link(_) => Type::list(self.types.fresh(Class::ANY)),
             PatternKind::Tuple(parts) => {
                 Type::compound(Head::Tuple, parts.iter().map(|_| self.types.fresh(Class::ANY)))
             }
@@ -81,10 +83,11 @@ impl Checker<'_> {
         names: &mut impl Iterator<Item = Local>,
     ) -> Checked<Pattern> {
         Ok(match &pattern.kind {
-            PatternKind::Wildcard | PatternKind::Literal(_) | PatternKind::Either(_) => Pattern::Ignore,
+            PatternKind::Wildcard | PatternKind::Either(_) => Pattern::Ignore,
+            PatternKind::Literal(_) | PatternKind::Text(_) | PatternKind::EmptyList => Pattern::Ignore,
             PatternKind::Name(_) => names.next().map_or(Pattern::Ignore, |local| self.declare(local)),
             PatternKind::Annotated(inner, _) => self.bind(inner, ty, names)?,
-            PatternKind::Tuple(_) | PatternKind::Record(_) | PatternKind::Constructor(..) => {
+            PatternKind::Tuple(_) | PatternKind::Record(_) | PatternKind::Constructor(..) | PatternKind::Link(_) => {
                 let parts = self.subpatterns(pattern, ty)?.into_iter();
                 let parts =
                     parts.map(|(part, ty)| part.map_or(Ok(Pattern::Ignore), |part| self.bind(part, &ty, names)));

@@ -1,11 +1,11 @@
-//! `let rec`: tail calls become a loop, and any other recursion is an error.
+//! `let rec`: tail calls become a loop. A function with any other recursion is left as it is, for the host alone.
 
 use super::expression::{boolean, unit};
 use super::scope::Temporary;
 use super::{Checked, Checker};
+use crate::Span;
 use crate::tree::{Node, NodeKind, Pattern, Slot, Statement};
 use crate::types::{Class, Type};
-use crate::{Diagnostic, Span};
 
 fn statement(value: Node) -> Statement {
     Statement { pattern: Pattern::Ignore, value }
@@ -48,11 +48,27 @@ fn self_call(node: &mut Node, function: Slot, arity: usize) -> Option<&mut Vec<N
     }
 }
 
+/// The place of a use of the function that is not a tail call.
+pub(super) fn needs_a_stack(node: &mut Node, function: Slot, arity: usize) -> Option<Span> {
+    if let Some(arguments) = self_call(node, function, arity) {
+        return arguments.iter_mut().find_map(|argument| find_use(argument, function));
+    }
+    let first_tail = match &node.kind {
+        NodeKind::Block(statements, _) => statements.len(),
+        NodeKind::If(_) => 1,
+        _ => return find_use(node, function),
+    };
+    let mut children = node.children_mut().into_iter().enumerate();
+    children.find_map(
+        |(at, own)| if at < first_tail { find_use(own, function) } else { needs_a_stack(own, function, arity) },
+    )
+}
+
 impl Checker<'_> {
     pub(super) fn require_data_result(&mut self, body: &Node) -> Checked<()> {
         let data = self.types.fresh(Class::DATA);
         self.require(&body.ty, &data, body.span)
-            .map_err(|error| error.note("a recursive function cannot return a vector, a tile or a function"))
+            .map_err(|error| error.note("a function with `sarek.inline` cannot return a vector, a tile or a function"))
     }
 
     /// `function` is the slot by which the body names itself. The parameters that change become mutables.
@@ -62,12 +78,11 @@ impl Checker<'_> {
         parameters: &mut [(Pattern, Span)],
         types: &[Type],
         mut body: Node,
-    ) -> Checked<Node> {
+    ) -> Node {
         let (span, arity) = (body.span, parameters.len());
         if find_use(&mut body, function).is_none() {
-            return Ok(body);
+            return body;
         }
-        self.require_data_result(&body)?;
         let mut changes = vec![false; arity];
         for arguments in tails(&mut body).into_iter().filter_map(|tail| self_call(tail, function, arity)) {
             for ((argument, (pattern, _)), changes) in arguments.iter().zip(&*parameters).zip(&mut changes) {
@@ -100,13 +115,8 @@ impl Checker<'_> {
             }
             *tail = block(statements, unit(span));
         }
-        if let Some(place) = find_use(&mut body, function) {
-            return Err(Diagnostic::error(place, "only a tail call may be recursive")
-                .note("a tail call is the last thing that the function does; carry the result so far in a parameter")
-                .note("or let it go N deep, by starting its body with `pragma [\"sarek.inline N\"]`"));
-        }
         let trip = block(each_trip.into_iter().chain([statement(body)]).collect(), unit(span));
         before.push(statement(Node { kind: NodeKind::While(Box::new([again.read(), trip])), ..unit(span) }));
-        Ok(block(before, result.read()))
+        block(before, result.read())
     }
 }

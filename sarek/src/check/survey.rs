@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use super::{Checker, Phrase, anything, loaded_file};
 use crate::globals::{Definition, Globals, Meaning};
-use crate::syntax::ast::{Item, Mutability};
+use crate::namespace::{ModuleFile, Namespace, Origin};
+use crate::source::SourceId;
+use crate::syntax::ast::{Item, Module, ModuleBody, Mutability};
 use crate::types::Type;
 use crate::value::Value;
-use crate::{Diagnostic, Name, Span};
+use crate::{Diagnostic, Name, Span, limits, syntax};
 
 /// What the name at a cursor could be.
 #[derive(Clone, Debug)]
@@ -20,23 +22,74 @@ pub enum Sight {
     Field(Name, Type),
 }
 
+/// Gives the text of a module's file.
+pub type ModuleReader<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 /// A scratch copy of the top level, in which values have types but no contents.
-pub struct Survey {
+pub struct Survey<'a> {
     pub globals: Globals,
     /// Names whose types are not to be trusted, since their definitions failed or use one that did.
     doubtful: HashSet<Name>,
     /// A byte offset.
     cursor: Option<u32>,
     pub sight: Option<Sight>,
+    reader: ModuleReader<'a>,
+    /// The modules whose files have been looked for.
+    sought: HashSet<Name>,
 }
 
-impl Survey {
-    pub fn new(globals: &Globals, cursor: Option<u32>) -> Survey {
-        Survey { globals: globals.clone(), doubtful: HashSet::new(), cursor, sight: None }
+impl<'a> Survey<'a> {
+    pub fn new(globals: &Globals, cursor: Option<u32>, reader: ModuleReader<'a>) -> Survey<'a> {
+        let (doubtful, sought) = Default::default();
+        Survey { globals: globals.clone(), doubtful, cursor, sight: None, reader, sought }
+    }
+
+    /// Checks the phrases that start before the cursor, or all if there is none.
+    pub fn phrases(&mut self, items: &[Item]) -> Vec<Diagnostic> {
+        let cursor = self.cursor.unwrap_or(u32::MAX);
+        let is_wanted = |item: &&Item| item.span().start <= cursor || matches!(item, Item::Need(..));
+        items.iter().filter(is_wanted).flat_map(|item| self.phrase(item)).collect()
+    }
+
+    /// Checks a module's file, unless the module is there as the file has it.
+    pub fn read_module(&mut self, name: &Name) {
+        let found = self.globals.namespace.find_module(name, &self.globals);
+        let known = match found.map(|full| (full == *name, self.globals.modules.get(&full))) {
+            Some((true, Some(Origin::File(file)))) => Some(&file.text),
+            Some(_) => return,
+            None => None,
+        };
+        let is_new = self.sought.len() < limits::MODULE_DEPTH && self.sought.insert(name.clone());
+        let Some(text) = is_new.then(|| (self.reader)(name)).flatten().filter(|text| Some(text) != known) else {
+            return;
+        };
+        let (outside, cursor) = (self.globals.begin_module(Namespace::of_file(name.clone())), self.cursor.take());
+        self.phrases(&syntax::parse(SourceId::DRAFT, &text, 0).0);
+        (self.globals.namespace, self.cursor) = (outside, cursor);
+        let file = |read_at| ModuleFile { path: Default::default(), text, needs: Default::default(), read_at };
+        self.globals.add_module(name.clone(), |revision| Origin::File(Rc::new(file(revision))));
+    }
+
+    /// If the cursor is within it, the survey stays there.
+    fn module(&mut self, name: &Name, items: &[Item], span: Span) -> Vec<Diagnostic> {
+        let outside = self.globals.begin_module(self.globals.namespace.inner(name));
+        let errors = self.phrases(items);
+        if self.cursor.is_none_or(|cursor| cursor >= span.end) {
+            self.globals.add_module(outside.full_name(name), |_| Origin::Cell);
+            self.globals.namespace = outside;
+        }
+        errors
     }
 
     /// Defines the phrase's names as well as it can, and gives its errors.
     pub fn phrase(&mut self, item: &Item) -> Vec<Diagnostic> {
+        match item {
+            Item::Module(Module { name, span, body: ModuleBody::Items(items) }) => {
+                return self.module(name, items, *span);
+            }
+            Item::Need(name, _) => self.read_module(name),
+            _ => {}
+        }
         let needs_a_file = loaded_file(item, &self.globals).is_some();
         let mut checker = Checker::new(&mut self.globals, None);
         checker.cursor = self.cursor;
@@ -57,7 +110,7 @@ impl Survey {
 
     fn define(&mut self, phrase: Phrase) {
         let definitions = match phrase {
-            Phrase::Type(_) => vec![],
+            Phrase::Type(_) | Phrase::Done => vec![],
             Phrase::Define(definition, recipe) => vec![(definition, recipe)],
             Phrase::Run { defines, .. } => defines.into_iter().map(|own| (own.holding(Value::Unit), None)).collect(),
         };
@@ -72,10 +125,10 @@ impl Survey {
         let (names, mutability) = match item {
             Item::Let(binding) => (binding.pattern.names(), binding.mutability),
             Item::External(external) => (vec![(&external.name, external.span)], Mutability::Fixed),
-            Item::Do(_) | Item::Type(_) => return,
+            Item::Do(_) | Item::Type(_) | Item::Module(_) | Item::Open(..) | Item::Need(..) => return,
         };
         for (name, span) in names {
-            let meaning = Meaning::Value(Value::Unit);
+            let (name, meaning) = (self.globals.namespace.full_name(name), Meaning::Value(Value::Unit));
             self.globals
                 .define(Rc::new(Definition { name: name.clone(), span, ty: anything(), mutability, meaning }), None);
             self.doubtful.insert(name.clone());

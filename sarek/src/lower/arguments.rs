@@ -109,7 +109,7 @@ impl Flattened {
             Value::Vector(vector) => Form::Vector(vector.form()),
             Value::Function(f) => Form::Function(Identity(f.lambda.clone()), f.types.clone(), f.applied.len()),
             Value::Text(text) => Form::Text(text.clone()),
-            Value::Tuple(_) | Value::Unit | Value::Foreign(_) => Form::Other,
+            Value::Tuple(_) | Value::Unit | Value::List(_) | Value::Foreign(_) => Form::Other,
         };
         if matches!(form, Form::Scalar(_) | Form::Vector(_)) {
             self.leaves.push(value.clone());
@@ -157,7 +157,7 @@ impl Lowering<'_> {
                 Staged::Tuple(value.parts().iter().map(|p| self.import(p, name)).collect())
             }
             Value::Text(text) => Staged::Text(text.clone()),
-            Value::Foreign(_) => Staged::unit(),
+            Value::Foreign(_) | Value::List(_) => Staged::unit(),
             Value::Function(function) => {
                 let captures = function.captured.iter().zip(&function.lambda.captures);
                 let captured = captures.map(|(value, capture)| self.import(value, &capture.name)).collect();

@@ -1,21 +1,40 @@
 //! Lowering of built-ins.
 
-use super::node::{Frame, host_code};
+use super::node::{Frame, host_code, no_lists};
 use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
 use super::{Failure, Lowered, Lowering, Marked};
-use crate::builtins::{Action, DeviceAction, HostAction};
+use crate::builtins::{Action, DeviceAction, HostAction, PlainAction};
 use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
 use crate::tree::{Call, Node};
 use crate::types::Head;
 use crate::{Diagnostic, Scalar, ScalarType, Span};
 
+fn refusal_of(action: PlainAction, call: &Call, span: Span) -> Diagnostic {
+    use PlainAction::*;
+    let error = host_code(&format!("`{}`", call.builtin.name), span);
+    match action {
+        Fail if !span.is_library() => error.note("a kernel can fail with `assert`"),
+        Join | Format | Written | Characters | Concatenate => {
+            error.note("a device has no strings; it can print with `printf`")
+        }
+        _ => no_lists(span),
+    }
+}
+
 impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &Call, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
         let (arguments, span) = (&call.arguments[..], node.span);
 
         Ok(Staged::Scalar(match call.builtin.action {
+            Action::Op(Op::Lt | Op::Le | Op::Gt | Op::Ge) | Action::Equal(_)
+                if !frame.type_of(&arguments[0]).is_data() =>
+            {
+                let error = host_code("a comparison of strings or lists", span);
+                return self.refuse(error.note("compare them in host code, and pass the answer"));
+            }
+            Action::Plain(action) => return self.refuse(refusal_of(action, call, span)),
             Action::Op(op) => {
                 let operands = self.scalars(arguments, frame)?;
                 let result = self.operation(op, operands, span);

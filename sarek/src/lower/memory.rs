@@ -26,7 +26,7 @@ impl Lowering<'_> {
     pub(super) fn target(&self, value: Staged, node: &Node, span: Span) -> Lowered<Target> {
         let Staged::Buffer(view) = value else { return Err(Diagnostic::bug("an index into no buffer").into()) };
         let is_checked = self.options.checks != Checks::Off && !self.trusts(span);
-        Ok(Target { name: node.name().unwrap_or(&view.name).clone(), view, span, is_checked })
+        Ok(Target { name: node.path().unwrap_or(view.name.clone()), view, span, is_checked })
     }
 
     pub(super) fn check_index(&mut self, index: &Expr, bound: &Expr, failure: Failure, span: Span) {

@@ -8,8 +8,8 @@ use super::{Failure, Flattened, Lowered, Lowering, Marked};
 use crate::globals::{Definition, Meaning};
 use crate::ir::{self, Expr, ExprKind, Space, Stmt};
 use crate::scalar::Op;
-use crate::tree::{For, Node, NodeKind, Pattern, Statement};
-use crate::types::{Instantiation, Type};
+use crate::tree::{Depth, For, Node, NodeKind, Pattern, Statement};
+use crate::types::{Head, Instantiation, Type};
 use crate::value::{Closure, Value};
 use crate::{Diagnostic, ScalarType, Span, limits};
 
@@ -45,6 +45,24 @@ pub(super) fn host_code(what: &str, span: Span) -> Diagnostic {
     Diagnostic::error(span, format!("{what} is host code, and cannot run on a device"))
 }
 
+pub(super) fn no_lists(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "a list is a value of the host, and a device cannot use one")
+        .note("a device has no memory to grow it in; make a vector of it first, with `of_list`")
+}
+
+fn not_data(place: &str, span: Span) -> Diagnostic {
+    Diagnostic::error(span, format!("on a device, a function, vector, array or string cannot be {place}"))
+}
+
+fn is_a_host_variant(ty: &Type) -> bool {
+    ty.declared().is_some_and(|own| own.is_variant && !own.is_data)
+}
+
+fn host_variant(node: &Node) -> Diagnostic {
+    Diagnostic::error(node.span, format!("a `{}` is a value of the host, and a device cannot use one", node.ty))
+        .note("a device's variants hold only numbers; `match` it in host code, and pass what it holds")
+}
+
 impl Lowering<'_> {
     pub(super) fn node(&mut self, node: &Node, frame: &mut Frame) -> Lowered<Staged> {
         self.nodes_seen += 1;
@@ -67,6 +85,13 @@ impl Lowering<'_> {
                 other => other.clone(),
             },
             NodeKind::Global(definition) => self.global(definition, frame.type_of(node), node.span)?,
+            NodeKind::Tuple(_) | NodeKind::Zero if is_a_host_variant(&node.ty) => {
+                return self.refuse(host_variant(node));
+            }
+            NodeKind::Part(whole, _) if is_a_host_variant(&whole.ty) => return self.refuse(host_variant(whole)),
+            NodeKind::Part(whole, _) if whole.ty.parts(Head::List).is_some() => {
+                return self.refuse(no_lists(node.span));
+            }
             NodeKind::Tuple(parts) => Staged::Tuple(self.operands(parts, frame)?.into()),
             NodeKind::Part(whole, selector) => self.node(whole, frame)?.part(selector.number(whole, frame.types)),
             NodeKind::Zero => Staged::zero(&frame.type_of(node)),
@@ -85,6 +110,9 @@ impl Lowering<'_> {
                 for Statement { pattern, value } in statements {
                     self.mark_statement(value.span);
                     let staged = self.node(value, frame)?;
+                    if let Pattern::Bind { mutable: true, .. } = pattern {
+                        self.require_device_type(value, frame)?;
+                    }
                     self.bind(pattern, staged, frame, value.span)?;
                 }
                 self.mark_statement(last.span);
@@ -165,7 +193,12 @@ impl Lowering<'_> {
             return self.refuse(Diagnostic::error(span, message));
         }
         let lambda = &function.lambda;
-        if let Some(failure) = Failure::of_recursion(lambda, self.inlined.iter()) {
+        if let Some((_, Depth::Any(place))) = lambda.recursion {
+            let error = Diagnostic::error(place, "on a device, only a tail call may be recursive")
+                .note("a tail call is the last thing that the function does; carry the result so far in a parameter")
+                .note("or let it go N deep, by starting its body with `pragma [\"sarek.inline N\"]`");
+            return Err(error.called_from(&[self.inner_calls(), &[span]].concat()).into());
+        } else if let Some(failure) = Failure::of_recursion(lambda, self.inlined.iter()) {
             self.check(Expr::bool(false), failure, span, vec![]);
             return Ok(Staged::zero(&function.types.apply(&lambda.body.ty)));
         }
@@ -213,11 +246,24 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// A list is staged as nothing, and so is the zero of a vector or a function. Only their types tell them from data.
+    fn require_device_type(&self, value: &Node, frame: &Frame) -> Lowered<()> {
+        fn is_storable(ty: &Type) -> bool {
+            ty.scalar().is_some()
+                || ty.components().or(ty.parts(Head::Tile)).is_some_and(|own| own.iter().all(is_storable))
+        }
+        match frame.type_of(value) {
+            ty if ty.parts(Head::List).is_some() => self.refuse(no_lists(value.span)),
+            ty if !is_storable(&ty) => self.refuse(not_data("in a mutable", value.span)),
+            _ => Ok(()),
+        }
+    }
+
     fn require_data(&self, value: &Staged, place: &str, span: Span) -> Lowered<()> {
         if value.is_data() {
             return Ok(());
         }
-        self.refuse(Diagnostic::error(span, format!("on a device, a function, vector or array cannot be {place}")))
+        self.refuse(not_data(place, span))
     }
 
     fn branch(&mut self, node: &Node, frame: &mut Frame) -> Lowered<(ir::Block, Staged)> {

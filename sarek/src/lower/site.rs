@@ -64,7 +64,7 @@ fn has(count: i64, unit: &str) -> String {
 impl Failure {
     /// For a call of `callee` from within `callers`, if that is deeper than it may go.
     pub fn of_recursion<'a>(callee: &Rc<Lambda>, callers: impl Iterator<Item = &'a Rc<Lambda>>) -> Option<Failure> {
-        let (_, most) = callee.recursion?;
+        let (_, crate::tree::Depth::AtMost(most)) = callee.recursion? else { return None };
         (callers.filter(|caller| Rc::ptr_eq(caller, callee)).count() > most).then_some(Failure::Recursion(most))
     }
 

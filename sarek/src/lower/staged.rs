@@ -44,13 +44,12 @@ impl Staged {
         Staged::Tuple(Rc::new([]))
     }
 
-    /// A value of a type of the class `data`, from its scalars in order.
+    /// A value from its scalars in order. Any part that is not data is left empty.
     pub fn build(ty: &Type, scalar: &mut impl FnMut(crate::ScalarType) -> Expr) -> Staged {
         match ty {
             Type::Scalar(ty) => Staged::Scalar(scalar(*ty)),
             _ => {
-                let parts = ty.components().unwrap_or_else(|| unreachable!("`{ty}` is not in the class `data`"));
-                Staged::Tuple(parts.iter().map(|ty| Staged::build(ty, scalar)).collect())
+                Staged::Tuple(ty.components().unwrap_or_default().iter().map(|ty| Staged::build(ty, scalar)).collect())
             }
         }
     }

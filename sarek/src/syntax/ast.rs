@@ -14,6 +14,24 @@ pub enum Item {
     Type(TypeDeclaration),
     /// Only ever a phrase.
     External(External),
+    /// Only ever a phrase.
+    Module(Module),
+    Open(Name, Span),
+    /// The next phrase names this module, whose file may have to be read first.
+    Need(Name, Span),
+}
+
+#[derive(Debug)]
+pub struct Module {
+    pub name: Name,
+    pub span: Span,
+    pub body: ModuleBody,
+}
+
+#[derive(Debug)]
+pub enum ModuleBody {
+    Items(Vec<Item>),
+    Alias(Name, Span),
 }
 
 /// `external name : ty = "stem" "entry"`
@@ -70,6 +88,8 @@ impl Item {
             Item::Do(expr) => expr.span,
             Item::Type(declaration) => declaration.span,
             Item::External(external) => external.span,
+            Item::Module(module) => module.span,
+            Item::Open(_, span) | Item::Need(_, span) => *span,
         }
     }
 }
@@ -116,6 +136,7 @@ pub enum ExprKind {
     /// `()` is the empty tuple.
     Tuple(Vec<Expr>),
     Vector(Vec<Expr>),
+    List(Vec<Expr>),
     Function(Box<Function>),
     Apply {
         callee: Box<Expr>,
@@ -135,6 +156,11 @@ pub enum ExprKind {
         body: Box<Expr>,
     },
     For(Box<For>),
+    ForEach {
+        pattern: Pattern,
+        list: Box<Expr>,
+        body: Box<Expr>,
+    },
     Index {
         target: Box<Expr>,
         indices: Vec<Expr>,
@@ -164,12 +190,31 @@ pub struct Function {
     pub inline_depth: Option<usize>,
     /// Runs before the body, and cannot see the parameters.
     pub prologue: Vec<Item>,
-    pub parameters: Vec<Pattern>,
+    pub parameters: Vec<Parameter>,
     pub body: Expr,
 }
 
+#[derive(Debug)]
+pub struct Parameter {
+    pub pattern: Pattern,
+    pub label: Option<ParameterLabel>,
+}
+
+#[derive(Debug)]
+pub struct ParameterLabel {
+    pub name: Name,
+    /// With one, the parameter is optional.
+    pub default: Option<Expr>,
+}
+
+impl From<Pattern> for Parameter {
+    fn from(pattern: Pattern) -> Parameter {
+        Parameter { pattern, label: None }
+    }
+}
+
 impl Function {
-    pub fn new(is_kernel: bool, parameters: Vec<Pattern>, body: Expr) -> Function {
+    pub fn new(is_kernel: bool, parameters: Vec<Parameter>, body: Expr) -> Function {
         Function { is_kernel, own_name: None, inline_depth: None, prologue: vec![], parameters, body }
     }
 }
@@ -206,7 +251,10 @@ pub enum PatternKind {
     Literal(Literal),
     Constructor(Name, Option<Box<Pattern>>),
     Record(Vec<Labelled<Pattern>>),
-
+    Text(Name),
+    EmptyList,
+    /// The first element, and the rest.
+    Link(Box<[Pattern; 2]>),
     Either(Vec<Pattern>),
 }
 
@@ -215,6 +263,7 @@ impl Pattern {
         match &self.kind {
             PatternKind::Tuple(parts) | PatternKind::Either(parts) => parts.iter().collect(),
             PatternKind::Annotated(inner, _) | PatternKind::Constructor(_, Some(inner)) => vec![inner],
+            PatternKind::Link(parts) => parts.iter().collect(),
             PatternKind::Record(fields) => fields.iter().map(|field| &field.value).collect(),
             _ => vec![],
         }

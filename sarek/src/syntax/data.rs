@@ -5,16 +5,23 @@ use super::ast::{
 };
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
+use crate::namespace::{is_constructor, last_part};
 use crate::{Name, Span};
 
 impl Parser<'_> {
     /// A name that starts with a capital, or one that does not.
     pub fn cased_name(&mut self, capital: bool, what: &str) -> Parsed<(Name, Span)> {
         match self.peek() {
-            Token::Name(name) if self.unqualified(name).starts_with(char::is_uppercase) == capital => {
-                Ok((self.unqualified(name), self.advance()))
-            }
+            Token::Name(name) if is_constructor(name) == capital => Ok((self.unqualified(name), self.advance())),
             _ => Err(self.unexpected(what)),
+        }
+    }
+
+    /// As `cased_name`, for one that is being declared.
+    fn new_name(&mut self, capital: bool, what: &str) -> Parsed<(Name, Span)> {
+        match self.peek() {
+            Token::Name(name) if name.contains('.') => Err(self.unexpected(what)),
+            _ => self.cased_name(capital, what),
         }
     }
 
@@ -30,18 +37,18 @@ impl Parser<'_> {
 
     /// After `type`. Wherever it stands, the type is a top-level one, declared before the phrase.
     pub fn type_declaration(&mut self) -> Parsed<()> {
-        let (name, span) = self.cased_name(false, "a type's name")?;
+        let (name, span) = self.new_name(false, "a type's name")?;
         self.expect("=")?;
-        let is_constructor = matches!(self.peek(), Token::Name(name) if name.starts_with(char::is_uppercase));
+        let is_variant = matches!(self.peek(), Token::Name(name) if is_constructor(name));
         let body = if self.eat("{") {
             TypeBody::Record(self.braced(self.previous(), |parser| {
-                let (is_mutable, (name, span)) = (parser.eat("mutable"), parser.cased_name(false, "a field's name")?);
+                let (is_mutable, (name, span)) = (parser.eat("mutable"), parser.new_name(false, "a field's name")?);
                 parser.expect(":")?;
                 Ok(MemberDeclaration { name, span, is_mutable, ty: Some(parser.type_expr()?) })
             })?)
-        } else if self.eat("|") || is_constructor {
+        } else if self.eat("|") || is_variant {
             TypeBody::Variant(self.separated("|", |parser| {
-                let (name, span) = parser.cased_name(true, "a constructor, which starts with a capital")?;
+                let (name, span) = parser.new_name(true, "a constructor, which starts with a capital")?;
                 let ty = parser.eat("of").then(|| parser.type_expr()).transpose()?;
                 Ok(MemberDeclaration { name, span, is_mutable: false, ty })
             })?)
@@ -61,8 +68,11 @@ impl Parser<'_> {
         }
         let fields = self.braced(opening, |parser| {
             let (name, span) = parser.cased_name(false, "a field's name")?;
-            let value =
-                if parser.eat("=") { parser.assignment()? } else { Expr { kind: ExprKind::Name(name.clone()), span } };
+            let value = if parser.eat("=") {
+                parser.assignment()?
+            } else {
+                Expr { kind: ExprKind::Name(last_part(&name).into()), span }
+            };
             Ok(Labelled { name, span, value })
         })?;
         Ok(ExprKind::Record { base: base.map(Box::new), fields })
@@ -79,8 +89,10 @@ impl Parser<'_> {
     pub fn function_by_cases(&mut self) -> Parsed<ExprKind> {
         let (span, name) = (self.advance(), Name::from("function"));
         let kind = self.arms(Box::new(Expr { kind: ExprKind::Name(name.clone()), span }))?;
-        let (parameters, body) =
-            (vec![Pattern { kind: PatternKind::Name(name), span }], Expr { kind, span: span.to(self.previous()) });
+        let (parameters, body) = (
+            vec![Pattern { kind: PatternKind::Name(name), span }.into()],
+            Expr { kind, span: span.to(self.previous()) },
+        );
         Ok(ExprKind::Function(Box::new(Function::new(false, parameters, body))))
     }
 

@@ -7,6 +7,7 @@ use super::lexer::Token;
 use super::parser::{Parsed, Parser};
 use super::spellings;
 use crate::limits::AXES;
+use crate::namespace::is_constructor;
 use crate::{Diagnostic, Name, Span};
 
 /// Binding power, and whether the operator groups to the right.
@@ -15,9 +16,11 @@ fn precedence(operator: &str) -> Option<(u8, bool)> {
         "||" => (1, true),
         "&&" => (2, true),
         "=" | "<>" | "!=" | "<" | "<=" | ">" | ">=" | "|>" => (3, false),
-        "+" | "-" => (4, false),
-        "*" | "/" | "mod" | "land" | "lor" | "lxor" => (5, false),
-        "**" | "lsl" | "lsr" | "asr" => (6, true),
+        "^" | "@" => (4, true),
+        "::" => (5, true),
+        "+" | "-" => (6, false),
+        "*" | "/" | "mod" | "land" | "lor" | "lxor" => (7, false),
+        "**" | "lsl" | "lsr" | "asr" => (8, true),
         _ => return None,
     })
 }
@@ -58,9 +61,27 @@ fn pipe(value: Expr, mut callee: Expr) -> ExprKind {
     )
 }
 
+/// `v.(i, j)`, or `M.(e)`, in which the module is open.
+fn subscripted(target: Expr, inner: Expr) -> Parsed<ExprKind> {
+    let indices = match (&target.kind, inner.kind) {
+        (ExprKind::Name(module), kind) if is_constructor(module) => {
+            return Ok(ExprKind::Block(
+                vec![Item::Open(module.clone(), target.span)],
+                Box::new(Expr { kind, ..inner }),
+            ));
+        }
+        (_, ExprKind::Tuple(parts)) if (2..=AXES).contains(&parts.len()) => parts,
+        (_, ExprKind::Tuple(_)) => {
+            return Err(Diagnostic::error(inner.span, format!("an element has from 1 to {AXES} indices")));
+        }
+        (_, kind) => vec![Expr { kind, ..inner }],
+    };
+    Ok(ExprKind::Index { target: Box::new(target), indices })
+}
+
 fn starts_argument(token: &Token) -> bool {
     matches!(token, Token::Literal(_) | Token::Text(_) | Token::Native(_) | Token::Name(_) | Token::TopLevel(_))
-        || matches!(token, Token::Symbol("(" | "[|" | "{" | "begin" | "!" | "[%kernel" | "[%global"))
+        || matches!(token, Token::Symbol("(" | "[" | "[|" | "{" | "begin" | "!" | "[%kernel" | "[%global"))
 }
 
 impl Parser<'_> {
@@ -183,7 +204,11 @@ impl Parser<'_> {
 
     fn for_loop(&mut self) -> Parsed<ExprKind> {
         let keyword = self.advance();
-        let counter = self.simple_pattern()?;
+        let counter = self.tuple_pattern()?;
+        if self.eat("in") {
+            let list = Box::new(self.assignment()?);
+            return Ok(ExprKind::ForEach { pattern: counter, list, body: Box::new(self.loop_body(keyword)?) });
+        }
         self.expect("=")?;
         let first = self.assignment()?;
         let downward = self.eat("downto");
@@ -227,7 +252,7 @@ impl Parser<'_> {
             if let Token::Label(name) = self.peek() {
                 let span = self.advance();
                 let value =
-                    if self.eat(":") { self.label_value()? } else { Expr { kind: ExprKind::Name(name.clone()), span } };
+                    if self.eat(":") { self.indexed()? } else { Expr { kind: ExprKind::Name(name.clone()), span } };
                 arguments.push(Argument { label: Some((name.clone(), span)), value });
             } else if starts_argument(self.peek()) && !(self.in_loop_bound && self.is_step()) {
                 arguments.push(Argument { label: None, value: self.indexed()? });
@@ -241,53 +266,39 @@ impl Parser<'_> {
         }
     }
 
-    /// The only lists are those of strings, as in `~columns:["x"; "y"]`. They are tuples from here on.
-    fn label_value(&mut self) -> Parsed<Expr> {
-        let start = self.span();
-        if !self.eat("[") {
-            return self.indexed();
-        }
-        let mut parts = vec![];
-        while !self.is("]") || parts.is_empty() {
-            parts.push(self.nested(Self::indexed)?);
-            if !self.eat(";") && !self.eat(",") {
-                break;
-            }
-        }
-        self.close("]", start)?;
-        Ok(self.since(start, ExprKind::Tuple(parts)))
-    }
-
+    /// An atom with any indices and fields after it.
     fn indexed(&mut self) -> Parsed<Expr> {
         let outer = std::mem::take(&mut self.in_loop_bound);
         let mut target = self.atom()?;
-        let brackets = [(".", ")"), (".[<", ">]"), (".%[", "]")];
-        let is_field = self.is(".") && matches!(self.peek_at(1), Token::Name(_));
-        if !is_field && let Some((_, closing)) = brackets.into_iter().find(|(opening, _)| self.eat(opening)) {
-            let opening = if closing == ")" { self.expect("(")? } else { self.previous() };
-            let index = self.sequence()?;
-            self.close(closing, opening)?;
-            let indices = match index.kind {
-                ExprKind::Tuple(parts) if (2..=AXES).contains(&parts.len()) => parts,
-                ExprKind::Tuple(_) => {
-                    return Err(Diagnostic::error(index.span, format!("an element has from 1 to {AXES} indices")));
-                }
-                _ => vec![index],
-            };
-            target = self.since(target.span, ExprKind::Index { target: Box::new(target), indices });
+        if [".", ".[<", ".%["].iter().any(|opening| self.is(opening)) {
+            target = self.nested(|parser| parser.with_suffixes(target))?;
+        }
+        // OCaml would read `v[i]` as a function of a list, and report a puzzling type far from here.
+        if self.is("[") && self.span().start == self.previous().end {
+            let advice = "an element is written `v.(i)`; to give a function a list, put a space before it";
+            return Err(Diagnostic::error(self.span(), "square brackets do not give an element").note(advice));
         }
         self.in_loop_bound = outer;
-        if !self.is(".") {
-            return Ok(target);
+        Ok(target)
+    }
+
+    fn with_suffixes(&mut self, mut target: Expr) -> Parsed<Expr> {
+        let brackets = [(".", ")"), (".[<", ">]"), (".%[", "]")];
+        while let Some((_, closing)) = brackets.into_iter().find(|(opening, _)| self.eat(opening)) {
+            self.deepen()?;
+            let start = target.span;
+            let kind = if closing == ")" && matches!(self.peek(), Token::Name(_)) {
+                let (name, span) = self.cased_name(false, "a field's name")?;
+                ExprKind::Field(Box::new(Labelled { name, span, value: target }))
+            } else {
+                let opening = if closing == ")" { self.expect("(")? } else { self.previous() };
+                let inner = self.sequence()?;
+                self.close(closing, opening)?;
+                subscripted(target, inner)?
+            };
+            target = self.since(start, kind);
         }
-        self.nested(|parser| {
-            while matches!(parser.peek_at(1), Token::Name(_)) && parser.eat(".") {
-                parser.deepen()?;
-                let (name, span) = parser.cased_name(false, "a field's name")?;
-                target = parser.since(target.span, ExprKind::Field(Box::new(Labelled { name, span, value: target })));
-            }
-            Ok(target)
-        })
+        Ok(target)
     }
 
     fn atom(&mut self) -> Parsed<Expr> {
@@ -308,23 +319,25 @@ impl Parser<'_> {
             Token::Symbol("[%kernel") => self.ppx_kernel(start)?,
             Token::Symbol("[%global") => self.ppx_global(start)?,
             Token::Symbol("{") => self.record(start)?,
-            Token::Symbol("[|") => self.vector(start)?,
+            Token::Symbol("[|") => ExprKind::Vector(self.listed("|]", start, Self::assignment)?),
+            Token::Symbol("[") => self.list(start)?,
             Token::Symbol("begin") => self.bracketed(start, "end")?,
             _ => self.bracketed(start, ")")?,
         };
         Ok(self.since(start, kind))
     }
 
-    fn vector(&mut self, opening: Span) -> Parsed<ExprKind> {
-        let mut elements = vec![];
-        while !self.is("|]") {
-            elements.push(self.assignment()?);
-            if !self.eat(";") {
-                break;
-            }
+    fn list(&mut self, opening: Span) -> Parsed<ExprKind> {
+        let starts_bare = !self.is("(") && !matches!(self.peek(), Token::Text(_));
+        let elements = self.listed("]", opening, Self::assignment)?;
+        if let [Expr { kind: ExprKind::Tuple(_), span }] = elements[..]
+            && starts_bare
+        {
+            let warning = Diagnostic::warning(span, "this list has one element, which is a tuple");
+            self.complaints
+                .push(warning.note("a list's elements are separated by `;`; if a tuple is meant, put it in brackets"));
         }
-        self.close("|]", opening)?;
-        Ok(ExprKind::Vector(elements))
+        Ok(ExprKind::List(elements))
     }
 
     fn bracketed(&mut self, opening: Span, closing: &str) -> Parsed<ExprKind> {

@@ -12,8 +12,8 @@ pub const KEYWORDS: &[&str] = &[
 
 /// Longer symbols come before their prefixes.
 const PUNCTUATION: &[&str] = &[
-    "[%kernel", "[%global", ".[<", ".%[", ">]", ";;", "->", "<-", ":=", "[|", "|]", "|>", "&&", "||", "==", "(", ")",
-    "[", "]", "{", "}", ",", ";", ":", ".", "|",
+    "[%kernel", "[%global", ".[<", ".%[", ">]", ";;", "->", "<-", ":=", "::", "[|", "|]", "|>", "&&", "||", "==", "~(",
+    "?(", "(", ")", "[", "]", "{", "}", ",", ";", ":", ".", "|", "^", "@",
 ];
 /// SPOC's spellings of plain tokens.
 const SYNONYMS: &[(&str, &str)] =
@@ -170,7 +170,7 @@ impl<'a> Lexer<'a> {
             return Ok(Token::Symbol(extension));
         } else if let Some((_, plain)) = SYNONYMS.iter().find(|(spelling, _)| self.eat_token(spelling)) {
             return Ok(Token::Symbol(plain));
-        } else if then_letter && self.eat("@") {
+        } else if then_letter && !self.text[..start].ends_with(|c| continues_name(c) || c == ']') && self.eat("@") {
             return Ok(Token::TopLevel(self.take_while(continues_name).into()));
         } else if first.is_alphabetic() || first == '_' {
             return Ok(self.word());

@@ -24,19 +24,19 @@ fn parse_with(source: SourceId, text: &str, start: usize, is_unfinished: bool) -
     }
     let mut errors = vec![];
     let lexemes = tokenize(source, text, start, &mut errors);
-    let mut items = vec![];
-    for phrase in phrases::split(&lexemes) {
-        if phrase.iter().all(|lexeme| lexeme.token != Token::Invalid) {
-            let mut parser = Parser { is_unfinished, ..Parser::new(text, phrase) };
-            match parser.phrase() {
-                Ok(phrase) => items.extend(phrase),
-                Err(error) => errors.push(error),
-            }
-            errors.append(&mut parser.warnings);
-        }
-    }
+    let mut parser = Parser { is_unfinished, ..Parser::new(text, &lexemes) };
+    let items = parser.phrases(&lexemes);
+    errors.append(&mut parser.complaints);
     errors.sort_by_key(|error| error.labels.first().map(|label| label.span.start));
     (items, errors)
+}
+
+/// Every name in some code, whatever it stands for.
+pub fn names_in(code: &str) -> impl Iterator<Item = Name> {
+    tokenize(SourceId::DRAFT, code, 0, &mut vec![]).into_iter().filter_map(|lexeme| match lexeme.token {
+        Token::Name(name) | Token::TopLevel(name) | Token::Label(name) => Some(name),
+        _ => None,
+    })
 }
 
 /// Parses a built-in's signature.
@@ -58,7 +58,8 @@ pub(super) struct Parser<'a> {
     pub types: Vec<Item>,
     /// From a pragma, for the `let rec` around it.
     pub inline_depth: Option<usize>,
-    pub warnings: Vec<Diagnostic>,
+    /// Warnings, and the errors in the phrases that it has passed over.
+    pub complaints: Vec<Diagnostic>,
     is_unfinished: bool,
 }
 
@@ -73,7 +74,7 @@ impl<'a> Parser<'a> {
             modules: vec![],
             types: vec![],
             inline_depth: None,
-            warnings: vec![],
+            complaints: vec![],
             is_unfinished: false,
         }
     }
@@ -177,6 +178,32 @@ impl<'a> Parser<'a> {
         parsed
     }
 
+    fn phrases(&mut self, lexemes: &'a [Lexeme]) -> Vec<Item> {
+        let mut items = vec![];
+        for phrase in phrases::split(lexemes) {
+            if phrase.iter().all(|lexeme| lexeme.token != Token::Invalid) {
+                let mut parser =
+                    Parser { is_unfinished: self.is_unfinished, depth: self.depth, ..Parser::new(self.text, phrase) };
+                match parser.phrase() {
+                    Ok(own) => items.extend(parser.needs(phrase, &own).into_iter().chain(own)),
+                    Err(error) => self.complaints.push(error),
+                }
+                self.complaints.append(&mut parser.complaints);
+            }
+        }
+        items
+    }
+
+    /// What is within a `struct`, which has a margin of its own.
+    pub fn phrases_up_to_end(&mut self) -> Parsed<Vec<Item>> {
+        let (start, mut unended) = (self.at, 0);
+        while *self.peek() != Token::End && !(unended == 0 && self.is("end")) {
+            unended += i32::from(self.is("begin") || self.is("struct")) - i32::from(self.is("end"));
+            self.advance();
+        }
+        Ok(self.phrases(&self.lexemes[start..self.at]))
+    }
+
     /// As in OCaml, several definitions may follow one another with nothing between them.
     fn phrase(&mut self) -> Parsed<Vec<Item>> {
         let mut items = vec![];
@@ -185,10 +212,16 @@ impl<'a> Parser<'a> {
             if self.at_external() {
                 items.push(self.external()?);
                 continue;
+            } else if self.is("module") {
+                items.append(&mut self.types);
+                items.extend(self.top_level_module()?);
+                continue;
             }
             let (start, declared) = (self.span(), self.declaration()?);
+            items.append(&mut self.types);
             if self.eat("in") {
                 let rest = self.sequence()?;
+                items.append(&mut self.types);
                 items.push(Item::Do(Expr {
                     span: start.to(rest.span),
                     kind: ExprKind::Block(declared, Box::new(rest)),

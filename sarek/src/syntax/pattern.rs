@@ -5,19 +5,9 @@ use super::lexer::Token;
 use super::parser::{Parsed, Parser};
 use super::spellings;
 use crate::Span;
+use crate::namespace::{is_constructor, last_part};
 
 impl Parser<'_> {
-    pub fn parameters(&mut self) -> Parsed<Vec<Pattern>> {
-        self.nested(|parser| {
-            let mut parameters = vec![];
-            while matches!(parser.peek(), Token::Name(_) | Token::Symbol("(" | "_" | "{")) {
-                parser.deepen()?;
-                parameters.push(parser.simple_pattern()?);
-            }
-            Ok(parameters)
-        })
-    }
-
     pub fn pattern(&mut self) -> Parsed<Pattern> {
         self.nested(|parser| {
             let start = parser.span();
@@ -31,11 +21,41 @@ impl Parser<'_> {
 
     fn constructed_pattern(&mut self) -> Parsed<Pattern> {
         let mut pattern = self.simple_pattern()?;
-        let has_payload = matches!(self.peek(), Token::Name(_) | Token::Literal(_) | Token::Symbol("(" | "_" | "{"));
+        let has_payload = matches!(
+            self.peek(),
+            Token::Name(_) | Token::Literal(_) | Token::Text(_) | Token::Symbol("(" | "_" | "{" | "[")
+        );
         if let (PatternKind::Constructor(_, payload @ None), true) = (&mut pattern.kind, has_payload) {
             *payload = Some(Box::new(self.simple_pattern()?));
         }
-        Ok(Pattern { span: pattern.span.to(self.previous()), ..pattern })
+        pattern.span = pattern.span.to(self.previous());
+        if !self.eat("::") {
+            return Ok(pattern);
+        }
+        let rest = self.nested(Self::constructed_pattern)?;
+        Ok(Pattern { span: pattern.span.to(rest.span), kind: PatternKind::Link(Box::new([pattern, rest])) })
+    }
+
+    /// After its `[`.
+    fn list_pattern(&mut self, opening: Span) -> Parsed<PatternKind> {
+        let elements =
+            self.nested(|parser| parser.listed("]", opening, |own| own.deepen().and_then(|()| own.pattern())))?;
+        let span = opening.to(self.previous());
+        Ok(elements
+            .into_iter()
+            .rfold(PatternKind::EmptyList, |kind, first| PatternKind::Link(Box::new([first, Pattern { kind, span }]))))
+    }
+
+    /// `a; b; c` and then `closing`. There may be no part, and a last `;` is optional.
+    pub fn listed<T>(&mut self, closing: &str, opening: Span, part: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut parts = vec![];
+        while !self.is(closing) {
+            parts.push(part(self)?);
+            if !self.eat(";") {
+                break;
+            }
+        }
+        self.close(closing, opening).map(|_| parts)
     }
 
     /// After its `{`. Fields may be left out, with or without a last `_`.
@@ -48,7 +68,7 @@ impl Parser<'_> {
             let value = if parser.eat("=") {
                 parser.pattern()?
             } else {
-                Pattern { kind: PatternKind::Name(name.clone()), span }
+                Pattern { kind: PatternKind::Name(last_part(&name).into()), span }
             };
             Ok(Some(Labelled { name, span, value }))
         })?;
@@ -66,14 +86,20 @@ impl Parser<'_> {
 
     pub fn simple_pattern(&mut self) -> Parsed<Pattern> {
         let start = self.span();
-        let kind = if let Token::Name(name) = self.peek() {
+        let kind = if let Token::Name(name) = self.peek()
+            && (is_constructor(name) || !name.contains('.'))
+        {
             self.advance();
-            let is_constructor = name.starts_with(char::is_uppercase);
-            if is_constructor {
+            if is_constructor(name) {
                 PatternKind::Constructor(self.unqualified(name), None)
             } else {
                 PatternKind::Name(name.clone())
             }
+        } else if let Token::Text(text) = self.peek() {
+            self.advance();
+            PatternKind::Text(text.clone())
+        } else if self.eat("[") {
+            self.list_pattern(start)?
         } else if let Token::Literal(literal) = self.peek() {
             self.advance();
             PatternKind::Literal(*literal)

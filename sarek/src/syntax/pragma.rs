@@ -44,7 +44,7 @@ impl Parser<'_> {
                 "sarek.inline" => self.inline_depth = Some(within(0, limits::INLINE_DEPTH)?),
                 _ => {
                     let warning = Diagnostic::warning(span, format!("the hint `{word}` has no effect"));
-                    self.warnings
+                    self.complaints
                         .push(warning.note("the hints are `unroll`, `unroll N`, `nounroll` and `sarek.inline N`"));
                     break;
                 }

@@ -6,7 +6,7 @@ use super::ast::{Argument, Binding, Expr, ExprKind, Item, Mutability, Pattern, P
 use super::expression::{apply, operator};
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
-use crate::{Diagnostic, Name, Span, builtins};
+use crate::{Diagnostic, Span};
 
 const DECLARATIONS: &[&str] = &["let", "let%kernel", "let%shared", "let%superstep", "open", "type", "module"];
 
@@ -75,10 +75,10 @@ impl Parser<'_> {
                 self.advance();
                 self.open()?
             }
-            (Token::Symbol("module"), _) => self.nested(Self::module)?,
+            (Token::Symbol("module"), _) => self.nested(Self::local_module)?,
             (Token::Symbol("let"), Token::Symbol("module")) => {
                 self.advance();
-                self.nested(Self::module)?
+                self.nested(Self::local_module)?
             }
             (Token::Symbol("let%shared"), _) => vec![self.shared_array(keyword)?],
             (Token::Symbol("let%superstep"), _) => {
@@ -90,50 +90,6 @@ impl Parser<'_> {
             }
             (keyword, _) => self.bindings(*keyword == Token::Symbol("let%kernel"))?,
         })
-    }
-
-    fn module_name(&mut self) -> Parsed<Name> {
-        match self.peek() {
-            Token::Name(name) if name.starts_with(char::is_uppercase) => {
-                self.advance();
-                Ok(name.clone())
-            }
-            _ => Err(self.unexpected("a module's name")),
-        }
-    }
-
-    /// Every built-in is in scope already, and generic.
-    fn open(&mut self) -> Parsed<Vec<Item>> {
-        let name = self.module_name()?;
-        if builtins::is_module(&name) || self.modules.contains(&name) {
-            return Ok(vec![]);
-        }
-        Err(Diagnostic::error(self.previous(), format!("there is no module `{name}`"))
-            .note("another file's module cannot be opened; put its definitions in a cell"))
-    }
-
-    /// It is opened at once.
-    fn module(&mut self) -> Parsed<Vec<Item>> {
-        let name = self.module_name()?;
-        self.expect("=")?;
-        if !self.is("struct") && builtins::is_module(&name) {
-            return self.open();
-        }
-        let opening = self.expect("struct")?;
-        let mut items = vec![];
-        while self.at_declaration() {
-            items.extend(self.declaration()?);
-            self.eat(";;");
-        }
-        self.close("end", opening)?;
-        self.modules.push(name);
-        Ok(items)
-    }
-
-    /// `M.f` is `f`, for a module of this phrase.
-    pub fn unqualified(&self, path: &Name) -> Name {
-        let member = path.split_once('.').filter(|(module, _)| self.modules.iter().any(|own| **own == **module));
-        member.map_or_else(|| path.clone(), |(_, name)| name.into())
     }
 
     /// `let%shared (t : float32) = 256l`, where the type is the element's.

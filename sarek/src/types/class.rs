@@ -1,10 +1,10 @@
 //! The built-in constraints on type variables.
 
-use super::{Head, Type};
+use super::{Declared, Head, Type};
 use crate::ScalarType::{self, F32, F64, I8, I32, I64, U8, U32, U64};
 use crate::scalar::ScalarKind;
 
-/// The set of types that a variable may become. A tuple is in a class if all its parts are.
+/// The set of types that a variable may become. A tuple or a list is in a class if all its parts are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
     members: Members,
@@ -21,14 +21,19 @@ pub struct Class {
     too_small: Members,
 }
 
-/// A bit for each of the four sorts of type that are no scalar, and then one for each scalar type.
+/// A bit for each of the sorts of type that are no scalar, and then one for each scalar type.
 type Members = u64;
 
 const TUPLE: Members = 1 << 0;
 const OTHER: Members = 1 << 1;
 const SPACE: Members = 1 << 2;
-const DECLARED: Members = 1 << 3;
-const FIRST_SCALAR: usize = 4;
+const TEXT: Members = 1 << 3;
+const LIST: Members = 1 << 4;
+/// Records and variants: those of data, the others that can be compared, and the rest.
+const DECLARED: Members = 1 << 5;
+const COMPARABLE_DECLARED: Members = 1 << 6;
+const OTHER_DECLARED: Members = 1 << 7;
+const FIRST_SCALAR: usize = 8;
 const _: () = assert!(FIRST_SCALAR + ScalarType::ALL.len() <= Members::BITS as usize);
 
 const fn bit(scalar: ScalarType) -> Members {
@@ -51,6 +56,7 @@ const INTEGER: Members = of_kind(ScalarKind::Signed) | of_kind(ScalarKind::Unsig
 const REAL: Members = of_kind(ScalarKind::Float);
 const NUMBER: Members = INTEGER | REAL;
 const DATA: Members = NUMBER | of_kind(ScalarKind::Bool) | TUPLE | DECLARED;
+const COMPARABLE: Members = DATA | TEXT | LIST | COMPARABLE_DECLARED;
 
 const INDEX: Members = bit(I32) | bit(I64);
 
@@ -63,20 +69,22 @@ const NAMED: &[(&str, Class, &str)] = &[
     ("index", Class::INDEX, "an `int32` or `int64`"),
     ("extent", Class::of(INDEX | TUPLE), "a size or a tuple of sizes"),
     ("data", Class::DATA, "a number, a `bool`, a record, a variant or a tuple of them"),
+    ("ordered", Class::of(NUMBER | TEXT), "a number or a string"),
+    ("comparable", Class::of(COMPARABLE), "a value with no vector or function in it"),
     ("(u)int8", Class::EITHER_8, "an `int8` or `uint8`"),
     ("(u)int32", Class::EITHER_32, "an `int32` or `uint32`"),
     ("(u)int64", Class::EITHER_64, "an `int64` or `uint64`"),
 ];
 
 impl Class {
-    pub const ANY: Class = Class::of(DATA | OTHER);
+    pub const ANY: Class = Class::of(COMPARABLE | OTHER | OTHER_DECLARED);
     pub const DATA: Class = Class::of(DATA);
     pub const NUMBER: Class = Class::of(NUMBER);
     pub const INTEGER: Class = Class::of(INTEGER);
     pub const INDEX: Class = Class::of(INDEX);
     pub const REAL: Class = Class::of(REAL);
     pub const DOUBLE_BY_DEFAULT: Class = Class { prefers_double: true, ..Class::REAL };
-    pub const RECORD: Class = Class::of(DECLARED);
+    pub const RECORD: Class = Class::of(DECLARED | COMPARABLE_DECLARED | OTHER_DECLARED);
     pub const SPACE: Class = Class::of(SPACE);
     // These are for the parameters of kernels in C that take an integer of either sign.
     pub const EITHER_8: Class = Class::of(bit(I8) | bit(U8));
@@ -147,15 +155,19 @@ impl Class {
         self.members & bit(scalar) != 0
     }
 
-    pub fn admits_declared(self) -> bool {
-        self.members & DECLARED != 0
+    pub fn admits_declared(self, declared: &Declared) -> bool {
+        let unless_data = if declared.is_comparable { COMPARABLE_DECLARED } else { OTHER_DECLARED };
+        self.members & if declared.is_data { DECLARED } else { unless_data } != 0
     }
 
     pub fn admits_head(self, head: Head) -> bool {
         let member = match head {
             Head::Tuple => TUPLE,
             Head::VectorSpace | Head::ArraySpace => SPACE,
-            _ => OTHER,
+            Head::Text => TEXT,
+            Head::List => LIST,
+            Head::Labelled(_) => 0,
+            Head::Function | Head::Kernel | Head::Buffer | Head::Tile => OTHER,
         };
         self.members & member != 0
     }

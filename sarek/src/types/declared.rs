@@ -14,6 +14,8 @@ pub struct Declaration {
     /// Fields, or constructors.
     pub members: Vec<Member>,
     pub components: Vec<Type>,
+    pub is_data: bool,
+    pub is_comparable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,11 +33,15 @@ pub struct Declared(Rc<Declaration>);
 impl Declared {
     pub fn new(name: Name, is_variant: bool, members: Vec<Member>) -> Declared {
         let tag = is_variant.then_some(Type::Scalar(ScalarType::I32));
-        let components = tag.into_iter().chain(members.iter().map(|member| member.ty.clone())).collect();
-        Declared(Rc::new(Declaration { name, is_variant, members, components }))
+        let components: Vec<_> = tag.into_iter().chain(members.iter().map(|member| member.ty.clone())).collect();
+        // A struct in C may leave a number's sign open.
+        let all = |holds: fn(&Type) -> bool| components.iter().all(|own| holds(&own.default_instance()));
+        let (is_data, is_comparable) = (all(Type::is_data), all(Type::is_comparable));
+        Declared(Rc::new(Declaration { name, is_variant, members, components, is_data, is_comparable }))
     }
 
     pub fn position(&self, member: &str) -> Option<usize> {
+        let member = crate::namespace::last_part(member);
         self.members.iter().position(|own| *own.name == *member)
     }
 }

@@ -53,6 +53,11 @@ impl TypeNamer {
                     format!("{} {space}", self.within(element, Within::Product))
                 }
                 (Head::Tile, [element]) => format!("{} tile", self.within(element, Within::Product)),
+                (Head::List, [element]) => format!("{} list", self.within(element, Within::Product)),
+                (Head::Labelled(label), [own]) => {
+                    let mark = if label.is_optional { "?" } else { "" };
+                    format!("{mark}{}:{}", label.name, self.within(own, Within::Parameter))
+                }
                 _ => "string".into(),
             },
         }

@@ -6,6 +6,8 @@ mod display;
 mod records;
 pub(crate) mod unify;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 pub use class::Class;
@@ -42,6 +44,28 @@ pub enum Head {
     ArraySpace,
     /// Its element.
     Tile,
+    List,
+    /// The type of a parameter that has this label. No variable can stand for one.
+    Labelled(Label),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub name: &'static str,
+    pub is_optional: bool,
+}
+
+impl Label {
+    /// Each name is kept for good, and only once, which lets a `Head` be copied.
+    pub fn new(name: &str, is_optional: bool) -> Label {
+        thread_local!(static NAMES: RefCell<HashSet<&'static str>> = RefCell::default());
+        let name = NAMES.with_borrow_mut(|names| {
+            let kept = names.get(name).copied().unwrap_or_else(|| name.to_string().leak());
+            names.insert(kept);
+            kept
+        });
+        Label { name, is_optional }
+    }
 }
 
 impl Type {
@@ -53,6 +77,14 @@ impl Type {
 
     pub fn unit() -> Type {
         Type::compound(Head::Tuple, [])
+    }
+
+    pub fn text() -> Type {
+        Type::compound(Head::Text, [])
+    }
+
+    pub fn list(element: Type) -> Type {
+        Type::compound(Head::List, [element])
     }
 
     pub fn function(parameters: impl DoubleEndedIterator<Item = Type>, result: Type) -> Type {
@@ -93,6 +125,21 @@ impl Type {
     /// Whether it is made of scalars alone, and so has a layout.
     pub fn is_data(&self) -> bool {
         self.scalar().is_some() || self.components().is_some_and(|parts| parts.iter().all(Type::is_data))
+    }
+
+    /// Those of a function, with their types.
+    pub fn labels(&self) -> impl Iterator<Item = (Label, &Type)> {
+        let arrows = std::iter::successors(self.parts(Head::Function), |parts| parts[1].parts(Head::Function));
+        arrows.map_while(|parts| match &parts[0] {
+            Type::Compound(Head::Labelled(label), own) => Some((*label, &own[0])),
+            _ => None,
+        })
+    }
+
+    /// Whether `=` can compare it.
+    pub fn is_comparable(&self) -> bool {
+        let parts = self.components().or(self.parts(Head::List)).or(self.parts(Head::Text));
+        self.scalar().is_some() || parts.is_some_and(|parts| parts.iter().all(Type::is_comparable))
     }
 
     pub fn is_unit(&self) -> bool {

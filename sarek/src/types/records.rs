@@ -5,12 +5,16 @@ use std::rc::Rc;
 use super::unify::{Slot, Unifier};
 use super::{Class, Declared, Member, Type};
 use crate::Span;
-use crate::globals::Globals;
+
+/// Gives the types that have a field, the likeliest first.
+pub type Owners<'a> = &'a dyn Fn(&str) -> Vec<Type>;
 
 /// What is asked of a record. A field that is set must be mutable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     pub fields: Vec<Member>,
+    /// It may have to be data, for one.
+    pub class: Class,
     /// Of the first use of a field.
     pub span: Span,
     /// The latest type that fits, once the definition is generic.
@@ -20,7 +24,7 @@ pub struct Demand {
 impl Unifier {
     pub fn fresh_record(&mut self, demand: Demand) -> Type {
         self.open_records.push(self.slots.len() as u32);
-        self.push(Class::RECORD, Some(Rc::new(demand)))
+        self.push(demand.class, Some(Rc::new(demand)))
     }
 
     /// What is asked of `ty`, if it is a record that is still unknown.
@@ -44,7 +48,7 @@ impl Unifier {
     fn add_field(&mut self, id: u32, field: &Member, span: Span) -> bool {
         let Slot::Open { class, level, demand } = self.slots[id as usize].clone() else { return false };
         self.open_records.extend(demand.is_none().then_some(id));
-        let mut demand = demand.map_or(Demand { fields: vec![], span, default: None }, Rc::unwrap_or_clone);
+        let mut demand = demand.map_or(Demand { fields: vec![], class, span, default: None }, Rc::unwrap_or_clone);
         let known = demand.fields.iter_mut().find(|own| own.name == field.name).map(|own| {
             own.is_mutable |= field.is_mutable;
             own.ty.clone()
@@ -55,9 +59,9 @@ impl Unifier {
     }
 
     /// Solves an unknown record with the latest type that fits.
-    fn choose(&mut self, id: u32, globals: &Globals) -> Result<(), Rc<Demand>> {
+    fn choose(&mut self, id: u32, owners: Owners) -> Result<(), Rc<Demand>> {
         let Some(demand) = self.demand(&Type::Unknown(id)) else { return Ok(()) };
-        let fits = globals.owners(&demand.fields[0].name).any(|candidate| self.unify(&Type::Unknown(id), candidate));
+        let fits = owners(&demand.fields[0].name).iter().any(|candidate| self.unify(&Type::Unknown(id), candidate));
         if fits { Ok(()) } else { Err(demand) }
     }
 
@@ -73,16 +77,16 @@ impl Unifier {
 
     /// Before a definition of type `ty` is generalised: each record in `ty` gets a default, and one that no use of
     /// the definition could decide is solved now. `mark` is what `enter_definition` gave.
-    pub fn give_defaults(&mut self, mark: usize, ty: &Type, globals: &Globals) -> Result<(), Rc<Demand>> {
+    pub fn give_defaults(&mut self, mark: usize, ty: &Type, owners: Owners) -> Result<(), Rc<Demand>> {
         let is_own = |id: &u32| matches!(&self.slots[*id as usize], Slot::Open { level, .. } if *level >= self.level);
         let own: Vec<_> = self.open_records[mark..].iter().copied().filter(is_own).collect();
         let (own, visible) = (self.outermost_first(own), self.unknowns_in(ty));
         let (generic, hidden): (Vec<_>, Vec<_>) = own.into_iter().partition(|id| visible.contains(id));
-        hidden.into_iter().try_for_each(|id| self.choose(id, globals))?;
+        hidden.into_iter().try_for_each(|id| self.choose(id, owners))?;
 
         let mut defaults = Ok(vec![]);
         self.attempt(|this| {
-            let chosen = generic.iter().map(|id| this.choose(*id, globals).map(|()| this.head(&Type::Unknown(*id))));
+            let chosen = generic.iter().map(|id| this.choose(*id, owners).map(|()| this.head(&Type::Unknown(*id))));
             defaults = chosen.collect();
             false
         });
@@ -95,7 +99,7 @@ impl Unifier {
     }
 
     /// For the end of a phrase.
-    pub fn solve_records(&mut self, globals: &Globals) -> Result<(), Rc<Demand>> {
-        self.outermost_first(self.open_records.clone()).into_iter().try_for_each(|id| self.choose(id, globals))
+    pub fn solve_records(&mut self, owners: Owners) -> Result<(), Rc<Demand>> {
+        self.outermost_first(self.open_records.clone()).into_iter().try_for_each(|id| self.choose(id, owners))
     }
 }

@@ -30,13 +30,19 @@ pub struct Unifier {
 impl Demand {
     fn with_types(&self, mut change: impl FnMut(&Type) -> Type) -> Demand {
         let fields = self.fields.iter().map(|field| Member { ty: change(&field.ty), ..field.clone() }).collect();
-        Demand { fields, span: self.span, default: self.default.clone() }
+        Demand { fields, default: self.default.clone(), ..*self }
     }
 }
 
 impl Unifier {
     pub fn fresh(&mut self, class: Class) -> Type {
         self.push(class, None)
+    }
+
+    /// One that no definition within the phrase makes generic.
+    pub fn fresh_for_the_phrase(&mut self) -> Type {
+        self.slots.push(Slot::Open { class: Class::ANY, level: 0, demand: None });
+        Type::Unknown(self.slots.len() as u32 - 1)
     }
 
     pub(super) fn push(&mut self, class: Class, demand: Option<Rc<Demand>>) -> Type {
@@ -142,7 +148,7 @@ impl Unifier {
         match self.visit(ty) {
             Type::Scalar(scalar) => class.is_none_or(|class| class.admits_scalar(scalar)),
             Type::Compound(head, parts) => {
-                let inherited = class.filter(|_| head == Head::Tuple);
+                let inherited = class.filter(|_| matches!(head, Head::Tuple | Head::List));
                 class.is_none_or(|class| class.admits_head(head))
                     && parts.iter().all(|part| self.confine(part, solving, inherited, level))
             }
@@ -155,7 +161,7 @@ impl Unifier {
                 let mut fields = demand.iter().flat_map(|demand| &demand.fields);
                 id != solving && fields.all(|field| self.confine(&field.ty, solving, None, level))
             }
-            Type::Declared(_) => class.is_none_or(Class::admits_declared),
+            Type::Declared(declared) => class.is_none_or(|class| class.admits_declared(&declared)),
             Type::Generic(..) | Type::AnyRecord(..) => false,
         }
     }
@@ -245,7 +251,9 @@ impl Unifier {
         match self.visit(ty) {
             Type::AnyRecord(id, demand) => any_record(id, &demand),
             Type::Unknown(id) if let Slot::Open { class, level, demand } = &self.slots[id as usize] => {
-                let generic = demand.as_ref().map_or(Type::Generic(id, *class), |demand| any_record(id, demand));
+                let generic = demand.as_ref().map_or(Type::Generic(id, *class), |demand| {
+                    any_record(id, &Demand { class: *class, ..(**demand).clone() })
+                });
                 open(id, *level, generic)
             }
             Type::Compound(head, parts) if !parts.is_empty() => {

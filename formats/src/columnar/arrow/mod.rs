@@ -10,5 +10,5 @@ mod schema;
 mod write;
 
 pub(super) use messages::columns_of_schema;
-pub use read::read;
+pub use read::{holds_times, read};
 pub use write::write;

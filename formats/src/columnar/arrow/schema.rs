@@ -4,10 +4,10 @@ use std::io;
 
 use arrow_ipc::MetadataVersion;
 use arrow_ipc::convert::try_fb_to_schema;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, TimeUnit};
 use sarek::ScalarType;
 
-use crate::columnar::columns::{BYTES, Column, Meaning, NESTED, TEXT, TIMES};
+use crate::columnar::columns::{BYTES, Column, DURATIONS, Meaning, NESTED};
 use crate::columnar::pandas;
 use crate::error::{invalid, refusal};
 
@@ -27,7 +27,7 @@ pub(super) const NUMBERS: [(DataType, ScalarType); 12] = [
     (DataType::Float64, ScalarType::F64),
 ];
 
-/// An error says what the column holds instead of numbers.
+/// An error says what the column holds that cannot be loaded.
 pub(super) fn meaning(ty: &DataType) -> Result<Meaning, &'static str> {
     use DataType::*;
     match ty {
@@ -39,8 +39,18 @@ pub(super) fn meaning(ty: &DataType) -> Result<Meaning, &'static str> {
         }
         Decimal256(..) => Err("decimals of 256 bits"),
         RunEndEncoded(..) => Err("runs of values"),
-        _ if ty.is_string() => Err(TEXT),
-        _ if ty.is_temporal() => Err(TIMES),
+        _ if ty.is_string() => Ok(Meaning::Text),
+        Date32 => Ok(Meaning::Days),
+        Date64 => Ok(Meaning::Time { scale: 3 }),
+        Timestamp(unit, _) | Time32(unit) | Time64(unit) => Ok(Meaning::Time {
+            scale: match unit {
+                TimeUnit::Second => 0,
+                TimeUnit::Millisecond => 3,
+                TimeUnit::Microsecond => 6,
+                TimeUnit::Nanosecond => 9,
+            },
+        }),
+        _ if ty.is_temporal() => Err(DURATIONS),
         _ if ty.is_nested() => Err(NESTED),
         _ => NUMBERS.iter().find(|(own, _)| own == ty).map(|(_, number)| Meaning::Number(*number)).ok_or(BYTES),
     }
@@ -97,7 +107,7 @@ impl Schema {
         let (mut columns, mut fields, mut place) = (vec![], vec![], Place::default());
         for (field, stored) in schema.fields().iter().zip(stored.fields().into_iter().flatten()) {
             let ty = field.data_type();
-            columns.push(Column { name: field.name().clone(), other_content: meaning(ty).err(), is_index: false });
+            columns.push(Column { name: field.name().clone(), meaning: meaning(ty), is_index: false });
             fields.push(Field { place, ty: ty.clone(), dictionary: stored.dictionary().map(|own| own.id()) });
             place.pass(ty, version);
         }

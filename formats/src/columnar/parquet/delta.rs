@@ -32,6 +32,6 @@ pub(super) fn check(mut page: &[u8], most_values: u64, width: i64) -> Option<()>
 }
 
 /// Reads the number of items in a block, of miniblocks in a block, and of items in the list.
-fn header(page: &mut &[u8], most_values: u64) -> Option<(u64, u64, u64)> {
+pub(super) fn header(page: &mut &[u8], most_values: u64) -> Option<(u64, u64, u64)> {
     Some((unsigned(page)?, unsigned(page)?, unsigned(page).filter(|count| *count <= most_values)?))
 }

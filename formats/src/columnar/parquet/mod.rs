@@ -7,5 +7,5 @@ mod read;
 mod varint;
 mod write;
 
-pub use read::read;
+pub use read::{holds_times, read};
 pub use write::write;

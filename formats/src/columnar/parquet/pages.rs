@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{CompressionCodec, Encoding};
+use parquet::basic::{CompressionCodec, Encoding, Type as Physical};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -17,6 +17,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::delta;
 use crate::error::invalid;
+use crate::names::LONGEST_NAME;
 use crate::stream::Section;
 
 /// No encoding takes more than this for a number, nor more than the slack for the rest of a page.
@@ -89,7 +90,8 @@ impl Pages {
         };
         let Some((levels, packed)) = buf.split_at_checked(levels) else { return invalid("a page is cut short") };
         if is_compressed && self.codec != CompressionCodec::UNCOMPRESSED && !packed.is_empty() {
-            let most = (count * MOST_BYTES_FOR_A_VALUE + SLACK_BYTES).min(i32::MAX as u64);
+            let for_a_value = MOST_BYTES_FOR_A_VALUE + self.longest_text().unwrap_or(0);
+            let most = (count * for_a_value + SLACK_BYTES).min(i32::MAX as u64);
             let unpacked = decompressed(self.codec, packed, most as usize)?;
             *buf = if levels.is_empty() { unpacked } else { [levels, &unpacked].concat() }.into();
         }
@@ -97,12 +99,28 @@ impl Pages {
             return invalid("a dictionary has fewer values than it claims");
         }
         if page.encoding() == Encoding::DELTA_BYTE_ARRAY {
-            let (most, width) = (count.min(MOST_DELTA_BYTE_ARRAYS), self.leaf.type_length().into());
+            let (most, width) = (
+                count.min(MOST_DELTA_BYTE_ARRAYS),
+                self.longest_text().map_or(self.leaf.type_length().into(), |own| own as i64),
+            );
             if self.values(page).and_then(|values| delta::check(values, most, width)).is_none() {
                 return invalid("a page of delta-encoded values is damaged or too large");
             }
         }
+        let has_lengths = page.encoding() == Encoding::DELTA_LENGTH_BYTE_ARRAY;
+        if has_lengths
+            && self
+                .values(page)
+                .and_then(|mut own| delta::header(&mut own, count.min(MOST_DELTA_BYTE_ARRAYS)))
+                .is_none()
+        {
+            return invalid("a page of delta-encoded values is damaged or too large");
+        }
         Ok(())
+    }
+
+    fn longest_text(&self) -> Option<u64> {
+        (self.leaf.physical_type() == Physical::BYTE_ARRAY).then_some(LONGEST_NAME as u64)
     }
 
     /// The part of a page that follows the levels, which say what is missing.

@@ -1,13 +1,13 @@
-//! Reading a file's columns of numbers.
+//! Reading a file's columns.
 
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
-use parquet::data_type::{AsBytes, DataType, FixedLenByteArray};
+use parquet::data_type::{AsBytes, DataType, FixedLenByteArray, Int96};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::ColumnDescriptor;
@@ -16,15 +16,18 @@ use sarek::{Scalar, ScalarType};
 use super::footer;
 use super::pages::{Pages, SharedFile, is_supported};
 use crate::columnar::arrow::columns_of_schema;
-use crate::columnar::cells::{BATCH, Cell, Cells};
-use crate::columnar::columns::{BYTES, Column, Meaning, NESTED, TEXT, TIMES};
+use crate::columnar::cells::{BATCH, Cell, Cells, signed_digits};
+use crate::columnar::columns::{BYTES, Column, DURATIONS, Meaning, NESTED};
 use crate::columnar::pandas;
-use crate::columnar::table::{Request, Stored, Table, guarded};
+use crate::columnar::request::Request;
+use crate::columnar::table::{self, Stored, Table, guarded};
 use crate::error::{invalid, quoted, refusal};
+use crate::times::SECONDS_IN_A_DAY;
 
 const ARROW_SCHEMA_KEY: &str = "ARROW:schema";
+const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 
-/// An error says what the column holds instead of numbers.
+/// An error says what the column holds that cannot be loaded.
 fn meaning(leaf: &ColumnDescriptor) -> Result<Meaning, &'static str> {
     use ConvertedType as C;
     let number = |ty| Ok(Meaning::Number(ty));
@@ -46,24 +49,46 @@ fn meaning(leaf: &ColumnDescriptor) -> Result<Meaning, &'static str> {
         (Physical::INT32, C::INT_8 | C::INT_16 | C::INT_32, _) => number(ScalarType::I32),
         (Physical::INT32, C::NONE, None | Some(LogicalType::Unknown)) => number(ScalarType::I32),
         (Physical::INT64, C::INT_64, _) | (Physical::INT64, C::NONE, None) => number(ScalarType::I64),
-        (Physical::INT32 | Physical::INT64 | Physical::INT96, ..) => Err(TIMES),
-        (_, C::UTF8 | C::ENUM | C::JSON, _) => Err(TEXT),
+        (Physical::INT32, C::DATE, _) => Ok(Meaning::Days),
+        (Physical::INT32 | Physical::INT64, C::TIME_MILLIS | C::TIMESTAMP_MILLIS, _) => Ok(Meaning::Time { scale: 3 }),
+        (Physical::INT64, C::TIME_MICROS | C::TIMESTAMP_MICROS, _) => Ok(Meaning::Time { scale: 6 }),
+        (Physical::INT32 | Physical::INT64, _, Some(LogicalType::Time(own) | LogicalType::Timestamp(own))) => {
+            Ok(time_in(&own.unit))
+        }
+        (Physical::INT96, ..) => Ok(time_in(&TimeUnit::NANOS)),
+        (Physical::BYTE_ARRAY, C::UTF8 | C::ENUM | C::JSON, _) => Ok(Meaning::Text),
         _ => Err(BYTES),
     }
+}
+
+fn time_in(unit: &TimeUnit) -> Meaning {
+    let scale = match unit {
+        TimeUnit::MILLIS => 3,
+        TimeUnit::MICROS => 6,
+        TimeUnit::NANOS => 9,
+    };
+    Meaning::Time { scale }
+}
+
+/// Spark and Impala store a time as the nanoseconds into a Julian day, and then that day.
+fn julian_time(stored: &Int96) -> Cell {
+    let [low, high, day] = [0, 1, 2].map(|at| i128::from(stored.data()[at]));
+    let nanoseconds = (day - JULIAN_DAY_OF_1970) * SECONDS_IN_A_DAY * 1_000_000_000 + (high << 32 | low);
+    time_in(&TimeUnit::NANOS).of_digits(nanoseconds)
 }
 
 impl Meaning {
     fn of_bits(self, bits: i64) -> Cell {
         match self {
             Meaning::Number(ty) => Cell::Number(Scalar::integer(ty, bits)),
-            Meaning::Decimal { scale } => Cell::Decimal { digits: bits.into(), scale },
+            _ => self.of_digits(bits.into()),
         }
     }
 
     fn of_bytes(self, bytes: &FixedLenByteArray) -> Cell {
         match self {
             Meaning::Number(ty) => Cell::Number(Scalar::read(ty, bytes.data())),
-            Meaning::Decimal { scale } => Cell::decimal(bytes.data().iter(), scale),
+            _ => self.of_digits(signed_digits(bytes.data().iter())),
         }
     }
 }
@@ -82,20 +107,29 @@ fn mark_durations(columns: &mut [Column], arrow_schema: Option<&str>) {
     let stored = arrow_schema.and_then(|text| BASE64_STANDARD.decode(text).ok());
     let in_arrow = stored.and_then(|stored| guarded(|| Ok(columns_of_schema(&stored))).ok().flatten());
     for (column, in_arrow) in columns.iter_mut().zip(in_arrow.unwrap_or_default()) {
-        if column.name == in_arrow.name && in_arrow.other_content == Some(TIMES) {
-            column.other_content = Some(TIMES);
+        if column.name == in_arrow.name && in_arrow.meaning == Err(DURATIONS) {
+            column.meaning = Err(DURATIONS);
         }
     }
 }
 
 pub fn read(file: File, request: &Request) -> io::Result<Table> {
+    Table::read(&open(file)?, request)
+}
+
+/// Whether one of these columns has dates or times.
+pub fn holds_times(file: File, columns: &[String]) -> io::Result<bool> {
+    Ok(table::holds_times(&open(file)?, columns))
+}
+
+fn open(file: File) -> io::Result<ParquetFile> {
     let metadata = guarded(|| footer::read(&file))?;
     let (schema, remarks) = (metadata.file_metadata().schema_descr(), metadata.file_metadata().key_value_metadata());
     let mut leaves = Vec::from_iter(0..schema.num_columns());
     leaves.dedup_by_key(|leaf| schema.get_column_root_idx(*leaf));
     let column = |leaf: &usize| Column {
         name: schema.get_column_root(*leaf).name().into(),
-        other_content: meaning(&schema.column(*leaf)).err(),
+        meaning: meaning(&schema.column(*leaf)),
         is_index: false,
     };
     let mut columns: Vec<_> = leaves.iter().map(column).collect();
@@ -109,7 +143,7 @@ pub fn read(file: File, request: &Request) -> io::Result<Table> {
         return invalid("its footer is damaged: its groups of rows do not add up to the number that it claims");
     };
     let file = Arc::new(SharedFile { bytes: file.metadata()?.len(), file: Arc::new(file) });
-    Table::read(&ParquetFile { file, metadata, columns, leaves, rows }, request)
+    Ok(ParquetFile { file, metadata, columns, leaves, rows })
 }
 
 impl Stored for ParquetFile {
@@ -143,17 +177,18 @@ impl Stored for ParquetFile {
             let pages =
                 Pages::new(self.file.clone(), group.column(at), chunk.rows).map_err(|error| chunk.unreadable(error))?;
             match get_column_reader(leaf.clone(), Box::new(pages)) {
-                ColumnReader::BoolColumnReader(own) => chunk.read(own, |value| meaning.of_bits((*value).into())),
-                ColumnReader::Int32ColumnReader(own) => chunk.read(own, |value| meaning.of_bits((*value).into())),
-                ColumnReader::Int64ColumnReader(own) => chunk.read(own, |value| meaning.of_bits(*value)),
+                ColumnReader::BoolColumnReader(own) => chunk.read(own, |value, _| meaning.of_bits((*value).into())),
+                ColumnReader::Int32ColumnReader(own) => chunk.read(own, |value, _| meaning.of_bits((*value).into())),
+                ColumnReader::Int64ColumnReader(own) => chunk.read(own, |value, _| meaning.of_bits(*value)),
                 ColumnReader::FloatColumnReader(own) => {
-                    chunk.read(own, |value| meaning.of_bits(value.to_bits().into()))
+                    chunk.read(own, |value, _| meaning.of_bits(value.to_bits().into()))
                 }
                 ColumnReader::DoubleColumnReader(own) => {
-                    chunk.read(own, |value| meaning.of_bits(value.to_bits() as i64))
+                    chunk.read(own, |value, _| meaning.of_bits(value.to_bits() as i64))
                 }
-                ColumnReader::FixedLenByteArrayColumnReader(own) => chunk.read(own, |value| meaning.of_bytes(value)),
-                _ => invalid(format!("its column {name} does not hold numbers")),
+                ColumnReader::FixedLenByteArrayColumnReader(own) => chunk.read(own, |value, _| meaning.of_bytes(value)),
+                ColumnReader::Int96ColumnReader(own) => chunk.read(own, |value, _| julian_time(value)),
+                ColumnReader::ByteArrayColumnReader(own) => chunk.read(own, |value, cells| cells.text(value.data())),
             }?;
         }
         Ok(())
@@ -176,7 +211,11 @@ impl Chunk<'_, '_> {
         refusal(&format!("its column {} cannot be decoded", self.name), reason)
     }
 
-    fn read<T: DataType>(&mut self, mut reader: ColumnReaderImpl<T>, cell: impl Fn(&T::T) -> Cell) -> io::Result<()> {
+    fn read<T: DataType>(
+        &mut self,
+        mut reader: ColumnReaderImpl<T>,
+        cell: impl Fn(&T::T, &mut Cells) -> Cell,
+    ) -> io::Result<()> {
         let (mut levels, mut values, mut batch, mut left) = (vec![], vec![], vec![], self.rows);
         loop {
             let read = reader.read_records(BATCH, Some(&mut levels), None, &mut values);
@@ -193,7 +232,7 @@ impl Chunk<'_, '_> {
             if self.width.is_some_and(|width| values.iter().any(|value| value.as_bytes().len() != width)) {
                 return Err(self.unreadable(ParquetError::General("a value has the wrong length".into())));
             }
-            let mut present = values.iter().map(&cell);
+            let mut present = values.iter().map(|value| cell(value, self.cells));
             if self.is_optional {
                 // A level of 1 marks a value that is there. Only those are stored.
                 batch.extend(

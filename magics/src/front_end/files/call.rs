@@ -27,12 +27,17 @@ pub(super) fn file_error(state: &State, error: &io::Error, verb: &str, path: &st
     })
 }
 
+pub(super) fn is_table(format: Format) -> bool {
+    matches!(format, Format::Csv | Format::Parquet | Format::Arrow)
+}
+
 /// Refuses a label that means nothing in this format.
 pub(super) fn check_labels(format: Format, arguments: &Arguments) -> Result<()> {
-    let is_table = matches!(format, Format::Csv | Format::Parquet | Format::Arrow);
-    let rules: [(&[&str], _, _); 3] = [
+    let is_table = is_table(format);
+    let rules: [(&[&str], _, _); 4] = [
         (&["name"], format.has_names(), ".npz and .safetensors files"),
         (&table_labels::OF_COLUMNS, is_table, "CSV, Parquet and Arrow files"),
+        (&["codes"], is_table, "CSV, Parquet and Arrow files"),
         (&table_labels::OF_TEXT, format == Format::Csv, "CSV files"),
     ];
     for (labels, _, purpose) in rules.into_iter().filter(|(_, is_allowed, _)| !is_allowed) {
@@ -44,8 +49,5 @@ pub(super) fn check_labels(format: Format, arguments: &Arguments) -> Result<()> 
 }
 
 pub(super) fn stored_array(arguments: &Arguments) -> Result<StoredArray> {
-    Ok(StoredArray {
-        path: arguments.positional[0].text()?,
-        name: arguments.label("name").map(Argument::text).transpose()?,
-    })
+    Ok(StoredArray::new(arguments.positional[0].text()?, arguments.label("name").map(Argument::text).transpose()?))
 }

@@ -1,10 +1,10 @@
 //! `load`, and the type that a file's elements load as.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use sarek::check::StoredArray;
+use sarek::diagnostic::counted;
 use sarek::element::Element;
 use sarek::globals::Globals;
 use sarek::layout::Layout;
@@ -14,11 +14,12 @@ use sarek::value::Value;
 use sarek::{Diagnostic, Name, ScalarType, Sizes, Span};
 use spoc_engine::value::{Arguments, TypedVector};
 use spoc_engine::{Error, Event, Result, Services, State};
-use spoc_formats::columnar::{self, Request, arrow, parquet};
-use spoc_formats::{Array, Format, Paging, Records, csv, invalid, npy, npz, picture, safetensors};
-use spoc_runtime::platform::{HUGE_PAGE, host_memory, prefer_huge_pages};
+use spoc_formats::csv::Options;
+use spoc_formats::{Array, Format, Paging, Records, invalid, npy, npz, picture, safetensors};
+use spoc_runtime::platform::{HUGE_PAGE, prefer_huge_pages};
 
 use super::call::{check_labels, file_error, has_variant, stored_array};
+use super::table;
 use crate::front_end::table_labels;
 
 fn field_names(ty: &Type) -> Option<Vec<String>> {
@@ -62,7 +63,7 @@ fn rgba(globals: &mut Globals) -> Type {
     globals.record_like("rgba".into(), ["r", "g", "b", "a"].map(channel).into())
 }
 
-/// Returns the type that an array's elements load as, or `None` for a table, which can load as any type of number. If
+/// Returns the type that an array's elements load as, or `None` for a table of numbers, which can load as any type. If
 /// they are records, this declares their type, unless Sarek has one like it.
 pub fn element_type(state: &mut State, array: &StoredArray, span: Span) -> Result<Option<Type>> {
     let found = Format::of(&array.path).and_then(|format| match format {
@@ -71,7 +72,10 @@ pub fn element_type(state: &mut State, array: &StoredArray, span: Span) -> Resul
                 .map(|own| Some(own.ty))
         }
         Format::Png | Format::Jpeg => Ok(Some(rgba(&mut state.globals))),
-        Format::Csv | Format::Parquet | Format::Arrow => Ok(None),
+        Format::Csv | Format::Parquet | Format::Arrow => {
+            let has_times = !array.columns.is_empty() && table::holds_times(format, array, state.interrupt.flag())?;
+            Ok(has_times.then_some(Type::Scalar(ScalarType::F64)))
+        }
     });
     found.map_err(|error| file_error(state, &error, "load", &array.path, span))
 }
@@ -83,9 +87,7 @@ pub fn load(engine: &mut dyn Services, arguments: &Arguments, ty: &Type) -> Resu
     check_labels(format, arguments)?;
     match format {
         Format::Npy | Format::Npz | Format::Safetensors => loader.array(format),
-        Format::Csv => loader.text_table(arguments),
-        Format::Parquet => loader.columnar_table(arguments, parquet::read),
-        Format::Arrow => loader.columnar_table(arguments, arrow::read),
+        Format::Csv | Format::Parquet | Format::Arrow => loader.table(format, arguments),
         Format::Png | Format::Jpeg => loader.picture(),
     }
 }
@@ -175,41 +177,51 @@ impl Loader<'_> {
         vector.shaped(sizes.axes(), self.span)
     }
 
-    fn number_type(&mut self) -> Result<ScalarType> {
-        let refusal = || invalid(format!("a table loads as numbers, and here it must be `{}`", self.element.ty));
-        let ty = self.element.ty.scalar().map_or_else(refusal, Ok);
-        self.or_refuse(ty)
+    fn table(&mut self, format: Format, arguments: &Arguments) -> Result<Value> {
+        let codes = arguments.label("codes").map(|given| table::codes(given, arguments)).transpose()?;
+        let options = Options { names: codes.as_ref(), ..table_labels::options(arguments)? };
+        let Some(ty) = self.element.ty.scalar() else { return self.records(format, arguments, options) };
+        let table = table::read(self.engine, format, arguments, ty, &options)?;
+        let (shape @ [rows, cols], interrupt) = (table.shape(), self.engine.state().interrupt.clone());
+        let vector = self.vector_filled_by(rows * cols, |bytes| table.write_rows(bytes, interrupt.flag()))?;
+        // A table is a matrix, unless `~column` asked for one column as a vector.
+        if arguments.label("column").is_some() { Ok(vector.into_value()) } else { vector.shaped(&shape, self.span) }
     }
 
-    fn text_table(&mut self, arguments: &Arguments) -> Result<Value> {
-        let (options, ty) = (table_labels::options(arguments)?, self.number_type()?);
-        let interrupt = self.engine.state().interrupt.flag();
-        let read = spoc_formats::open(self.path).and_then(|file| csv::read(file, ty, &options, interrupt));
-        let table = self.or_refuse(read)?;
-        table.notes.iter().for_each(|note| self.note(note));
-        as_table(self.vector_from(&table.bytes)?, [table.rows, table.cols], arguments)
+    /// Loads a record or a tuple from each row. Unless labels name the columns, the fields do.
+    fn records(&mut self, format: Format, arguments: &Arguments, mut options: Options) -> Result<Value> {
+        let Element { ty, size, fields } = self.element.clone();
+        let is_flat = ty.components().is_some_and(|parts| parts.iter().all(|part| part.scalar().is_some()));
+        if has_variant(&ty) || !is_flat || fields.is_empty() {
+            return self.or_refuse(invalid(format!("a row holds numbers, and here it must be `{ty}`")));
+        }
+        let members = ty.declared().map(|record| &record.members[..]).unwrap_or_default();
+        let own_name = |at: usize| members.get(at).map_or((at + 1).to_string(), |member| member.name.to_string());
+        let names = match std::mem::take(&mut options.columns) {
+            given if given.is_empty() => (0..fields.len()).map(own_name).collect(),
+            given if given.len() == fields.len() => given,
+            given => {
+                let (wanted, given) = (counted(fields.len(), "column"), given.len());
+                return Err(arguments.error(format!("`{ty}` takes {wanted}, and the label names {given}")));
+            }
+        };
+        let (interrupt, mut records) = (self.engine.state().interrupt.clone(), None);
+        // The file is read once for each type of number.
+        for scalar in ScalarType::ALL.into_iter().filter(|scalar| fields.iter().any(|field| field.ty == *scalar)) {
+            let alike = || fields.iter().zip(&names).filter(|(field, _)| field.ty == scalar);
+            options.columns = alike().map(|(_, name)| name.clone()).collect();
+            let table = table::read(self.engine, format, arguments, scalar, &options)?;
+            let [rows, cols] = table.shape().map(|own| own as usize);
+            let (records, mut numbers) =
+                (records.get_or_insert_with(|| vec![0; rows * size]), vec![0; rows * cols * scalar.bytes()]);
+            let is_same = if records.len() == rows * size { Ok(()) } else { invalid("its columns differ in length") };
+            self.or_refuse(is_same.and_then(|()| table.write_rows(&mut numbers, interrupt.flag())))?;
+            for (record, row) in records.chunks_mut(size).zip(numbers.chunks(cols * scalar.bytes())) {
+                for ((field, _), number) in alike().zip(row.chunks(scalar.bytes())) {
+                    record[field.offset..][..number.len()].copy_from_slice(number);
+                }
+            }
+        }
+        Ok(self.vector_from(&records.unwrap_or_default())?.into_value())
     }
-
-    fn columnar_table(
-        &mut self,
-        arguments: &Arguments,
-        read: fn(File, &Request) -> io::Result<columnar::Table>,
-    ) -> Result<Value> {
-        let (columns, ty) = (table_labels::columns(arguments)?, self.number_type()?);
-        let interrupt = self.engine.state().interrupt.clone();
-        // The values are in memory twice for a moment: as columns, and as the vector.
-        let request = Request { ty, columns: &columns, most_bytes: host_memory().1 / 2, interrupt: interrupt.flag() };
-        let table = self.or_refuse(spoc_formats::open(self.path).and_then(|file| read(file, &request)))?;
-        table.notes.iter().for_each(|note| self.note(note));
-        let vector = self.vector_filled_by(table.rows * table.cols, |bytes| {
-            prefer_huge_pages(bytes);
-            table.write_rows(bytes, interrupt.flag())
-        })?;
-        as_table(vector, [table.rows, table.cols], arguments)
-    }
-}
-
-/// A table is a matrix, unless `~column` asked for one column as a vector.
-fn as_table(vector: TypedVector, shape: [u64; 2], arguments: &Arguments) -> Result<Value> {
-    if arguments.label("column").is_some() { Ok(vector.into_value()) } else { vector.shaped(&shape, arguments.span) }
 }

@@ -3,6 +3,8 @@
 mod call;
 mod load;
 mod save;
+mod table;
 
 pub(super) use load::{element_type, load};
-pub(super) use save::save;
+pub(super) use save::{save, save_plot};
+pub(super) use table::load_names;

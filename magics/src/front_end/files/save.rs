@@ -1,17 +1,51 @@
-//! `save`, which writes a vector in the format that the file's name stands for.
+//! `save` and `Plot.save`, which write in the format that the file's name stands for.
 
+use std::io::Write;
 use std::path::Path;
 
 use sarek::check::StoredArray;
-use spoc_engine::value::{Arguments, TypedVector};
-use spoc_engine::{Result, State};
+use spoc_engine::value::{Argument, Arguments, TypedVector};
+use spoc_engine::{Event, Result, Services, State};
 use spoc_formats::columnar::{arrow, parquet};
 use spoc_formats::{Format, Values, csv, invalid, npy, npz, picture, safetensors};
+use spoc_plots::{Easel, FileKind, SIDES};
 
 use super::call::{check_labels, file_error, has_variant, stored_array};
 
+fn size_of_a_figure(given: Argument) -> Result<[u32; 2]> {
+    let side = |at: usize| Argument { value: &given.value.parts()[at], ..given }.size();
+    match [side(0)?, side(1)?] {
+        sides if sides.iter().all(|own| SIDES.contains(own)) => Ok(sides.map(|own| own as u32)),
+        [width, height] => {
+            let (least, most) = SIDES.into_inner();
+            Err(given.error(format!("a figure's sides are from {least} to {most}, and these are ({width}, {height})")))
+        }
+    }
+}
+
+pub fn save_plot(engine: &mut dyn Services, easel: &Easel, arguments: &Arguments) -> Result<()> {
+    let (given, span) = (arguments.positional[0], arguments.span);
+    let (path, size) = (given.text()?, arguments.label("size").map(size_of_a_figure).transpose()?);
+    let kind = FileKind::of(&path).ok_or_else(|| given.error("a plot is saved as .png, .svg or .pdf"))?;
+    // Code that is only being timed draws nothing, so the last plot is not its own.
+    if engine.is_muted() {
+        return Ok(());
+    }
+    let state = engine.state();
+    state.ask(span, |runtime| runtime.sync())?;
+    let saved = easel
+        .save(kind, size, state.interrupt.flag())
+        .ok_or_else(|| arguments.error("there is no plot to save yet"))?;
+    let written = saved.and_then(|own| {
+        spoc_formats::replace(Path::new(&*path), |file| file.write_all(&own.bytes)).map(|()| own.notes)
+    });
+    let notes = written.map_err(|error| file_error(state, &error, "save", &path, span))?;
+    notes.iter().for_each(|note| engine.report(Event::Notice(format!("note: in `{path}`, {note}"))));
+    Ok(())
+}
+
 pub fn save(state: &mut State, arguments: &Arguments) -> Result<()> {
-    let (StoredArray { path, name }, span) = (stored_array(arguments)?, arguments.span);
+    let (StoredArray { path, name, .. }, span) = (stored_array(arguments)?, arguments.span);
     let (TypedVector { data, element }, interrupt) = (arguments.positional[1].vector()?, state.interrupt.clone());
     let format = Format::to_write(&path).map_err(|error| file_error(state, &error, "save", &path, span))?;
     check_labels(format, arguments)?;
