@@ -37,3 +37,8 @@ python_packages() {
 }
 
 has_device() { target/release/spoc devices --json --only "$1" | grep '"selector"' >/dev/null; }
+
+build_wheel() {
+    rm -rf target/wheels
+    CARGO_TARGET_DIR=$PWD/target pip wheel --quiet --no-deps --no-build-isolation --wheel-dir target/wheels .
+}

@@ -1,6 +1,7 @@
 """Installation away from the checkout, by cargo and as a wheel."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ OPTIMISED = {
     "spoc-formats": 0,
     "spoc-magics": 0,
     "spoc": 0,
+    "spoc-python": 0,
     "spoc-plots": 1,
     "spoc-runtime": 1,
 }
@@ -53,7 +55,9 @@ def installed(tmp_path_factory):
         building = [*PROFILE, "--target-dir", target]
         run("cargo", "install", "--locked", "--git", checkout.as_uri(), "spoc", "--root", folder, *building)
         [cargos_own] = CARGO_HOME.glob(f"git/checkouts/{name}-*/*")
-        run("maturin", "build", "--release", "--out", folder, *building, cwd=cargos_own)
+        flags = {"SPOC_CARGO_FLAGS": shlex.join(map(str, building))}
+        wheel = ["wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", folder, cargos_own]
+        run(sys.executable, "-m", "pip", *wheel, env=os.environ | flags)
     finally:
         for leftover in (checkout, target, *CARGO_HOME.glob(f"git/*/{name}-*")):
             shutil.rmtree(leftover)
@@ -92,6 +96,11 @@ def test_the_wheel_needs_no_rust_and_brings_nvrtc(environment, tmp_path):
     (tmp_path / "k.sarek").write_text("let k = kern v -> v.(0) <- 1.")
     assert ".entry" in run(environment / "bin/spoc", "run", "--emit", "ptx", tmp_path / "k.sarek", env={"PATH": ""})
     assert (environment / "share/jupyter/labextensions/spoc-highlighting/static/remoteEntry.js").exists()
+
+
+def test_the_wheel_s_module_needs_nothing_else(environment, tmp_path):
+    script = "import spoc; print(*(spoc.sarek('sum (iota n)', own['selector'], n=5) for own in spoc.devices()))"
+    assert set(run(environment / "bin/python", "-c", script, cwd=tmp_path, env={"PATH": ""}).split()) == {"10"}
 
 
 def test_a_papermill_sweep(environment, tmp_path):

@@ -86,6 +86,13 @@ def test_operands_that_are_stored_again_first(path, tmp_path):
     agree(path, tmp_path, [("int8", ((640, 320), (320, 500)), None), ("float16", ((530, 190), (190, 1030)), None)])
 
 
+@pytest.mark.parametrize("path", tile_paths([]))
+def test_a_single_row(path, tmp_path):
+    sizes = [(257, 64), (33, 1001), (1100, 130), (9000, 67), (3, 40_000)] if is_quick(path) else [(1100, 130)]
+    cases = [(ty, ((1, depth), (depth, width)), None) for depth, width in sizes for ty in ("float32", "float64")]
+    agree(path, tmp_path, cases + [("float32", ((1, 300), (300, 333)), expression) for expression in FUSED])
+
+
 def test_the_built_in_cpu_s_wide_tiles(tmp_path):
     shapes = [((64, 300, 20), (20, 1000)), ((64, 300, 20), (20, 500))]
     agree(tile_paths()[0].values[0], tmp_path, [("float32", own, None) for own in shapes])

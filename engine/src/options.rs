@@ -66,17 +66,21 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options {
-            device: None,
-            emit: None,
-            emit_library: false,
-            floats: FloatMode::Standard,
-            index_checks: Checks::Needed,
-            check: false,
-            profile: false,
-            is_timed: true,
-        }
+        Options::USUAL
     }
+}
+
+impl Options {
+    pub const USUAL: Options = Options {
+        device: None,
+        emit: None,
+        emit_library: false,
+        floats: FloatMode::Standard,
+        index_checks: Checks::Needed,
+        check: false,
+        profile: false,
+        is_timed: true,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

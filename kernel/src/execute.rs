@@ -35,7 +35,7 @@ struct Asked {
     user_expressions: BTreeMap<String, String>,
 }
 
-fn described(CellError { message, rendered }: CellError) -> ErrorOutput {
+fn described(CellError { message, rendered, .. }: CellError) -> ErrorOutput {
     let ename = if message.starts_with("interrupted") { "Interrupted" } else { "Error" }.into();
     ErrorOutput { ename, evalue: message, traceback: rendered.lines().map(String::from).collect() }
 }

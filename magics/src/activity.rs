@@ -8,7 +8,7 @@ use spoc_engine::front_end::{Loop, Progress};
 const BAR_WIDTH: u64 = 20;
 
 #[derive(Clone, Default)]
-pub(crate) struct Activity(Arc<Mutex<State>>);
+pub struct Activity(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {

@@ -43,11 +43,14 @@ pub enum Ending {
     Reset(usize),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CellError {
     pub message: String,
     /// The whole report, with source lines and carets.
     pub rendered: String,
+    pub is_bad_index: bool,
+    /// A launch failed or was stopped, and so all that were queued after it did not run. Only a guest tells.
+    pub has_skipped_launches: bool,
 }
 
 impl CellError {
@@ -60,7 +63,12 @@ impl CellError {
                 .map(|rest| format!("… and at least {} more", rest.len())),
         );
         let message = errors.first().map(|error| error.message.clone()).unwrap_or_default();
-        CellError { message, rendered: rendered.join("\n\n") }
+        CellError {
+            message,
+            rendered: rendered.join("\n\n"),
+            is_bad_index: errors.first().is_some_and(|own| own.is_bad_index),
+            has_skipped_launches: false,
+        }
     }
 
     pub fn note(self, text: String) -> CellError {
@@ -69,7 +77,7 @@ impl CellError {
 
     /// An error with no place in the source.
     pub fn new(message: String) -> CellError {
-        CellError { rendered: format!("error: {message}"), message }
+        CellError { rendered: format!("error: {message}"), message, is_bad_index: false, has_skipped_launches: false }
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use crate::activity::Activity;
 use crate::output::Output;
 
-pub(crate) struct Screen {
+pub struct Screen {
     sink: Box<dyn Fn(Output) + Send>,
     pub activity: Activity,
     pub wants_pictures: bool,

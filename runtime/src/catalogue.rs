@@ -22,24 +22,45 @@ pub struct Catalogue {
     hosting: Hosting,
     interrupt: Interrupt,
     searches: [Search; 3],
+    isolated: Vec<Rc<DeviceInfo>>,
 }
 
 impl Catalogue {
     pub(crate) fn new(hosting: Hosting, interrupt: &Interrupt) -> Catalogue {
-        Catalogue { hosting, interrupt: interrupt.clone(), searches: Default::default() }
+        Catalogue { hosting, interrupt: interrupt.clone(), searches: Default::default(), isolated: vec![] }
     }
 
-    /// Starts an executor that has loaded no driver yet.
-    pub(crate) fn new_link(&self) -> Result<Link, Error> {
-        Ok(Link::open(self.hosting, &self.interrupt)?)
+    /// Starts an executor that has loaded no driver yet. With no kind, it is for work that may have to be killed.
+    pub(crate) fn new_link(&self, kind: Option<Kind>) -> Result<Link, Error> {
+        Ok(Link::open(self.hosting.is_in_process(kind), &self.interrupt)?)
+    }
+
+    pub(crate) fn is_in_process(&self, device: &DeviceInfo) -> bool {
+        self.hosting.is_in_process(Some(device.kind).filter(|_| !device.is_isolated))
+    }
+
+    /// The device on which to run code that nothing checks. A fault there would spoil every use of CUDA in its process,
+    /// so for a GPU that the caller shares, this is a worker with a context and copies of its own.
+    pub fn isolated(&mut self, device: &Rc<DeviceInfo>) -> Rc<DeviceInfo> {
+        if self.hosting != Hosting::Embedded || device.kind != Kind::Cuda {
+            return device.clone();
+        }
+        let known = self.isolated.iter().find(|own| own.index == device.index).cloned();
+        known.unwrap_or_else(|| {
+            self.isolated.push_mut(Rc::new(DeviceInfo { is_isolated: true, ..(**device).clone() })).clone()
+        })
+    }
+
+    pub(crate) fn forget_links(&mut self) {
+        self.searches.iter_mut().for_each(|search| std::mem::forget(search.worker.take()));
     }
 
     /// Starts looking in the background.
     pub fn start(&mut self, kind: Kind) -> Result<(), Error> {
-        let search = &mut self.searches[kind as usize];
-        if search.worker.is_none() && search.found.is_none() {
+        if let Search { worker: None, found: None, .. } = self.searches[kind as usize] {
+            let link = self.new_link(Some(kind))?;
             // A worker that cannot be reached is reported when its answer is read.
-            let _ = search.worker.insert(Link::open(self.hosting, &self.interrupt)?).send(Command::List(kind), None);
+            let _ = self.searches[kind as usize].worker.insert(link).send(Command::List(kind), None);
         }
         Ok(())
     }
@@ -116,7 +137,9 @@ impl Catalogue {
         Ok(device)
     }
 
-    pub(crate) fn worker_for(&mut self, kind: Kind) -> Result<Link, Error> {
-        self.searches[kind as usize].worker.take().and_then(Link::if_alive).map_or_else(|| self.new_link(), Ok)
+    pub(crate) fn worker_for(&mut self, device: &DeviceInfo) -> Result<Link, Error> {
+        let kind = Some(device.kind).filter(|_| !device.is_isolated);
+        let ready = kind.and_then(|kind| self.searches[kind as usize].worker.take()?.if_alive());
+        ready.map_or_else(|| self.new_link(kind), Ok)
     }
 }

@@ -66,6 +66,10 @@ pub(crate) struct Device {
     pub spares: Vec<Spare>,
     /// The queue that the executor was last told to use.
     pub queue: Queue,
+    /// The caller's stream, if queue 0 is on one.
+    pub stream: Option<u64>,
+    /// Whether any queue but 0 has been used since the last sync.
+    pub has_other_queues: bool,
     /// The stops that the latest sync covers.
     stops_cleared: u64,
     /// Since the last sync: the host copies that it may still be reading.
@@ -117,6 +121,8 @@ impl Device {
             may_have_strayed: false,
             spares: vec![],
             queue: 0,
+            stream: None,
+            has_other_queues: false,
             stops_cleared: 0,
             uploads: HashSet::new(),
             has_abandoned_work: false,
@@ -133,6 +139,7 @@ impl Device {
     }
 
     pub fn use_queue(&mut self, queue: Queue) -> Result<(), Broken> {
+        self.has_other_queues |= queue != 0;
         if std::mem::replace(&mut self.queue, queue) == queue {
             Ok(())
         } else {
@@ -233,7 +240,7 @@ impl Device {
             self.ask_for_report(None)?;
         }
         self.uploads.clear();
-        (self.unconfirmed, self.running_since, self.newly_allocated_bytes) = Default::default();
+        (self.unconfirmed, self.running_since, self.newly_allocated_bytes, self.has_other_queues) = Default::default();
         (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) = (false, false, false, GRACE);
         Ok(Synced {
             launches: std::mem::take(&mut self.pending),

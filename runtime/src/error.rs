@@ -23,6 +23,10 @@ pub enum Error {
     VectorLost,
     #[error("Rust has borrowed this vector; drop what its `read()` or `write()` gave")]
     Lent(Vec<StorageId>),
+    #[error("this writes to an array that is read-only")]
+    ReadOnly(Vec<StorageId>),
+    #[error("this uses an array that has been resized or freed since Sarek was given it")]
+    Withdrawn(Vec<StorageId>),
     #[error("there is no room for {} on {memory}: it has {}, and {} of that is in use",
         bytes_text(*wanted), bytes_text(*capacity), bytes_text(*used))]
     OutOfMemory { memory: String, wanted: u64, used: u64, capacity: u64 },

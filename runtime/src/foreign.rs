@@ -93,9 +93,10 @@ impl Runtime {
         entry: usize,
     ) -> Result<Program, Error> {
         device.admit_floats(source.floats)?;
+        let isolated = self.catalogue.isolated(device);
         let (name, headers) = (&source.entries[entry], source.headers());
         let loaded =
-            self.load_once(device, &(source, entry, headers.digest), name, |runtime| match source.dialect {
+            self.load_once(&isolated, &(source, entry, headers.digest), name, |runtime| match source.dialect {
                 Dialect::OpenCl => Ok(Code::OpenCl { source: source.for_opencl(name, headers), block: [1; 3] }),
                 Dialect::Cuda => {
                     let job = source.job(device, headers, false);

@@ -38,6 +38,8 @@ pub struct DeviceInfo {
     pub limits: Limits,
     pub(crate) code: CodeFormat,
     pub properties: Vec<Property>,
+    /// It stands for a worker on a GPU that this process uses too. See `Catalogue::isolated`.
+    pub(crate) is_isolated: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

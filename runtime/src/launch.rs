@@ -98,6 +98,8 @@ impl Runtime {
             let mut written = vectors.iter().filter(|(_, is_written)| *is_written);
             written.try_for_each(|(vector, _)| self.protect(vector, Some(&placement)))?;
         }
+        let mut written = vectors.iter().filter(|(_, is_written)| *is_written);
+        written.try_for_each(|(vector, _)| vector.storage().admit_write())?;
         // A kernel in C would not skip itself after a failed check.
         if foreign.is_some() && self.open_devices().any(|(_, device)| device.may_have_failed) {
             self.sync()?;

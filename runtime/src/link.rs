@@ -9,7 +9,7 @@ use sarek::ir::status::INTERRUPTED;
 
 use crate::Interrupt;
 use crate::protocol::{Command, Failure, Reply};
-use crate::transport::{Ended, Hosting, Transport};
+use crate::transport::{self, Ended, Transport};
 
 /// Commands that follow each other more closely than this are sent together.
 const BATCH_TIME: Duration = Duration::from_micros(100);
@@ -45,8 +45,8 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(hosting: Hosting, interrupt: &Interrupt) -> io::Result<Link> {
-        let (transport, interrupt) = (hosting.start(interrupt)?, interrupt.clone());
+    pub fn open(is_in_process: bool, interrupt: &Interrupt) -> io::Result<Link> {
+        let (transport, interrupt) = (transport::start(is_in_process, interrupt)?, interrupt.clone());
         let (last_flush, grace) = (Instant::now(), Duration::ZERO);
         Ok(Link { transport, interrupt, last_flush, stops: 0, stopped_at: None, grace, patient_until: None })
     }

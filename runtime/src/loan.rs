@@ -44,14 +44,3 @@ impl Runtime {
         Ok((Loan(storage.clone()), Lent { file, storage: extent.slab.0, start_byte }))
     }
 }
-
-impl Storage {
-    pub(crate) fn admit(&self, is_exclusive: bool) -> Result<(), Error> {
-        let copies = self.copies.borrow();
-        if copies.is_lent_for_writing || is_exclusive && copies.loans > 0 {
-            Err(Error::Lent(vec![self.id]))
-        } else {
-            Ok(())
-        }
-    }
-}

@@ -2,6 +2,7 @@
 //! and on the built-in CPU a page fault for every 4 KiB.
 
 use crate::placement::DeviceId;
+use crate::protocol::Command;
 use crate::vector::Copies;
 use crate::{Error, Queue, Runtime, StorageId, Vector};
 
@@ -18,10 +19,16 @@ pub(crate) struct Spare {
 
 impl Runtime {
     /// Frees, or keeps, the memory of the vectors that nothing names any more.
-    pub(crate) fn release_dropped(&mut self) -> Result<(), Error> {
+    pub fn release_dropped(&mut self) -> Result<(), Error> {
         let mut result = Ok(());
         for (id, copies) in self.dropped.take() {
             self.storage.remove(&id);
+            if let Some(device_id) =
+                copies.home.as_ref().filter(|home| home.has_other_streams).and_then(|home| home.device)
+            {
+                let finished = self.on(device_id, |device| device.link.queue(Command::FinishAll));
+                result = self.first_error(result, finished);
+            }
             let released = match self.sole_holder(id, &copies) {
                 Some(device_id) => self.keep(device_id, id, copies),
                 None => {
@@ -37,7 +44,8 @@ impl Runtime {
     fn sole_holder(&self, id: StorageId, copies: &Copies) -> Option<DeviceId> {
         let mut holders = self.open_devices().filter(|(_, device)| device.holds(id));
         let (device_id, device) = holders.next().filter(|_| holders.next().is_none())?;
-        let is_plain = !copies.was_lent && copies.host.is_some() == device.info.limits.uses_host_memory;
+        let is_borrowed = copies.home.as_ref().is_some_and(|home| home.owner.is_some());
+        let is_plain = !copies.was_lent && !is_borrowed && copies.host.is_some() == device.info.limits.uses_host_memory;
         let is_parked_elsewhere =
             self.devices.iter().enumerate().any(|(at, slot)| at != device_id && slot.memory.holds(id));
         (is_plain && !is_parked_elsewhere && device.allocated.contains_key(&id)).then_some(device_id)

@@ -126,7 +126,9 @@ impl Runtime {
                 let compiling = started.elapsed();
                 // The worker loads after its queue, whose time is not the compiler's.
                 self.sync_device(device_id)?;
-                if self.device(device_id)?.program_names.len() >= MOST_PROGRAMS_IN_A_WORKER {
+                if self.device(device_id)?.program_names.len() >= MOST_PROGRAMS_IN_A_WORKER
+                    && !self.catalogue.is_in_process(info)
+                {
                     self.replace_worker(device_id)?;
                     self.wake(device_id)?;
                 }
@@ -179,7 +181,7 @@ impl Runtime {
     /// NVRTC's first compilation is slow, so it gets one to do while the device opens.
     pub(crate) fn start_compiler(&mut self, info: &DeviceInfo) -> Result<(), Error> {
         if let (CodeFormat::Cubin(target), None) = (info.code, &self.nvrtc) {
-            let _ = self.nvrtc.insert(self.catalogue.new_link()?).send(Command::WarmNvrtc(target), None);
+            let _ = self.nvrtc.insert(self.catalogue.new_link(None)?).send(Command::WarmNvrtc(target), None);
         }
         Ok(())
     }
@@ -188,11 +190,11 @@ impl Runtime {
     pub(crate) fn run_nvrtc(&mut self, job: NvrtcJob) -> Result<Compiled, Error> {
         let idle = self.nvrtc.take();
         let was_idle = idle.is_some();
-        let mut worker = idle.map_or_else(|| self.catalogue.new_link(), Ok)?;
+        let mut worker = idle.map_or_else(|| self.catalogue.new_link(None), Ok)?;
         let mut reply = worker.call(Command::Nvrtc(job.clone()));
         // It may have died since its last job, through no fault of this one.
         if was_idle && matches!(reply, Err(Broken::Ended(_))) {
-            worker = self.catalogue.new_link()?;
+            worker = self.catalogue.new_link(None)?;
             reply = worker.call(Command::Nvrtc(job));
         }
         let reply = reply.map_err(|broken| match broken {

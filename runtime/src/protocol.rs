@@ -1,4 +1,5 @@
-//! The messages between the runtime and an executor. They hold no pointers.
+//! The messages between the runtime and an executor. They hold no pointers, except those that are only for an
+//! executor in the same process.
 
 use std::path::PathBuf;
 
@@ -51,6 +52,19 @@ pub enum Command {
     ReleaseSlabs(Vec<SlabId>),
     Place(StorageId, Extent),
     PlaceResult(StorageId),
+    /// These five are for an executor in the same process.
+    Borrow {
+        storage: StorageId,
+        start: u64,
+        bytes: usize,
+    },
+    Address(StorageId),
+    /// For queue 0.
+    UseStream(Option<u64>),
+    /// That stream's later work waits for queue 0.
+    HoldStream(u64),
+    /// Waits for the caller's work too.
+    FinishAll,
     /// Is answered when the contents have arrived.
     Move(StorageId, Extent),
     /// Follows each phrase, once its cell has had a launch that may stray.
@@ -105,9 +119,9 @@ impl Command {
         use Command::*;
         match self {
             List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. } => true,
-            Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) | Replay(_) | Fetch(..) => true,
+            Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) | Replay(_) | Fetch(..) | Address(_) => true,
             WarmNvrtc(_) | Attach(..) | ReleaseSlabs(_) | Place(..) | PlaceResult(_) | EndPhrase => false,
-            ShareMilestones | Milestone { .. } => false,
+            ShareMilestones | Milestone { .. } | Borrow { .. } | UseStream(_) | HoldStream(_) | FinishAll => false,
             Pin(_) | Upload(..) | Download(..) | Clear(..) | Copy { .. } | Free(_) | UseQueue(_) | Launch(_) => false,
         }
     }
@@ -238,6 +252,7 @@ pub enum Answer {
     NoDevices(String),
     Compiled(Compiled),
     Flag(bool),
+    Address(u64),
     Fetched(Option<Vec<u8>>),
     /// The pieces of work before the batch that was stopped, or all of them.
     Replayed(usize),

@@ -1,7 +1,7 @@
 //! The runtime: selecting a device, starting its worker, and tidying up between cells.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::{Rc, Weak};
 
 use crate::device::Device;
@@ -14,7 +14,7 @@ use crate::recording::Recording;
 use crate::trial::Trial;
 use crate::vector::{Copies, Storage};
 use crate::{
-    Catalogue, DeviceInfo, Error, Hosting, Interrupt, Kind, Observed, Placement, StorageId, Timings, platform,
+    Catalogue, DeviceInfo, Error, Hosting, Interrupt, Kind, Observed, Placement, StorageId, Timings, Vector, platform,
 };
 
 /// A device that has been used, with what lasts from one of its workers to the next.
@@ -47,11 +47,15 @@ pub struct Runtime {
     pub(crate) devices: Vec<Slot>,
     pub(crate) host_memory: HostMemory,
     selected: Option<Rc<DeviceInfo>>,
+    was_selected: bool,
     /// What `SPOC_DEVICE` says.
     default_selector: Option<String>,
     pub(crate) nvrtc: Option<Link>,
     pub(crate) storage: HashMap<StorageId, Weak<Storage>>,
     pub(crate) dropped: Rc<RefCell<Vec<(StorageId, Copies)>>>,
+    /// The vectors with homes that have been copied elsewhere, and those that have been swapped with one.
+    pub(crate) away: BTreeMap<StorageId, Rc<Storage>>,
+    pub(crate) swapped: Vec<Vector>,
     pub(crate) serial: u64,
     /// Since every device was last idle.
     pub(crate) launches: u32,
@@ -75,10 +79,13 @@ impl Runtime {
             devices: vec![],
             host_memory: HostMemory::default(),
             selected: None,
+            was_selected: false,
             default_selector: std::env::var("SPOC_DEVICE").ok().filter(|selector| !selector.is_empty()),
             nvrtc: None,
             storage: HashMap::new(),
             dropped: Rc::default(),
+            away: BTreeMap::new(),
+            swapped: vec![],
             serial: 0,
             launches: 0,
             unreported: vec![],
@@ -117,7 +124,12 @@ impl Runtime {
     }
 
     pub fn select(&mut self, device: Rc<DeviceInfo>) {
-        self.selected = Some(device);
+        (self.selected, self.was_selected) = (Some(device), true);
+    }
+
+    /// Whether the user has said which device to use.
+    pub fn has_a_chosen_device(&self) -> bool {
+        self.was_selected || self.default_selector.is_some()
     }
 
     /// `None` unless the selected device has been started.
@@ -139,7 +151,7 @@ impl Runtime {
             let info = self.devices[device_id].info.clone();
             self.serial += 1;
             self.devices[device_id].device =
-                Some(Device::open(info.clone(), self.catalogue.worker_for(info.kind)?, self.serial));
+                Some(Device::open(info.clone(), self.catalogue.worker_for(&info)?, self.serial));
             self.start_compiler(&info)?;
         }
         Ok(())

@@ -26,10 +26,16 @@ impl Runtime {
     ) -> Result<T, Error> {
         let storage = vectors.map(Vector::storage);
         self.sync()?;
-        storage.iter().try_for_each(|storage| storage.admit(false).and_then(|()| self.bring_to_host(storage)))?;
+        storage.iter().try_for_each(|storage| storage.admit(false))?;
+        let borrowed = storage.each_ref().map(|storage| storage.borrowed_from_host());
+        (0..N).filter(|at| borrowed[*at].is_none()).try_for_each(|at| self.bring_to_host(&storage[at]))?;
         let copies = storage.each_ref().map(|storage| storage.copies.borrow());
-        let bytes =
-            |at: usize| copies[at].host.as_ref().map_or(&[][..], |host| &host.memory.bytes()[vectors[at].byte_range()]);
+        let bytes = |at: usize| {
+            // SAFETY: its owner keeps it alive, and every device is idle.
+            let all =
+                borrowed[at].map(|own| unsafe { &*own }).or(copies[at].host.as_ref().map(|own| own.memory.bytes()));
+            all.map_or(&[][..], |all| &all[vectors[at].byte_range()])
+        };
         Ok(look(std::array::from_fn(bytes)))
     }
 
@@ -89,7 +95,14 @@ impl Runtime {
         vector.storage().admit(true)?;
         self.protect(vector, None)?;
         let storage = vector.storage();
+        storage.admit_write()?;
         self.sync()?;
+        if let Some(borrowed) = storage.borrowed_from_host() {
+            self.keep_only_home(&storage);
+            storage.copies.borrow_mut().written_at = self.serial;
+            // SAFETY: its owner keeps it alive, and every device is idle.
+            return Ok(change(&mut unsafe { &mut *borrowed }[vector.byte_range()]));
+        }
         self.bring_to_host(&storage)?;
         let copies = &mut *storage.copies.borrow_mut();
         copies.current_on.clear();
@@ -149,7 +162,8 @@ impl Runtime {
 
     /// Queues an upload or a download.
     fn transfer(&mut self, device_id: DeviceId, storage: &Storage, command: Command) -> Result<(), Error> {
-        if self.device(device_id)?.info.limits.uses_host_memory || storage.bytes.get() == 0 {
+        let is_borrowed = storage.copies.borrow().home.as_ref().is_some_and(|home| home.device == Some(device_id));
+        if self.device(device_id)?.info.limits.uses_host_memory && !is_borrowed || storage.bytes.get() == 0 {
             return Ok(());
         }
         self.attach(device_id, storage)?;
@@ -175,6 +189,7 @@ impl Runtime {
             return Ok(());
         }
         let device_id = storage.copies.borrow().current_on.first().copied().ok_or(Error::VectorLost)?;
+        self.note_leaving(storage);
         self.wake(device_id)?;
         self.allocate_on_host(storage, true)?;
         self.transfer(device_id, storage, Command::Download(storage.id, storage.bytes.get() as usize))?;
@@ -190,6 +205,7 @@ impl Runtime {
             return Ok(());
         }
         self.counts.interventions += 1;
+        self.note_leaving(storage);
         if !storage.copies.borrow().host_is_current {
             self.bring_to_host(storage)?;
         }

@@ -78,9 +78,10 @@ impl Runtime {
         Ok(())
     }
 
-    fn copy(&mut self, placement: &Placement, from: &Storage, to: &Storage) -> Result<(), Error> {
+    pub(crate) fn copy(&mut self, placement: &Placement, from: &Storage, to: &Storage) -> Result<(), Error> {
         let (device_id, bytes) = (self.enter(placement)?, from.bytes.get());
         self.bring_to(device_id, from)?;
+        self.note_leaving(to);
         self.allocate_on(device_id, to, true)?;
         to.copies.borrow_mut().written_on(device_id, self.serial);
         self.on(device_id, |device| {

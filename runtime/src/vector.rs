@@ -1,5 +1,6 @@
 //! Vectors, and the storage that they are views of.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::{Rc, Weak};
@@ -8,9 +9,9 @@ use sarek::Sizes;
 use sarek::layout::Alignment;
 use serde::{Deserialize, Serialize};
 
-use crate::Queue;
 use crate::host_memory::HostCopy;
 use crate::placement::DeviceId;
+use crate::{Error, Queue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StorageId(pub(crate) u64);
@@ -49,6 +50,74 @@ pub(crate) struct Copies {
     pub is_result: bool,
     pub loans: usize,
     pub is_lent_for_writing: bool,
+    pub home: Option<Box<Home>>,
+}
+
+/// Whose memory an address is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    Host,
+    Cuda(usize),
+}
+
+/// Where a vector's first element is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Address {
+    pub side: Side,
+    pub start: u64,
+    pub is_writable: bool,
+}
+
+/// The memory in which other code in this process sees a vector.
+#[derive(Debug)]
+pub(crate) struct Home {
+    pub address: Address,
+    /// The device whose copy that is, or `None` for the host's copy.
+    pub device: Option<DeviceId>,
+    /// What keeps the memory alive, if it is borrowed.
+    pub owner: Option<Box<dyn Any>>,
+    /// The vector that the other code knows. After a `swap`, it holds other storage.
+    pub vector: Weak<RefCell<Rc<Storage>>>,
+    pub is_withdrawn: bool,
+    /// Streams that the runtime does not follow may be using it.
+    pub has_other_streams: bool,
+}
+
+impl Home {
+    pub fn new(vector: &Vector, address: Address, device: Option<DeviceId>) -> Home {
+        let vector = Rc::downgrade(&vector.storage);
+        Home { address, device, owner: None, vector, is_withdrawn: false, has_other_streams: false }
+    }
+
+    pub fn is_of(&self, vector: &Vector) -> bool {
+        self.vector.as_ptr() == Rc::as_ptr(&vector.storage)
+    }
+}
+
+impl Storage {
+    pub fn admit(&self, is_exclusive: bool) -> Result<(), Error> {
+        let copies = self.copies.borrow();
+        if copies.is_lent_for_writing || is_exclusive && copies.loans > 0 {
+            Err(Error::Lent(vec![self.id]))
+        } else if copies.home.as_ref().is_some_and(|home| home.is_withdrawn) {
+            Err(Error::Withdrawn(vec![self.id]))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn admit_write(&self) -> Result<(), Error> {
+        let is_read_only = self.copies.borrow().home.as_ref().is_some_and(|home| !home.address.is_writable);
+        if is_read_only { Err(Error::ReadOnly(vec![self.id])) } else { Ok(()) }
+    }
+
+    /// Its elements, if they are in memory that is borrowed from the host.
+    pub fn borrowed_from_host(&self) -> Option<*mut [u8]> {
+        let copies = self.copies.borrow();
+        let Home { address, device, .. } = **copies.home.as_ref().filter(|home| home.address.side == Side::Host)?;
+        let bytes = std::ptr::slice_from_raw_parts_mut(address.start as *mut u8, self.bytes.get() as usize);
+        copies.current_on.contains(&device?).then_some(bytes)
+    }
 }
 
 impl Copies {
@@ -128,8 +197,8 @@ impl VectorMark {
 /// The bytes that a vector covers. All that asks whether two vectors share memory compares these.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
-    /// The storage from whose start the addresses count. Two different ones never overlap.
-    base: StorageId,
+    /// What the addresses count from: a side's memory for a vector with a home, and otherwise its own storage.
+    base: Result<Side, StorageId>,
     addresses: Range<usize>,
 }
 
@@ -205,7 +274,13 @@ impl Vector {
 
     /// What kernels may assume about the start of its storage. The runtime's own allocations suit the widest load.
     pub fn alignment(&self) -> Alignment {
-        Alignment::FULL
+        self.storage
+            .borrow()
+            .copies
+            .borrow()
+            .home
+            .as_ref()
+            .map_or(Alignment::FULL, |home| Alignment::of_address(home.address.start))
     }
 
     pub fn mark(&self) -> VectorMark {
@@ -214,11 +289,18 @@ impl Vector {
     }
 
     pub fn region(&self) -> Region {
-        Region { base: self.storage_id(), addresses: self.byte_range() }
+        let (storage, Range { start, end }) = (self.storage.borrow(), self.byte_range());
+        let home = storage.copies.borrow().home.as_ref().map(|home| home.address);
+        let origin = home.map_or(0, |home| home.start as usize);
+        Region { base: home.map(|home| home.side).ok_or(storage.id), addresses: origin + start..origin + end }
     }
 
-    /// Exchanges the contents of two vectors of one length. `None` if either is part of a larger one.
-    pub fn swap(&self, other: &Vector) -> Option<()> {
+    /// Whether it has been written since this `Runtime::moment`.
+    pub fn is_written_since(&self, moment: u64) -> bool {
+        self.storage.borrow().copies.borrow().written_at >= moment
+    }
+
+    pub(crate) fn swap(&self, other: &Vector) -> Option<()> {
         let is_whole = |vector: &Vector| vector.byte_range().len() as u64 == vector.storage().bytes.get();
         let (own, others) = (self.storage(), other.storage());
         (is_whole(self) && is_whole(other) && self.length() == other.length()).then(|| {

@@ -29,11 +29,19 @@ pub struct Diagnostic {
     /// The first one is the place of the error; the others explain it.
     pub labels: Vec<Label>,
     pub notes: Vec<String>,
+    /// Other languages have an exception of their own for this.
+    pub is_bad_index: bool,
 }
 
 impl Diagnostic {
     pub fn unplaced(message: impl Into<String>) -> Diagnostic {
-        Diagnostic { severity: Severity::Error, message: message.into(), labels: vec![], notes: vec![] }
+        Diagnostic {
+            severity: Severity::Error,
+            message: message.into(),
+            labels: vec![],
+            notes: vec![],
+            is_bad_index: false,
+        }
     }
 
     pub fn error(span: Span, message: impl Into<String>) -> Diagnostic {

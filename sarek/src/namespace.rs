@@ -39,6 +39,8 @@ pub struct Namespace {
     is_in_a_file: bool,
     /// The full name of each, with the `Globals::revision` at which it was opened.
     opened: Vec<(Name, u64)>,
+    /// Names of built-ins that stand for these full names instead.
+    pub stand_ins: Vec<(Name, Name)>,
 }
 
 /// A member's name within its module.
@@ -60,7 +62,7 @@ pub fn is_constructor(name: &str) -> bool {
 
 impl Namespace {
     pub fn of_file(module: Name) -> Namespace {
-        Namespace { module: Some(module), is_in_a_file: true, opened: vec![] }
+        Namespace { module: Some(module), is_in_a_file: true, ..Namespace::default() }
     }
 
     /// That of a module which is defined here.
@@ -126,7 +128,9 @@ impl Namespace {
     }
 
     pub fn find_value(&self, name: &Name, globals: &Globals) -> Name {
-        self.find(name, globals, |full| globals.serial_of(full).or(builtins::find(full).map(|_| 0)))
+        let found = self.find(name, globals, |full| globals.serial_of(full).or(builtins::find(full).map(|_| 0)));
+        let stand_in = self.stand_ins.iter().find(|(own, _)| *own == found && globals.serial_of(own).is_none());
+        stand_in.map_or(found, |(_, full)| full.clone())
     }
 
     pub(crate) fn find_type<'g>(&self, name: &Name, globals: &'g Globals) -> Option<&'g Type> {

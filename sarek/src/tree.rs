@@ -209,6 +209,14 @@ impl Node {
         self.children_mut().into_iter().try_for_each(|child| child.vary_literals(named))
     }
 
+    /// Visits each use of a top-level name, with its type and its place.
+    pub fn each_global(&mut self, visit: &mut impl FnMut(&mut Rc<Definition>, &Type, Span)) {
+        if let NodeKind::Global(definition) = &mut self.kind {
+            visit(definition, &self.ty, self.span);
+        }
+        self.children_mut().into_iter().for_each(|child| child.each_global(visit));
+    }
+
     pub fn children(&self) -> Vec<&Node> {
         match &self.kind {
             NodeKind::Part(whole, _) => vec![whole],

@@ -116,6 +116,10 @@ fn nth(list: Argument, index: i64, arguments: &Arguments) -> Result<Value> {
     let found = usize::try_from(index).ok().and_then(|at| list.value.elements().nth(at));
     found.cloned().ok_or_else(|| {
         let elements = sarek::diagnostic::counted(list.value.list_length(), "element");
-        arguments.error(format!("index {index} is out of bounds for this list, which has {elements}"))
+        let message = format!("index {index} is out of bounds for this list, which has {elements}");
+        crate::Error::bad_call(sarek::Diagnostic {
+            is_bad_index: true,
+            ..sarek::Diagnostic::error(arguments.span, message)
+        })
     })
 }

@@ -65,9 +65,7 @@ impl Evaluator<'_, '_> {
             self.runtime(arguments.span, |runtime| runtime.protect(&vector.data, None))?;
             self.launcher.tape.iter_mut().for_each(|tape| tape.changed.add_swapped(vector.data.mark()));
         }
-        first
-            .data
-            .swap(&second.data)
+        self.runtime(arguments.span, |runtime| runtime.swap(&first.data, &second.data))?
             .ok_or_else(|| arguments.error("`swap` takes whole vectors, not parts made by `sub` or `part`"))
     }
 
@@ -85,8 +83,7 @@ impl Evaluator<'_, '_> {
             let (index, bound) = (scalar(index)?.to_i64(), extent(target, along, span)?);
             if index as u64 >= bound {
                 let name = parts[0].path().unwrap_or(UNNAMED.into());
-                let message = Failure::Index { name, along, position }.describe([index, bound as i64]);
-                return self.fail(Diagnostic::error(span, message));
+                return self.fail(Failure::Index { name, along, position }.error(span, [index, bound as i64]));
             }
             flat = flat * bound + index as u64;
         }

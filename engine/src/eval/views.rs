@@ -67,7 +67,7 @@ pub(super) fn part(arguments: &Arguments) -> Result<Value> {
     else {
         let name = whole.node.name().cloned().unwrap_or(UNNAMED.into());
         let failure = Failure::Index { name, along: Measure::Axis(0), position: 0 };
-        return Err(arguments.error(failure.describe([index, *count as i64])));
+        return Err(crate::Error::bad_call(failure.error(arguments.span, [index, *count as i64])));
     };
     TypedVector { data, element: vector.element.clone() }.shaped(rest, arguments.span)
 }

@@ -161,6 +161,8 @@ impl Launcher<'_> {
         if instance.marks.is_empty() && (!call.span.is_library() || self.options.emit_library) {
             self.emit(kernel, "as launched", Some(device), call.user_span)?;
         }
-        self.state.ask(call.user_span, |runtime| runtime.load(device, kernel))
+        let may_stray = self.options.index_checks == Checks::Off || !instance.native_spans.is_empty();
+        let device = if may_stray { self.state.runtime.catalogue.isolated(device) } else { device.clone() };
+        self.state.ask(call.user_span, |runtime| runtime.load(&device, kernel))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use sarek::lower::Checks;
 use sarek::{Diagnostic, Name, Span};
 use spoc_runtime::{DeviceInfo, Kind};
 
@@ -27,7 +28,7 @@ pub(crate) struct Launcher<'a> {
     /// profiled.
     pub is_unrecorded: bool,
     /// The device that the options ask for, once it has been looked up.
-    device: Option<Rc<DeviceInfo>>,
+    pub device: Option<Rc<DeviceInfo>>,
     /// The generated code that has been reported already, so that none is shown twice.
     pub(super) emitted: HashSet<String>,
     pub watching: Watching,
@@ -75,14 +76,20 @@ impl<'a> Launcher<'a> {
     /// Returns the device for work that does not name one.
     pub fn default_device(&mut self, span: Span) -> Result<Rc<DeviceInfo>> {
         let selector = if self.options.check { Some(Kind::Cpu.name()) } else { self.options.device.as_deref() };
-        match (&self.device, selector) {
-            (Some(found), _) => Ok(found.clone()),
+        let device = match (&self.device, selector) {
+            (Some(found), _) => found.clone(),
             (None, Some(selector)) => {
                 let found = self.state.ask(span, |runtime| runtime.catalogue.find(selector))?;
-                Ok(self.device.insert(found).clone())
+                self.device.insert(found).clone()
             }
-            (None, None) => self.state.ask(span, |runtime| runtime.selected()),
-        }
+            (None, None) => self.state.ask(span, |runtime| runtime.selected())?,
+        };
+        // Vectors are made where the launches will run.
+        Ok(if self.options.index_checks == Checks::Off {
+            self.state.runtime.catalogue.isolated(&device)
+        } else {
+            device
+        })
     }
 
     pub fn is_timed(&self) -> bool {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use sarek::globals::Definition;
-use sarek::tree::Call;
+use sarek::tree::{Call, Node, Pattern};
 use sarek::types::Type;
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
+use spoc_runtime::DeviceInfo;
 
 use super::journal::{Change, Journal};
 use crate::error::Result;
@@ -48,7 +49,10 @@ impl<'a> Session<'a> {
 
     /// Starts a session within this one, with other options.
     pub(super) fn nested<'b>(&'b mut self, options: &'b Options) -> Session<'b> {
-        Session::new(Launcher::new(self.launcher.state, self.launcher.kernels, self.launcher.front_end, options))
+        let device = self.launcher.device.clone().filter(|_| std::ptr::eq(options, self.launcher.options));
+        let mut launcher = Launcher::new(self.launcher.state, self.launcher.kernels, self.launcher.front_end, options);
+        launcher.device = device;
+        Session::new(launcher)
     }
 
     pub fn state(&mut self) -> &mut State {
@@ -71,6 +75,17 @@ impl<'a> Session<'a> {
     /// Queues a launch, from a checked call of `run` and the values of its arguments.
     pub fn launch(&mut self, call: &Call, values: &[Value], span: Span) -> Result<()> {
         self.interpret(|evaluator| evaluator.run_with(call, values, span))
+    }
+
+    /// Evaluates a checked expression, and does not wait for the launches that it makes.
+    pub fn value_of(&mut self, node: &Node, frame_size: usize) -> Result<Value> {
+        let (value, _) = self.interpret(|evaluator| evaluator.phrase(node, &Pattern::Ignore, frame_size))?;
+        Ok(value)
+    }
+
+    /// Makes this the device for work that names none.
+    pub fn prefer(&mut self, device: Option<Rc<DeviceInfo>>) {
+        self.launcher.device = device;
     }
 
     /// Has the front end show a value, as if it were a cell's last expression.

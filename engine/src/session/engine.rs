@@ -42,6 +42,11 @@ impl Engine {
         Session::new(Launcher::new(&mut self.state, &mut self.kernels, front_end, options))
     }
 
+    /// Frees the code of kernels that are no longer defined, and the vectors that they use.
+    pub fn forget_old_kernels(&mut self) {
+        self.kernels.trim(&self.state.globals);
+    }
+
     /// Forgets every name, and frees the vectors.
     pub fn reset(&mut self) -> Result<(), Diagnostic> {
         self.state.globals = sarek::check::globals_with(&self.state.config.library)?;

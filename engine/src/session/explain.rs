@@ -86,6 +86,8 @@ impl Session<'_> {
                 (loss.first_unfinished.as_ref(), effects)
             }
             RuntimeError::Lent(storage) => (None, vec![(storage, "cannot be used until then")]),
+            RuntimeError::ReadOnly(storage) => (None, vec![(storage, "cannot be written; work on a copy of it")]),
+            RuntimeError::Withdrawn(storage) => (None, vec![(storage, "must be given again")]),
             _ => (None, vec![]),
         };
         let launch = culprit.and_then(|tag| (&**tag as &dyn Any).downcast_ref::<LaunchRecord>());

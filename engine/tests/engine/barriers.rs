@@ -11,7 +11,8 @@ let v = random 20_000
 let m = reshape 100 200 v
 ignore (let top = reduce_rows (+.) 0. m in mapi2 (fun r _ x -> x -. top.(r)) m)
 ignore (sum v, scan (+.) 0. v, filter (fun x -> x > 0.5) v, reduce (+.) 0. v, histogram v, sort v,
-  fft (zeros (2, 512)), stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m)
+  fft (zeros (2, 512)), stencil (fun at -> at 1) v, stencil2 (fun at -> at 1 1) m, transpose m,
+  matmul (view (1, 100) (sub v 0 100)) m)
 run (kern v -> if thread_idx_x = 0 then return ();
   for _ = 1 to 2 do v.(global_thread_id) <- block_reduce (+.) 1. done) (zeros 256)
 ";

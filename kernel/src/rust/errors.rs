@@ -79,8 +79,8 @@ impl<'a> Culprit<'a> {
         let error = start.into_iter().fold(Diagnostic::unplaced(format!("panicked: {first}")), |error, start| {
             error.label(self.span(start, start), "")
         });
-        let CellError { message, rendered } = CellError::of(&[error], &self.sources);
-        CellError { message, rendered: format!("{rendered}\n{rest}").trim_end().into() }
+        let error = CellError::of(&[error], &self.sources);
+        CellError { rendered: format!("{}\n{rest}", error.rendered).trim_end().into(), ..error }
     }
 
     fn span(&self, start: usize, end: usize) -> Span {

@@ -260,5 +260,5 @@ impl Watch<'_, '_> {
 /// The error of a `?`, which is drawn already if it is spoc's.
 fn passed_on(text: &str) -> CellError {
     let text = text.strip_prefix("error: ").unwrap_or(text);
-    CellError { message: text.lines().next().unwrap_or_default().into(), rendered: format!("error: {text}") }
+    CellError { rendered: format!("error: {text}"), ..CellError::new(text.lines().next().unwrap_or_default().into()) }
 }

@@ -76,9 +76,7 @@ pub(super) fn copied_datum(value: &Value, ty: &Type) -> Option<Datum> {
 fn as_literal(datum: &Datum) -> Option<Literal> {
     match *datum {
         Datum::Integer(value) => Some(Literal::Integer { value, is_pattern: false, fixed: None }),
-        Datum::Float64(double) if double.is_finite() => {
-            Some(Literal::Float { single: double as f32, double, fixed: None })
-        }
+        Datum::Float64(double) if double.is_finite() => Some(Literal::of_float(double)),
         _ => None,
     }
 }
@@ -158,7 +156,7 @@ impl Handles {
 }
 
 /// Returns a definition's value at `ty`, which is one instance of its possibly generic type.
-pub(super) fn value_at(definition: &Definition, ty: &Type, span: Span) -> Result<Value, Diagnostic> {
+pub(crate) fn value_at(definition: &Definition, ty: &Type, span: Span) -> Result<Value, Diagnostic> {
     Ok(match &definition.meaning {
         Meaning::Value(value) => value.current(),
         Meaning::Function(lambda) => Value::Function(Rc::new(sarek::value::Closure::global(lambda, ty))),

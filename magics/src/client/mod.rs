@@ -12,6 +12,7 @@ mod names;
 mod requests;
 mod server;
 
+pub(crate) use convert::value_at;
 pub use exports::{Export, ExportKind, Exports, RustCell, RustEnding};
 pub(crate) use link::Link;
 pub(crate) use server::Client;

@@ -1,4 +1,4 @@
-//! The three kinds of device, behind one trait. This code runs only in workers.
+//! The three kinds of device, behind one trait.
 
 mod assembler;
 pub mod cpu;
@@ -44,6 +44,18 @@ pub trait Backend {
     fn slabs(&mut self) -> Outcome<&mut dyn SlabBackend> {
         unsupported("slabs")
     }
+    /// Takes the caller's memory, which lasts until `free`, as its copy of a vector.
+    fn borrow(&mut self, _storage: StorageId, _start: u64, _bytes: usize) -> Outcome<()> {
+        unsupported("use for the caller's memory")
+    }
+    fn shared(&mut self) -> Outcome<&mut dyn SharedBackend> {
+        unsupported("streams")
+    }
+    /// Readies the calling thread for the other methods, and says whether `leave_thread` must put something back.
+    fn enter_thread(&mut self) -> Outcome<bool> {
+        Ok(false)
+    }
+    fn leave_thread(&mut self) {}
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
     fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()>;
     fn free(&mut self, storage: StorageId) -> Outcome<()>;
@@ -89,6 +101,14 @@ pub trait Backend {
     /// Also clears the stop flag.
     fn take_fault(&mut self) -> Outcome<Option<Fault>>;
     fn end_phrase(&mut self) {}
+}
+
+/// A GPU on which the caller has work of its own.
+pub trait SharedBackend {
+    fn address_of(&mut self, storage: StorageId) -> Outcome<u64>;
+    fn use_stream(&mut self, stream: Option<u64>) -> Outcome<()>;
+    fn hold_stream(&mut self, stream: u64) -> Outcome<()>;
+    fn finish_all(&mut self) -> Outcome<()>;
 }
 
 /// Memory that outlives the worker, for as long as another process has its descriptor.

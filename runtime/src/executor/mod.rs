@@ -15,11 +15,11 @@ use milestones::Milestones;
 use order::Order;
 use printed::Printed;
 
-use crate::StorageId;
 use crate::backend::{self, Backend, Nvrtc, Outcome};
 use crate::platform::SharedMemory;
 use crate::protocol::{Answer, Command, Failure, Peek, Queue, Reply, Report};
 use crate::stop::Stop;
+use crate::{Kind, StorageId};
 
 /// The most launches to queue in the driver. With more, the driver may block, and a stop could not get past them.
 const MOST_LAUNCHES_IN_FLIGHT: u32 = 512;
@@ -101,16 +101,25 @@ impl Executor {
     /// reply.
     pub fn execute(&mut self, command: Command, descriptors: &mut dyn Descriptors) -> Option<Reply> {
         let (wants_answer, casualty) = (command.wants_answer(), Casualty::of(&command));
-        match self.serve(command, descriptors) {
+        self.on_this_thread(|own| match own.serve(command, descriptors) {
             reply if wants_answer => Some(reply),
             Ok(_) => None,
-            Err(failure) => self.put_in_report(failure, casualty).err().map(|failure| Err(fatal(failure))),
-        }
+            Err(failure) => own.put_in_report(failure, casualty).err().map(|failure| Err(fatal(failure))),
+        })
+        .unwrap_or_else(|failure| Some(Err(failure)))
+    }
+
+    /// In the caller's process, each command may come on another thread, which may be using another GPU.
+    fn on_this_thread<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Outcome<T> {
+        let must_leave = self.backend.as_mut().map_or(Ok(false), |own| own.enter_thread()).map_err(fatal)?;
+        let result = work(self);
+        self.backend.iter_mut().filter(|_| must_leave).for_each(|own| own.leave_thread());
+        Ok(result)
     }
 
     /// Starts whatever the back end has held back. Call this when no more commands are waiting. Any failure is fatal.
     pub fn flush(&mut self) -> Outcome<()> {
-        self.backend.iter_mut().try_for_each(|backend| backend.pause()).map_err(fatal)
+        self.on_this_thread(|own| own.backend.iter_mut().try_for_each(|backend| backend.pause()))?.map_err(fatal)
     }
 
     /// Records the driver's refusal of a queued command, for the next sync to report. The executor goes on if the
@@ -145,7 +154,7 @@ impl Executor {
             Command::Nvrtc(job) => return self.nvrtc.compile(&job).map(Answer::Compiled),
             Command::WarmNvrtc(target) => self.nvrtc.warm_up(target),
             Command::Open { kind, index, is_gpu } => {
-                self.host_copies.are_write_protected = !is_gpu;
+                self.host_copies.are_write_protected = kind == Kind::OpenCl && !is_gpu;
                 let backend = self.backend.insert(backend::open(kind, index, &self.stop)?);
                 self.stop.on_stop(backend.stopper());
                 if self.output == StandardOutput::Captured {
@@ -192,6 +201,17 @@ impl Executor {
                 backend.allocate(storage, bytes)?;
             }
             Command::PlaceResult(storage) => backend.place_result(storage)?,
+            Command::Borrow { storage, start, bytes } => backend.borrow(storage, start, bytes)?,
+            Command::Address(storage) => return backend.shared()?.address_of(storage).map(Answer::Address),
+            Command::UseStream(stream) => {
+                self.order.enter(backend, 0)?;
+                backend.shared()?.use_stream(stream)?;
+            }
+            Command::HoldStream(stream) => {
+                self.order.enter(backend, 0)?;
+                backend.shared()?.hold_stream(stream)?;
+            }
+            Command::FinishAll => backend.shared()?.finish_all()?,
             Command::CreateSlab(slab, bytes) => {
                 descriptors.give(backend.slabs()?.create_slab(slab, bytes as usize)?)?
             }

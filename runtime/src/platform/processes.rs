@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
 
@@ -15,6 +16,19 @@ pub fn helper_command(argument: &str) -> Command {
     let mut command = Command::new("/proc/self/exe");
     // A group of its own keeps Ctrl-C, and the signals that Jupyter sends to the kernel's group, from reaching it.
     command.arg0("spoc").arg(argument).process_group(0);
+    command
+}
+
+static WORKER_COMMAND: OnceLock<Box<dyn Fn() -> Command + Send + Sync>> = OnceLock::new();
+
+/// For a library, whose program knows nothing of workers. The command must end up in `serve_as_worker`.
+pub fn start_workers_with(command: impl Fn() -> Command + Send + Sync + 'static) {
+    WORKER_COMMAND.get_or_init(|| Box::new(command));
+}
+
+pub(crate) fn worker_command() -> Command {
+    let mut command = WORKER_COMMAND.get().map_or_else(|| helper_command(WORKER_ARGUMENT), |own| own());
+    command.process_group(0);
     command
 }
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 pub use process::serve_as_worker;
 
-use crate::Interrupt;
 use crate::protocol::{Command, Reply};
+use crate::{Interrupt, Kind};
 
 /// Where the back ends, and so the drivers, run.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -23,15 +23,26 @@ pub enum Hosting {
     /// The back ends run on the caller's thread. A kernel that ignores a stop cannot then be ended, and one that
     /// crashes ends the process.
     InProcess,
+    /// For a library in another program. The built-in CPU and checked code on CUDA cannot crash, and run on the caller's
+    /// thread, in the caller's own memory. All else has workers, which `platform::start_workers_with` says how to start.
+    Embedded,
 }
 
 impl Hosting {
-    pub(crate) fn start(self, interrupt: &Interrupt) -> io::Result<Box<dyn Transport>> {
-        Ok(match self {
-            Hosting::Workers => Box::new(process::WorkerProcess::spawn()?),
-            Hosting::InProcess => Box::new(in_process::InProcess::new(interrupt)?),
-        })
+    pub(crate) fn is_in_process(self, kind: Option<Kind>) -> bool {
+        match self {
+            Hosting::Workers => false,
+            Hosting::InProcess => true,
+            Hosting::Embedded => matches!(kind, Some(Kind::Cpu | Kind::Cuda)),
+        }
     }
+}
+
+pub(crate) fn start(is_in_process: bool, interrupt: &Interrupt) -> io::Result<Box<dyn Transport>> {
+    Ok(match is_in_process {
+        true => Box::new(in_process::InProcess::new(interrupt)?),
+        false => Box::new(process::WorkerProcess::spawn()?),
+    })
 }
 
 /// The error when an executor is gone, with the reason.

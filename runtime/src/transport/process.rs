@@ -31,7 +31,7 @@ impl WorkerProcess {
         ours.set_nonblocking(true)?;
         let wire = Wire::offer(ours.into())?;
         wire.send_descriptor(stop_reader.as_fd())?;
-        let mut command = platform::helper_command(platform::WORKER_ARGUMENT);
+        let mut command = platform::worker_command();
         let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
         Ok(WorkerProcess { child, wire, stop_pipe, has_spun: false })
     }

@@ -58,6 +58,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/rims.sarek"),
     include_str!("library/stencils.sarek"),
     include_str!("library/volumes.sarek"),
+    include_str!("library/row_products.sarek"),
     include_str!("library/matmul.sarek"),
     include_str!("library/loops.sarek"),
     include_str!("library/peaks.sarek"),

@@ -68,6 +68,11 @@ impl Failure {
         (callers.filter(|caller| Rc::ptr_eq(caller, callee)).count() > most).then_some(Failure::Recursion(most))
     }
 
+    pub fn error(&self, span: Span, details: [i64; 2]) -> Diagnostic {
+        let is_bad_index = matches!(self, Failure::Index { .. } | Failure::Outside { .. } | Failure::Key);
+        Diagnostic { is_bad_index, ..Diagnostic::error(span, self.describe(details)) }
+    }
+
     pub fn describe(&self, [value, bound]: [i64; 2]) -> String {
         match self {
             Failure::Index { name, along, .. } => {
@@ -106,7 +111,7 @@ impl Failure {
 
 impl Site {
     pub fn error(&self, details: [i64; 2]) -> Diagnostic {
-        Diagnostic::error(self.span, self.failure.describe(details)).called_from(&self.calls)
+        self.failure.error(self.span, details).called_from(&self.calls)
     }
 
     /// The innermost place in the user's own code, if there is one.

@@ -42,6 +42,10 @@ impl Literal {
         fixed.is_none_or(ScalarType::is_integer).then_some(Literal::Integer { value, is_pattern: radix != 10, fixed })
     }
 
+    pub fn of_float(double: f64) -> Literal {
+        Literal::Float { single: double as f32, double, fixed: None }
+    }
+
     pub(super) fn integer(self) -> Option<usize> {
         if let Literal::Integer { value, .. } = self { value.try_into().ok() } else { None }
     }
@@ -63,6 +67,8 @@ impl Literal {
     pub fn at(self, ty: ScalarType, span: Span) -> Result<Scalar, Diagnostic> {
         match self {
             Literal::Bool(value) => Ok(Scalar::bool(value)),
+            // Only another language's integers will do for floats.
+            Literal::Integer { value, .. } if ty.is_float() => Literal::of_float(value as f64).at(ty, span),
             Literal::Integer { value, is_pattern, .. } => {
                 let (least, greatest) = ty.bounds();
                 let limit = if is_pattern { (1 << ty.bits()) - 1 } else { greatest };

@@ -146,6 +146,13 @@ impl Type {
         self.parts(Head::Tuple).is_some_and(<[Type]>::is_empty)
     }
 
+    /// Whether `other` is this type, with something in the place of each of its parameters.
+    pub fn has_instance(&self, other: &Type) -> bool {
+        let mut instantiation = Instantiation::default();
+        instantiation.learn(self, other);
+        self == other || instantiation.apply(self) == *other
+    }
+
     pub fn is_generic(&self) -> bool {
         match self {
             Type::Compound(_, parts) => parts.iter().any(Type::is_generic),

@@ -2,6 +2,7 @@
 //! a mask, with blocks spread over the cores. Barriers are free, since the lanes move in step.
 
 mod atomics;
+mod backing;
 mod control;
 mod form;
 mod homes;
@@ -18,6 +19,7 @@ mod watch;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use backing::Backing;
 use machine::{Grid, Machine};
 use memmap2::MmapRaw;
 use memory::Region;
@@ -78,6 +80,7 @@ pub fn describe() -> DeviceInfo {
         Property::new("max grid size", format!("{:?} blocks", limits.grid)),
     ];
     DeviceInfo {
+        is_isolated: false,
         kind: Kind::Cpu,
         index: 0,
         name,
@@ -93,7 +96,7 @@ pub struct Cpu {
     cores: rayon::ThreadPool,
     stop: Stop,
     programs: HashMap<ProgramId, Program>,
-    vectors: HashMap<StorageId, SharedMemory>,
+    vectors: HashMap<StorageId, Backing>,
     /// For each program, the most threads that its latest launch suggests would end within `TIME_TO_WAKE_CORES`.
     quick: HashMap<ProgramId, u64>,
     fault: Option<Fault>,
@@ -117,8 +120,15 @@ impl Backend for Cpu {
     }
 
     fn adopt(&mut self, storage: StorageId, memory: SharedMemory) -> Option<SharedMemory> {
-        self.vectors.insert(storage, memory);
-        None
+        match self.vectors.get(&storage) {
+            Some(Backing::Borrowed(_)) => Some(memory),
+            _ => self.vectors.insert(storage, Backing::Shared(memory)).and(None),
+        }
+    }
+
+    fn borrow(&mut self, storage: StorageId, start: u64, bytes: usize) -> Outcome<()> {
+        self.vectors.insert(storage, Backing::Borrowed(std::ptr::slice_from_raw_parts_mut(start as *mut u8, bytes)));
+        Ok(())
     }
 
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
@@ -158,11 +168,11 @@ impl Backend for Cpu {
         for ((id, _), (_, bytes)) in launch.vectors.iter().zip(element_sizes) {
             let memory = held(&mut self.vectors, *id)?;
             let start = match private_copies.iter_mut().find(|(own, _)| own == id) {
-                _ if launch.watch.is_none_or(|watch| watch.goal != Goal::Count) => memory.pointer(),
+                _ if launch.watch.is_none_or(|watch| watch.goal != Goal::Count) => memory.whole().cast(),
                 Some((_, copy)) => MmapRaw::as_mut_ptr(copy),
                 None => private_copies.push_mut((*id, memory.copy_on_write()?)).1.as_mut_ptr(),
             };
-            regions.push(Region::of(start, memory.len(), *bytes));
+            regions.push(Region::of(start, memory.whole().len(), *bytes));
         }
         let grid = Grid::new(launch, regions, &self.stop, self.cores.current_num_threads(), program);
         if let Some(watch) = launch.watch {

@@ -36,7 +36,7 @@ use sarek::ir::status::{self, Fault};
 use sarek::tiles::Schedule;
 use slabs::Slabs;
 
-use super::{Backend, Outcome, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
+use super::{Backend, Outcome, SharedBackend, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report, WHOLE_BATCH, Work};
 use crate::slabs::{Extent, SlabId};
@@ -57,10 +57,12 @@ enum Home {
     ResultSlot,
     /// An allocation of its own, which ends with this process.
     Allocation,
+    Borrowed,
 }
 
 pub struct Cuda {
     context: sys::CUcontext,
+    is_first: bool,
     queues: Queues,
     /// Carries the stop flag past the kernels that are running.
     stop_stream: CUstream,
@@ -75,6 +77,24 @@ pub struct Cuda {
     results: Results,
     arguments: Arguments,
     graph: Graph,
+    /// The caller has been given addresses, and may have work of its own queued on them.
+    is_shared: bool,
+}
+
+/// Says whether it has pushed another context aside.
+fn make_current(context: sys::CUcontext, is_first: bool) -> Outcome<bool> {
+    let current: sys::CUcontext = fetch!(cuCtxGetCurrent(_))?;
+    match current {
+        _ if current == context => Ok(false),
+        // A thread with none would get the first GPU's.
+        _ if current.is_null() && is_first => cu!(cuCtxSetCurrent(context)).map(|()| false),
+        _ => cu!(cuCtxPushCurrent_v2(context)).map(|()| true),
+    }
+}
+
+fn pop_context() {
+    // This fails only for a context that is spoilt, which the next call reports.
+    let _: Outcome<sys::CUcontext> = fetch!(cuCtxPopCurrent_v2(_));
 }
 
 impl Cuda {
@@ -82,10 +102,18 @@ impl Cuda {
         driver::start()?;
         let device = fetch!(cuDeviceGet(_, index as i32))?;
         let context = fetch!(cuDevicePrimaryCtxRetain(_, device))?;
-        cu!(cuCtxSetCurrent(context))?;
+        let has_pushed = make_current(context, device == 0)?;
+        let opened = Cuda::in_context(context, device);
+        if has_pushed {
+            pop_context();
+        }
+        opened
+    }
 
+    fn in_context(context: sys::CUcontext, device: sys::CUdevice) -> Outcome<Cuda> {
         let cuda = Cuda {
             context,
+            is_first: device == 0,
             queues: Queues::new()?,
             stop_stream: new_stream()?,
             status: fetch!(cuMemAlloc_v2(_, status::WORDS * 4))?,
@@ -98,6 +126,7 @@ impl Cuda {
             results: Results::new()?,
             arguments: Arguments::default(),
             graph: Graph::default(),
+            is_shared: false,
         };
         cu!(cuMemsetD32Async(cuda.status, 0, status::WORDS, cuda.queues.current))?;
         cuda.copy_in(cuda.status, bytemuck::cast_slice(&status::CLEAR_HEADER))?;
@@ -177,6 +206,25 @@ impl Cuda {
     }
 }
 
+impl SharedBackend for Cuda {
+    fn address_of(&mut self, storage: StorageId) -> Outcome<u64> {
+        self.is_shared = true;
+        self.address(storage, true)
+    }
+
+    fn use_stream(&mut self, stream: Option<u64>) -> Outcome<()> {
+        self.queues.replace_first(stream.map(|own| own as CUstream))
+    }
+
+    fn hold_stream(&mut self, stream: u64) -> Outcome<()> {
+        self.queues.hold(stream as CUstream)
+    }
+
+    fn finish_all(&mut self) -> Outcome<()> {
+        cu!(cuCtxSynchronize())
+    }
+}
+
 impl SlabBackend for Cuda {
     fn create_slab(&mut self, slab: SlabId, bytes: usize) -> Outcome<OwnedFd> {
         self.pause()?;
@@ -188,6 +236,9 @@ impl SlabBackend for Cuda {
     }
 
     fn release_slab(&mut self, slab: SlabId) -> Outcome<()> {
+        if self.is_shared {
+            self.finish_all()?;
+        }
         self.slabs.release(slab)
     }
 
@@ -230,6 +281,23 @@ impl Backend for Cuda {
         Ok(self)
     }
 
+    fn borrow(&mut self, storage: StorageId, start: u64, _bytes: usize) -> Outcome<()> {
+        self.buffers.insert(storage, Buffer { pointer: start, home: Home::Borrowed });
+        Ok(())
+    }
+
+    fn shared(&mut self) -> Outcome<&mut dyn SharedBackend> {
+        Ok(self)
+    }
+
+    fn enter_thread(&mut self) -> Outcome<bool> {
+        make_current(self.context, self.is_first)
+    }
+
+    fn leave_thread(&mut self) {
+        pop_context();
+    }
+
     fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
         self.pause()?;
         let pointer = self.address(storage, true)?;
@@ -254,6 +322,7 @@ impl Backend for Cuda {
         self.pinned.remove(storage)?;
         let Some(Buffer { pointer, home }) = self.buffers.remove(&storage) else { return Ok(()) };
         match home {
+            Home::Borrowed => Ok(()),
             Home::Slab(slab) => self.slabs.move_out(slab),
             Home::ResultSlot => {
                 self.results.release(storage);

@@ -130,6 +130,7 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
         ATTRIBUTES.iter().filter_map(|(name, attribute, unit)| Some(property(name, get(*attribute).ok()?, unit))),
     );
     Ok(DeviceInfo {
+        is_isolated: false,
         kind: Kind::Cuda,
         index: index as usize,
         name,

@@ -13,6 +13,8 @@ pub struct Queues {
     /// Of the current one.
     pub number: Queue,
     streams: HashMap<Queue, CUstream>,
+    /// Queue 0 has this one, unless it has the caller's.
+    own_first: CUstream,
     /// Each event starts a run of one program's launches, or a gap. Queues change only in a gap.
     timeline: Vec<(CUevent, Option<ProgramId>)>,
     marks: Vec<CUevent>,
@@ -29,6 +31,7 @@ impl Queues {
         Ok(Queues {
             current,
             number: 0,
+            own_first: current,
             streams: [(0, current)].into(),
             timeline: vec![],
             marks: vec![],
@@ -56,7 +59,28 @@ impl Queues {
         self.start_timing(None)?;
         let mark = self.record()?;
         self.marks.push(mark);
+        // Nothing says which vectors the caller's own work touches.
+        if self.number == 0 && self.current != self.own_first {
+            cu!(cuStreamWaitEvent(next, mark, 0))?;
+        }
         (self.current, self.number) = (next, queue);
+        Ok(())
+    }
+
+    /// Makes a stream wait for the current queue's work so far.
+    pub fn hold(&mut self, stream: CUstream) -> Outcome<()> {
+        self.start_timing(None)?;
+        let event = self.record()?;
+        self.spare_events.push(event);
+        cu!(cuStreamWaitEvent(stream, event, 0))
+    }
+
+    /// For when queue 0 is the current one.
+    pub fn replace_first(&mut self, stream: Option<CUstream>) -> Outcome<()> {
+        let next = stream.unwrap_or(self.own_first);
+        self.hold(next)?;
+        self.current = next;
+        self.streams.insert(0, next);
         Ok(())
     }
 

@@ -190,6 +190,7 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
         Property::new("platform devices", platform.get_devices(CL_DEVICE_TYPE_ALL)?.len()),
     ]);
     Ok(DeviceInfo {
+        is_isolated: false,
         kind: Kind::OpenCl,
         index,
         name: format!("{} (OpenCL)", device.name()?.trim()),

@@ -1,1 +1,0 @@
-"""The Python side of spoc's wheel. The kernel itself is the program `spoc`."""

@@ -1,0 +1,17 @@
+//! Sarek as a guest in another language's process, where it works in that language's own arrays.
+//!
+//! Nothing here knows the language. Its values come and go as [`Datum`]s, which hold nothing of the engine's, so the
+//! guest can sit behind a lock and serve any thread.
+
+mod arrays;
+mod calls;
+mod cells;
+mod datum;
+mod names;
+mod requests;
+mod values;
+
+pub use calls::Call;
+pub use cells::Mention;
+pub use datum::{Array, Datum, ElementType, Lease, Stream};
+pub use requests::{Guest, Manner};
