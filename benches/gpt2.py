@@ -3,6 +3,7 @@
 Run it with a Python that has the wheel, PyTorch and transformers. It uses a CUDA device if there is one.
 """
 
+import json
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,7 +16,10 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
 DEVICE, PROMPT, TOKENS, ROUNDS = "cuda" if torch.cuda.is_available() else "cpu", 16, 128, 4
-SOURCE = (Path(__file__).parent.parent / "notebooks/gpt2.sarek").read_text()
+NOTEBOOK = json.loads((Path(__file__).parents[1] / "notebooks/python/gpt2.ipynb").read_text())
+SOURCE = "\n".join(
+    "".join(cell["source"][1:]) for cell in NOTEBOOK["cells"] if cell["metadata"].get("tags") == ["model"]
+)
 
 
 def in_sarek(model: Any, prompt: list[int]) -> Callable[[], list[int]]:
@@ -36,7 +40,10 @@ def in_transformers(model: Any, prompt: list[int], **options: Any) -> list[int]:
 def main() -> None:
     torch.manual_seed(0)
     model, prompt = GPT2LMHeadModel(GPT2Config()).eval(), torch.randint(50_000, (PROMPT,)).tolist()
-    runners = {"Sarek": in_sarek(model, prompt), "transformers": partial(in_transformers, model.to(DEVICE), prompt)}
+    runners: dict[str, Callable[[], list[int]]] = {
+        "Sarek": in_sarek(model, prompt),
+        "transformers": partial(in_transformers, model.to(DEVICE), prompt),
+    }
     if DEVICE == "cuda":
         runners["with torch.compile"] = partial(in_transformers, model, prompt, cache_implementation="static")
     times: dict[str, list[float]] = {name: [] for name in runners}

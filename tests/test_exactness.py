@@ -2,7 +2,7 @@
 
 import itertools
 import re
-import sys
+import runpy
 
 import numpy as np
 import pytest
@@ -94,11 +94,9 @@ def test_a_sweep_beyond_int32(run_cell):
     assert ran.returncode == 0, ran.stderr
 
 
-def test_papermill_parameters_keep_their_width(run_cell, monkeypatch):
+def test_papermill_parameters_keep_their_width(run_cell):
     pytest.importorskip("papermill")
-    monkeypatch.syspath_prepend(ROOT / "install/python")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    from spoc_kernel.papermill import SarekTranslator
+    SarekTranslator = runpy.run_path(str(ROOT / "python/spoc/papermill.py"))["SarekTranslator"]
 
     defaults = (
         "%%sarek\nlet a = 0.5G\nlet b : float64 vector = [| 1. |]\nlet c = 1L\nlet d = 1\nlet e = 0.5 (* float64 *)"

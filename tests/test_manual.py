@@ -16,7 +16,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize("device", devices())
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page.stem != "python"], ids=lambda page: page.name
+)
 def test_examples(page, device, tmp_path, hide_rust, monkeypatch):
     """An example must succeed, unless the text after it is an error. Such text is the start of what it shows."""
     if "%%cuda\n" in page.read_text() and not device["selector"].startswith("cuda"):
@@ -37,7 +39,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES + sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + sorted((ROOT / "notebooks").rglob("*.ipynb")), ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         target = page.parent / path if path else page

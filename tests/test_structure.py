@@ -91,6 +91,11 @@ def test_the_engine_needs_no_plots_flags_or_file_formats():
     assert not unwanted & needed_by("spoc-engine")
 
 
+def test_the_python_module_needs_neither_evcxr_nor_jupyter():
+    assert {"evcxr", "spoc-magics"} <= needed_by("spoc")
+    assert {"evcxr", "spoc", "spoc-magics"} & needed_by("spoc-python") == {"spoc-magics"}
+
+
 @pytest.mark.parametrize("package", ["spoc-plots", "spoc-formats"])
 def test_plots_and_formats_know_no_device(package):
     assert {name for name in needed_by(package) if name.startswith(("spoc", "sarek"))} == {"sarek"}

@@ -13,6 +13,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 DEVICES = [device["selector"] for device in spoc.devices()]
 HAS_CUDA = "cuda:0" in DEVICES
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="there is no CUDA device")
+needs_the_hub = pytest.mark.skipif(os.environ.get("HF_HUB_OFFLINE") == "1", reason="no model can be downloaded")
 
 
 @dataclass(frozen=True)

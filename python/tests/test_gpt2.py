@@ -1,6 +1,6 @@
 """GPT-2 in Sarek, beside transformers."""
 
-import os
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +8,13 @@ import pytest
 import spoc
 import torch
 from huggingface_hub import hf_hub_download
-from libraries import DEVICES
+from libraries import DEVICES, needs_the_hub
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
-SOURCE = (Path(__file__).parents[2] / "notebooks/gpt2.sarek").read_text()
+NOTEBOOK = json.loads((Path(__file__).parents[2] / "notebooks/python/gpt2.ipynb").read_text())
+SOURCE = "\n".join(
+    "".join(cell["source"][1:]) for cell in NOTEBOOK["cells"] if cell["metadata"].get("tags") == ["model"]
+)
 NAME = "distilbert/distilgpt2"
 
 
@@ -27,7 +30,7 @@ def agree(model, file, prompt, count, device):
         np.testing.assert_allclose(np.asarray(logits)[0], wanted[-1], rtol=0, atol=1e-3)
 
 
-@pytest.mark.skipif(os.environ.get("HF_HUB_OFFLINE") == "1", reason="the model cannot be downloaded")
+@needs_the_hub
 @pytest.mark.parametrize("device", [own for own in DEVICES if not own.startswith("opencl")])
 def test_the_published_model(device):
     prompt = AutoTokenizer.from_pretrained(NAME).encode("The best way to learn how a graphics card works is")

@@ -14,7 +14,7 @@ enum { OUT_OF_MEMORY = 2, READ_AND_WRITE = 3 };
 #define REPLACEABLE __attribute__((weak))
 #define GIVES_A_HANDLE(name) int name(void **handle) { MAY_FAIL; *handle = malloc(1); return 0; }
 
-DOES_NOTHING(cuCtxSetCurrent)
+DOES_NOTHING(cuCtxSynchronize)
 DOES_NOTHING(cuEventRecord)
 DOES_NOTHING(cuFuncSetAttribute)
 DOES_NOTHING(cuMemHostRegister_v2)
@@ -32,6 +32,10 @@ REPLACEABLE DOES_NOTHING(cuGraphExecKernelNodeSetParams_v2)
 REPLACEABLE DOES_NOTHING(cuGraphLaunch)
 REPLACEABLE DOES_NOTHING(cuGraphExecDestroy)
 REPLACEABLE DOES_NOTHING(cuGraphDestroy)
+
+static __thread void *current_context;
+int cuCtxSetCurrent(void *context) { current_context = context; return 0; }
+int cuCtxGetCurrent(void **context) { *context = current_context; return 0; }
 
 int cuInit(void) { MAY_FAIL; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = error ? "a scripted error" : ""; return 0; }

@@ -22,7 +22,7 @@ def emulated(statement):
 source, library = sys.argv[1:]
 text = re.sub(r'asm(?: volatile)?\("([^"]*)"([^;]*);', emulated, Path(source).read_text())
 text = re.sub(r"extern __shared__ .* shared_memory\[\];", "char* shared_memory = emulated_shared;", text)
-entry = re.search(r"^(\w+_kernel)\(", text, re.M)[1]
+entry = re.search(r"__global__.*\n(\w+)\(", text)[1]
 text += f'\nextern "C" void run_thread(void** arguments) {{ call({entry}, arguments); }}\n'
 text += f'extern "C" const unsigned long* argument_sizes() {{ return sizes_of({entry}); }}\n'
 checks = ["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]
