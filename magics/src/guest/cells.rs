@@ -11,8 +11,9 @@ use sarek::syntax::ast::{Binding, ExprKind, Item, Mutability, Pattern, PatternKi
 use sarek::{Name, Span, syntax};
 use spoc_engine::{Error, Result, Session, State, parse};
 
-use super::calls::{Calls, place};
+use super::calls::place;
 use super::datum::Datum;
+use super::forms::Forms;
 use super::names::{datum_for, define, is_builtin};
 use super::requests::{FOR_CALLS, Guest, Manner};
 use super::values::{Held, Values};
@@ -111,7 +112,7 @@ impl Guest {
         locals: &[(String, Datum)],
         manner: Manner,
     ) -> Result<Datum, CellError> {
-        let work = |session: &mut Session, values: &mut Values, _: &mut Calls| {
+        let work = |session: &mut Session, values: &mut Values, _: &mut Forms| {
             let (used, side) =
                 (free_names(code), values.side_of(&mut locals.iter().map(|(_, own)| own), session.state()));
             let mut hidden = vec![];
@@ -154,7 +155,7 @@ impl Guest {
     fn end_cell(&mut self, manner: Manner) -> Result<(), CellError> {
         let engine = &mut self.notebook.engine;
         self.names.drop_unused_imports(&mut engine.state.globals);
-        self.calls.forget_if_outdated(&engine.state.globals);
+        self.forms.forget_if_outdated(&engine.state.globals);
         engine.forget_old_kernels();
         let drawing = self.notebook.easel.get_mut().finish(manner.screen.wants_pictures);
         drawing

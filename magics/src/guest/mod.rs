@@ -7,11 +7,12 @@ mod arrays;
 mod calls;
 mod cells;
 mod datum;
+mod forms;
 mod names;
 mod requests;
 mod values;
 
-pub use calls::Call;
 pub use cells::Mention;
 pub use datum::{Array, Datum, ElementType, Lease, Stream};
+pub use forms::Call;
 pub use requests::{Guest, Manner};

@@ -4,8 +4,8 @@ use sarek::{Diagnostic, Span};
 use spoc_engine::{Config, Error, Options, Result, Session};
 use spoc_runtime::{Hosting, Interrupt, Side};
 
-use super::calls::Calls;
 use super::datum::{Datum, Stream};
+use super::forms::Forms;
 use super::names::Names;
 use super::values::Values;
 use crate::cell::{CellError, catching_bugs};
@@ -21,7 +21,7 @@ pub struct Guest {
     pub(super) notebook: Notebook,
     pub(super) values: Values,
     pub(super) names: Names,
-    pub(super) calls: Calls,
+    pub(super) forms: Forms,
 }
 
 /// How a request is to be carried out.
@@ -39,7 +39,7 @@ impl Guest {
     pub fn new(interrupt: &Interrupt) -> Result<Guest, CellError> {
         let notebook = Notebook::new(Config { hosting: Hosting::Embedded, ..Config::default() }, interrupt);
         let notebook = notebook.map_err(|error| CellError::new(error.message))?;
-        Ok(Guest { notebook, values: Values::default(), names: Names::default(), calls: Calls::default() })
+        Ok(Guest { notebook, values: Values::default(), names: Names::default(), forms: Forms::default() })
     }
 
     /// Whatever becomes of `work`, each of the caller's arrays then holds what Sarek has written to it.
@@ -80,12 +80,12 @@ impl Guest {
         screen: &Screen,
         options: &Options,
         must_wait: impl FnOnce(&spoc_runtime::Runtime) -> bool,
-        work: impl FnOnce(&mut Session, &mut Values, &mut Calls) -> Result<T>,
+        work: impl FnOnce(&mut Session, &mut Values, &mut Forms) -> Result<T>,
     ) -> Result<T, CellError> {
         let Notebook { engine, easel } = &mut self.notebook;
         let presenter = Presenter { screen, easel };
         let mut session = engine.session(&presenter, options);
-        let outcome = match work(&mut session, &mut self.values, &mut self.calls) {
+        let outcome = match work(&mut session, &mut self.values, &mut self.forms) {
             Ok(done) if !must_wait(&session.state().runtime) => Ok(done),
             ran => session.conclude(ran, Span::NOWHERE),
         };
@@ -117,7 +117,7 @@ impl Guest {
         reader: Option<u64>,
         manner: Manner,
     ) -> Result<Datum, CellError> {
-        let expose = |session: &mut Session, values: &mut Values, _: &mut Calls| {
+        let expose = |session: &mut Session, values: &mut Values, _: &mut Forms| {
             let (state, held) = (session.state(), values.get(handle)?);
             let mut vector = held.vector().ok_or_else(|| Diagnostic::bug("this is no vector"))?.clone();
             let (ty, own_side) = (held.definition.ty.clone(), state.runtime.side_of(&vector.data));
@@ -136,7 +136,7 @@ impl Guest {
 
     /// Shows a value as the last expression of a cell is shown.
     pub fn show(&mut self, handle: u64, manner: Manner) -> Result<(), CellError> {
-        let show = |session: &mut Session, values: &mut Values, _: &mut Calls| {
+        let show = |session: &mut Session, values: &mut Values, _: &mut Forms| {
             let definition = &values.get(handle)?.definition;
             let ty = definition.shown_type();
             let value = crate::client::value_at(definition, &ty, Span::NOWHERE).map_err(Error::from)?;
@@ -149,7 +149,7 @@ impl Guest {
     pub fn release(&mut self, handles: impl IntoIterator<Item = u64>) {
         for handle in handles {
             if self.values.held.remove(&handle).is_some_and(|held| held.vector().is_none()) {
-                self.calls.forget(handle);
+                self.forms.forget(handle);
             }
         }
         // The next wait tells of any error.
