@@ -146,3 +146,10 @@ def test_saved_records_load_again(run_cell, ending):
         print (to_list again = to_list bodies, to_list (load "pairs.{ending}") = to_list pairs)""")
     )
     assert ran.stdout == "(true, true)\n", ran.stderr
+
+
+def test_an_accent_is_the_same_however_it_is_written(run_cell, tmp_path):
+    (tmp_path / "t.csv").write_text("city,x\nMa\u0301laga,1\nOslo,2\nM\u00e1laga,3\n")
+    codes = 'print (to_list (load "t.csv" ~column:"city" ~codes:["Oslo"; "Ma\u0301laga"]))'
+    ran = run_cell(f'print (load_names "t.csv" ~column:"city"); {codes}')
+    assert ran.stdout.splitlines() == ['["M\u00e1laga"; "Oslo"]', "[1; 0; 1]"], ran.stderr

@@ -1,8 +1,10 @@
 //! A column of text, as numbers: each cell's place in a list of names.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use sarek::diagnostic::nearest;
 use sarek::limits::LIST_LENGTH;
 use sarek::{Scalar, ScalarType};
@@ -16,7 +18,7 @@ const MOST_NAMES_COMPARED: usize = 10_000;
 
 pub enum Names<'a> {
     /// Each cell loads as its place in this list.
-    Given(HashMap<&'a str, usize>),
+    Given(HashMap<Cow<'a, str>, usize>),
     /// Each cell loads as 0, and its text is kept.
     Gathered(Mutex<Found>),
 }
@@ -31,7 +33,7 @@ impl<'a> Names<'a> {
     /// A name that is repeated has its first place.
     pub fn given(list: impl Iterator<Item = &'a str>) -> Names<'a> {
         let mut places = HashMap::new();
-        list.enumerate().for_each(|(place, name)| _ = places.entry(name).or_insert(place));
+        list.enumerate().for_each(|(place, name)| _ = places.entry(composed(name)).or_insert(place));
         Names::Given(places)
     }
 
@@ -52,6 +54,7 @@ impl<'a> Names<'a> {
         } else if text.contains(char::REPLACEMENT_CHARACTER) {
             return Err("which is not UTF-8; save the file in that encoding".into());
         }
+        let text = &*composed(text);
         match self {
             Names::Given(places) => {
                 let place = *places.get(text).ok_or_else(|| absent(text, places))?;
@@ -75,8 +78,13 @@ impl<'a> Names<'a> {
     }
 }
 
-fn absent(text: &str, places: &HashMap<&str, usize>) -> String {
-    let known: BTreeSet<_> = places.keys().copied().filter(|_| places.len() <= MOST_NAMES_COMPARED).collect();
+/// Some systems write `é` as two characters.
+fn composed(text: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
+fn absent(text: &str, places: &HashMap<Cow<str>, usize>) -> String {
+    let known: BTreeSet<_> = places.keys().map(|name| &**name).filter(|_| places.len() <= MOST_NAMES_COMPARED).collect();
     let near = nearest(text, known).map(|name| format!("; the list has {}", quoted(name)));
     format!("which is not in `~codes`{}", near.unwrap_or_default())
 }
