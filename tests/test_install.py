@@ -100,7 +100,8 @@ def test_the_wheel_needs_no_rust_and_brings_nvrtc(environment, tmp_path):
 
 def test_the_wheel_s_module_needs_nothing_else(environment, tmp_path):
     script = "import spoc; print(*(spoc.sarek('sum (iota n)', own['selector'], n=5) for own in spoc.devices()))"
-    assert set(run(environment / "bin/python", "-c", script, cwd=tmp_path, env={"PATH": ""}).split()) == {"10"}
+    # PoCL needs the system's linker.
+    assert set(run(environment / "bin/python", "-c", script, cwd=tmp_path, env={"PATH": os.defpath}).split()) == {"10"}
 
 
 def test_a_papermill_sweep(environment, tmp_path):

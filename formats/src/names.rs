@@ -84,7 +84,8 @@ fn composed(text: &str) -> Cow<'_, str> {
 }
 
 fn absent(text: &str, places: &HashMap<Cow<str>, usize>) -> String {
-    let known: BTreeSet<_> = places.keys().map(|name| &**name).filter(|_| places.len() <= MOST_NAMES_COMPARED).collect();
+    let known: BTreeSet<_> =
+        places.keys().map(|name| &**name).filter(|_| places.len() <= MOST_NAMES_COMPARED).collect();
     let near = nearest(text, known).map(|name| format!("; the list has {}", quoted(name)));
     format!("which is not in `~codes`{}", near.unwrap_or_default())
 }

@@ -89,8 +89,8 @@ def test_the_latest_definition_wins(kernel):
     kernel.run("bump()")
     assert kernel.sarek("print n") == "9"
     assert kernel.value("by_n(1), count") == "9.0 7"
-    kernel.run("%sarek let n = 20")
-    assert kernel.value("n, by_n(1.0)") == "20 20.0"
+    kernel.run("%sarek let n = 20.")
+    assert kernel.value("n, by_n(1.0)") == "20.0 20.0"
 
 
 def test_built_ins_and_modules_are_not_hidden(kernel):

@@ -44,7 +44,7 @@ def test_ctrl_c_stops_a_kernel_and_keeps_the_arrays(array, call):
         x = {array}
         x[0] = -1; {call}; x[0] = 0
         ctrl_c_soon()
-        try: {call}
+        try: {call}; float(x[0])
         except KeyboardInterrupt: print("stopped")
         x[1] = 7; scale(2, x); print(x.tolist())""").split("\n") == ["stopped", "[0.0, 14.0]"]
 

@@ -90,6 +90,7 @@ impl Runtime {
     /// A new vector with the same elements.
     pub fn copied_to(&mut self, vector: &Vector, side: Side) -> Result<Vector, Error> {
         let (placement, storage) = (Placement::on(self.device_at(side)?), vector.storage());
+        storage.admit(false)?;
         let whole = self.vector_on_device(&placement, 1, storage.bytes.get(), false)?;
         self.copy(&placement, &storage, &whole.storage())?;
         self.go_home().map(|()| vector.mark().view_of(&whole))
