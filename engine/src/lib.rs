@@ -26,6 +26,7 @@ pub mod value;
 pub use error::{Error, Result};
 pub use eval::Measured;
 pub use front_end::{Event, FrontEnd, Services};
+pub use launch::Repeat;
 pub use options::{Config, Emit, Options, Setting, Tuning};
 pub use session::{Case, Engine, Session, anonymous, parse};
 pub use state::{Peaks, State};

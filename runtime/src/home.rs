@@ -6,6 +6,8 @@
 use std::any::Any;
 use std::rc::Rc;
 
+use sarek::layout::Alignment;
+
 use crate::placement::DeviceId;
 use crate::protocol::{Answer, Command};
 use crate::runtime::refusal;
@@ -58,6 +60,24 @@ impl Runtime {
         self.lend_to(device_id, &storage, address.start).map(|()| vector)
     }
 
+    /// Gives a withdrawn vector other memory. `None` unless that is like its first: on the same side, aligned alike, and as
+    /// writable.
+    ///
+    /// # Safety
+    /// As for `borrow`, until `withdraw` is called.
+    pub unsafe fn borrow_again(&mut self, vector: &Vector, address: Address) -> Option<()> {
+        let storage = vector.storage();
+        let mut copies = storage.copies.borrow_mut();
+        let home = copies.home.as_mut()?;
+        let kind = |own: Address| (own.side, own.is_writable, Alignment::of_address(own.start));
+        let device_id = home.device.filter(|_| kind(home.address) == kind(address))?;
+        let has_moved = std::mem::replace(&mut home.address, address) != address;
+        home.is_withdrawn = false;
+        copies.current_on.push(device_id);
+        drop(copies);
+        if has_moved { self.lend_to(device_id, &storage, address.start).ok() } else { Some(()) }
+    }
+
     pub(crate) fn lend_to(&mut self, device_id: DeviceId, storage: &Storage, start: u64) -> Result<(), Error> {
         storage.copies.borrow_mut().current_on = vec![device_id];
         self.on(device_id, |device| {
@@ -71,7 +91,8 @@ impl Runtime {
         let storage = vector.storage();
         let copies = &mut *storage.copies.borrow_mut();
         copies.home.iter_mut().for_each(|home| home.is_withdrawn = true);
-        (copies.current_on, copies.host_is_current) = (vec![], false);
+        copies.current_on.clear();
+        copies.host_is_current = false;
     }
 
     /// Gives the vector a home on this side. If it has one elsewhere, the result is a copy.

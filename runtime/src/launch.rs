@@ -36,6 +36,10 @@ pub struct Launch<'a> {
 }
 
 impl Runtime {
+    pub fn is_loaded(&self, program: &Program) -> bool {
+        self.open_devices().any(|(id, device)| id == program.device_id && device.serial == program.worker)
+    }
+
     /// Queues a launch on the device for which its program was loaded.
     pub fn launch(&mut self, launch: Launch) -> Result<(), Error> {
         let device_id = launch.program.device_id;

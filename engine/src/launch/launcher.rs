@@ -9,6 +9,7 @@ use spoc_runtime::{DeviceInfo, Kind};
 
 use super::cache::KernelCache;
 use super::fault::LoopTrip;
+use super::repeat::Repeat;
 use crate::error::Result;
 use crate::front_end::{Event, FrontEnd, Progress};
 use crate::options::Options;
@@ -37,6 +38,8 @@ pub(crate) struct Launcher<'a> {
     pub trips: Vec<LoopTrip>,
     /// The trip that is being recorded.
     pub tape: Option<Tape>,
+    /// Is there while the latest launch is wanted, and holds that if it can be repeated.
+    pub latest: Option<Option<Repeat>>,
 }
 
 /// What `check` and `profile` have seen so far in a cell.
@@ -70,6 +73,7 @@ impl<'a> Launcher<'a> {
             progress: Progress::default(),
             trips: vec![],
             tape: None,
+            latest: None,
         }
     }
 

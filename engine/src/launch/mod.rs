@@ -13,6 +13,7 @@ mod foreign;
 mod launcher;
 mod printf;
 mod queue;
+mod repeat;
 
 pub(crate) use cache::KernelCache;
 pub(crate) use call::{KernelCall, Origin};
@@ -22,3 +23,4 @@ pub(crate) use fault::{Counter, LaunchRecord, LoopTrip};
 pub(crate) use foreign::foreign_source;
 pub(crate) use launcher::Launcher;
 pub(crate) use queue::Prepared;
+pub use repeat::Repeat;

@@ -14,6 +14,7 @@ use super::call::{KernelCall, Origin};
 use super::compile::LARGE_LAUNCH_THREADS;
 use super::fault::LaunchRecord;
 use super::launcher::Launcher;
+use super::repeat::Repeat;
 use crate::error::{Error, Result};
 use crate::value::{Coverage, Shape, TypedVector};
 
@@ -78,6 +79,9 @@ impl Launcher<'_> {
             is_timed: self.is_timed(),
             tag: Rc::new(record),
         };
+        if let Some(latest) = &mut self.latest {
+            *latest = Repeat::of(call.values, instance, leaves, &launch, call.user_span);
+        }
         match &instance.log {
             Some((position, formats)) => self.launch_with_log(call, launch, *position, formats),
             None => self.state.ask(call.user_span, |runtime| runtime.launch(launch)),

@@ -103,4 +103,13 @@ impl<'a> Session<'a> {
     pub fn forget_old_kernels(&mut self) {
         self.launcher.kernels.trim(&self.launcher.state.globals);
     }
+
+    pub fn keep_latest_launch(&mut self, keeps: bool) {
+        self.launcher.latest = keeps.then_some(None);
+    }
+
+    /// Gives it if it was kept, and can be made again.
+    pub fn take_latest_launch(&mut self) -> Option<crate::Repeat> {
+        self.launcher.latest.take().flatten()
+    }
 }

@@ -5,9 +5,10 @@ use sarek::value::Value;
 use spoc_engine::{Result, Session};
 use spoc_runtime::{Runtime, Side};
 
-use super::datum::Datum;
-use super::forms::{Call, Forms, Parameter};
+use super::datum::{Call, Datum};
+use super::forms::{Forms, Parameter};
 use super::requests::{FOR_CALLS, Guest, Manner};
+use super::shortcut::Shortcut;
 use super::values::Values;
 use crate::cell::CellError;
 
@@ -33,6 +34,12 @@ impl Guest {
     /// Gives `None`, and runs nothing, if the leases must be checked first.
     pub fn call(&mut self, call: &Call, manner: Manner) -> Result<Option<Datum>, CellError> {
         let work = |session: &mut Session, values: &mut Values, forms: &mut Forms| {
+            forms.forget_if_outdated(&session.state().globals);
+            if let Some(shortcut) = forms.shortcuts.get_mut(&call.function)
+                && shortcut.take(call, session.state())?
+            {
+                return Ok(Some(Datum::Tuple(vec![])));
+            }
             let form = forms.form_of(call, values, session)?;
             if !manner.are_leases_checked
                 && values.arrays.has_any()
@@ -47,9 +54,14 @@ impl Guest {
                 call.arguments.iter().zip(&form.parameters).try_for_each(|(datum, Parameter { cell, ty, span })| {
                     values.value_of(datum, ty, *span, session.state()).map(|value| drop(cell.replace(value)))
                 });
+            session.keep_latest_launch(form.is_a_launch);
             let result = filled.and_then(|()| session.value_of(&form.node, form.frame_size));
             form.parameters.iter().for_each(|own| drop(own.cell.replace(Value::Unit)));
-            let result = result?;
+            let (repeat, result) = (session.take_latest_launch(), result?);
+            let runtime = &mut session.state().runtime;
+            let shortcut =
+                repeat.filter(|_| !runtime.has_vectors_away()).and_then(|own| Shortcut::of(call, own, runtime));
+            forms.shortcuts.extend(shortcut.map(|own| (call.function, own)));
             // A swap is undone before anything is given an address.
             session.state().ask(Span::NOWHERE, Runtime::go_home)?;
             values.datum_of(&result, &form.node.ty, call.side, session.state()).map(Some)

@@ -42,6 +42,19 @@ pub enum Datum {
     },
 }
 
+pub struct Call {
+    pub function: u64,
+    /// The labelled ones come last.
+    pub arguments: Vec<Datum>,
+    pub labels: Vec<String>,
+    /// A selector. With none, the work runs where the arrays are.
+    pub device: Option<String>,
+    /// Where the vectors in the result are wanted.
+    pub side: Option<Side>,
+    /// Whether to wait for the work. By default, that is done only if it could fail.
+    pub waits: Option<bool>,
+}
+
 /// Elements that lie one after another, each as C would lay it out.
 pub struct Array {
     address: Address,

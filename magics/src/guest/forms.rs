@@ -12,25 +12,12 @@ use sarek::types::{Head, Type};
 use sarek::value::Value;
 use sarek::{Diagnostic, Span};
 use spoc_engine::{Error, Result, Session, State, anonymous, parse};
-use spoc_runtime::Side;
 
-use super::datum::Datum;
+use super::datum::Call;
+use super::shortcut::Shortcut;
 use super::values::{Held, Values};
 
 const MOST_FORMS: usize = 64;
-
-pub struct Call {
-    pub function: u64,
-    /// The labelled ones come last.
-    pub arguments: Vec<Datum>,
-    pub labels: Vec<String>,
-    /// A selector. With none, the work runs where the arrays are.
-    pub device: Option<String>,
-    /// Where the vectors in the result are wanted.
-    pub side: Option<Side>,
-    /// Whether to wait for the work. By default, that is done only if it could fail.
-    pub waits: Option<bool>,
-}
 
 /// A call that has passed the type checker. It reads its arguments from cells.
 pub(super) struct Form {
@@ -41,6 +28,7 @@ pub(super) struct Form {
     pub parameters: Vec<Parameter>,
     /// Whether it can reach a vector that is not an argument.
     pub has_own_vectors: bool,
+    pub is_a_launch: bool,
 }
 
 pub(super) struct Parameter {
@@ -54,17 +42,19 @@ pub(super) struct Forms {
     /// The revision of the top-level names against which the forms were checked.
     revision: u64,
     forms: HashMap<u64, Vec<Rc<Form>>>,
+    pub shortcuts: HashMap<u64, Shortcut>,
 }
 
 impl Forms {
     pub fn forget(&mut self, function: u64) {
         self.forms.remove(&function);
+        self.shortcuts.remove(&function);
     }
 
     /// A form keeps the vectors that it uses, so it must not outlive their names.
     pub fn forget_if_outdated(&mut self, globals: &Globals) {
         if self.revision != globals.revision() {
-            *self = Forms { revision: globals.revision(), forms: HashMap::new() };
+            *self = Forms { revision: globals.revision(), ..Forms::default() };
         }
     }
 
@@ -109,7 +99,8 @@ fn checked(function: &Held, types: Vec<Type>, labels: Vec<String>, state: &mut S
     }
     scratch.namespace = Namespace::default();
     let run = if scratch.serial_of("run").is_some() { "Std.run " } else { "run " };
-    let mut text = format!("{}{name}", if definition.ty.parts(Head::Kernel).is_some() { run } else { "" });
+    let is_a_launch = definition.ty.parts(Head::Kernel).is_some();
+    let mut text = format!("{}{name}", if is_a_launch { run } else { "" });
     let (positional, mut placeholders) = (types.len() - labels.len(), vec![]);
     for (position, (ty, label)) in
         types.iter().zip(std::iter::repeat_n(None, positional).chain(labels.iter().map(Some))).enumerate()
@@ -143,5 +134,5 @@ fn checked(function: &Held, types: Vec<Type>, labels: Vec<String>, state: &mut S
             *definition = Rc::new(Definition { ty: ty.clone(), meaning, ..(**definition).clone() });
         }
     });
-    Ok(Form { types, labels, node, frame_size, parameters, has_own_vectors })
+    Ok(Form { types, labels, node, frame_size, parameters, has_own_vectors, is_a_launch })
 }

@@ -10,9 +10,9 @@ mod datum;
 mod forms;
 mod names;
 mod requests;
+mod shortcut;
 mod values;
 
 pub use cells::Mention;
-pub use datum::{Array, Datum, ElementType, Lease, Stream};
-pub use forms::Call;
+pub use datum::{Array, Call, Datum, ElementType, Lease, Stream};
 pub use requests::{Guest, Manner};

@@ -71,6 +71,18 @@ fn record_with(fields: &[(String, Datum)], globals: &Globals) -> Result<Type, Di
     })
 }
 
+/// `None` if the datum cannot have that type, and an error if it does not fit in it.
+pub(super) fn number(datum: &Datum, ty: ScalarType, span: Span) -> Option<Result<Scalar, Diagnostic>> {
+    match datum {
+        Datum::Integer(_) if ty == ScalarType::Bool => None,
+        Datum::Float(_) if !ty.is_float() => None,
+        _ if let Some(literal) = literal(datum) => Some(literal.at(ty, span)),
+        Datum::Float(value) => Some(Ok(Scalar::float(ty, *value))),
+        Datum::Number(number) if number.ty == ty => Some(Ok(*number)),
+        _ => None,
+    }
+}
+
 impl Values {
     pub fn get(&self, handle: u64) -> Result<&Held, Diagnostic> {
         self.held.get(&handle).ok_or_else(|| Diagnostic::bug("a handle for nothing"))
@@ -111,11 +123,9 @@ impl Values {
             typed.map(|(datum, ty)| self.value_of(datum, ty, span, state)).collect::<Result<Vec<_>>>()
         };
         let value = match (datum, ty.scalar()) {
-            (Datum::Integer(_), Some(ScalarType::Bool)) => None,
-            (Datum::Float(_), Some(ty)) if !ty.is_float() => None,
-            (_, Some(ty)) if let Some(literal) = literal(datum) => Some(Value::Scalar(literal.at(ty, span)?)),
-            (Datum::Float(value), Some(ty)) => Some(Value::Scalar(Scalar::float(ty, *value))),
-            (Datum::Number(number), Some(ty)) if number.ty == ty => Some(Value::Scalar(*number)),
+            (Datum::Integer(_) | Datum::Float(_) | Datum::Number(_), Some(ty)) => {
+                number(datum, ty, span).transpose()?.map(Value::Scalar)
+            }
             (Datum::Text(text), _) => ty.parts(Head::Text).map(|_| Value::Text(text[..].into())),
             (Datum::Tuple(parts), _)
                 if let Some(types) = ty.parts(Head::Tuple).filter(|own| own.len() == parts.len()) =>
