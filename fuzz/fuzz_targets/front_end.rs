@@ -18,7 +18,7 @@ fn compile(text: &str, code: Span, globals: &mut Globals) -> Vec<Diagnostic> {
     for item in &items {
         match check::phrase(item, globals, None) {
             Err(own) => errors.extend(own),
-            Ok(Phrase::Type(_)) => {}
+            Ok(Phrase::Type(_) | Phrase::Done) => {}
             Ok(Phrase::Define(definition, recipe)) => {
                 let lowered = lower::default_instance(&definition, Checks::Needed, FloatMode::Standard);
                 let printed = lowered
