@@ -1,9 +1,11 @@
 //! Calls of kernels and functions.
 
+use std::rc::Rc;
+
 use sarek::Span;
 use sarek::value::Value;
 use spoc_engine::{Result, Session};
-use spoc_runtime::{Runtime, Side};
+use spoc_runtime::{DeviceInfo, Runtime, Side};
 
 use super::datum::{Call, Datum};
 use super::forms::{Forms, Parameter};
@@ -20,12 +22,19 @@ fn has_handles(datum: &Datum) -> bool {
     }
 }
 
+/// The device where the arrays are, unless the user has chosen one.
+pub(super) fn device_near(
+    runtime: &mut Runtime,
+    side: Option<Side>,
+) -> Result<Option<Rc<DeviceInfo>>, spoc_runtime::Error> {
+    side.filter(|_| !runtime.has_a_chosen_device()).map(|side| runtime.device_at(side)).transpose()
+}
+
 /// Chooses the device: the one that is asked for, or else the one where the arrays are.
 pub(super) fn place(session: &mut Session, asked: Option<&str>, side: Option<Side>) -> Result<()> {
-    let find = |runtime: &mut Runtime| match (asked, side) {
-        (Some(selector), _) => runtime.catalogue.find(selector).map(Some),
-        (None, Some(side)) if !runtime.has_a_chosen_device() => runtime.device_at(side).map(Some),
-        (None, _) => Ok(None),
+    let find = |runtime: &mut Runtime| match asked {
+        Some(selector) => runtime.catalogue.find(selector).map(Some),
+        None => device_near(runtime, side),
     };
     session.state().ask(Span::NOWHERE, find).map(|device| session.prefer(device))
 }

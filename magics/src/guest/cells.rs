@@ -11,7 +11,7 @@ use sarek::syntax::ast::{Binding, ExprKind, Item, Mutability, Pattern, PatternKi
 use sarek::{Name, Span, syntax};
 use spoc_engine::{Error, Result, Session, State, parse};
 
-use super::calls::place;
+use super::calls::{device_near, place};
 use super::datum::Datum;
 use super::forms::Forms;
 use super::names::{datum_for, define, is_builtin};
@@ -84,13 +84,11 @@ impl Guest {
                 |session, values, _| {
                     let state = session.state();
                     imports.iter().try_for_each(|(name, datum)| names.import(name, datum, &used, values, state))?;
-                    let side = values
-                        .side_of(&mut imports.iter().map(|(_, own)| own), state)
-                        .filter(|_| !state.runtime.has_a_chosen_device());
+                    let side = values.side_of(&mut imports.iter().map(|(_, own)| own), state);
                     state.ask(Span::NOWHERE, |runtime| {
                         // The timings of earlier calls are not this cell's.
                         runtime.end_cell();
-                        side.map(|side| runtime.device_at(side)).transpose()
+                        device_near(runtime, side)
                     })
                 },
             );

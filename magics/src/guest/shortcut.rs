@@ -1,6 +1,5 @@
 //! Calling a kernel as it was last called, but for its numbers and the addresses of its arrays.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use sarek::value::Value;
@@ -9,7 +8,7 @@ use spoc_engine::value::TypedVector;
 use spoc_engine::{Repeat, Result, State};
 use spoc_runtime::Runtime;
 
-use super::datum::{Array, Call, Datum, ElementType};
+use super::datum::{Call, Datum, ElementType};
 use super::values::number;
 
 pub(super) struct Shortcut {
@@ -29,20 +28,10 @@ enum Slot {
     Label(i128),
 }
 
-fn bytes_of(array: &Array, leaf: &Value) -> Range<u64> {
-    let (start, each) = (array.address().start, TypedVector::of(leaf).map_or(0, |own| own.element.size));
-    start..start + array.sizes.length() * each as u64
-}
-
-/// The code may rely on it.
-fn are_apart(arguments: &[Datum], leaves: &[Value]) -> bool {
-    let ranges = || {
-        let each = arguments.iter().zip(leaves);
-        each.filter_map(
-            |(datum, leaf)| if let Datum::Array(array) = datum { Some(bytes_of(array, leaf)) } else { None },
-        )
-    };
-    ranges().enumerate().all(|(at, a)| !a.is_empty() && ranges().take(at).all(|b| a.end <= b.start || b.end <= a.start))
+/// The code may rely on it. An empty vector has no address to change.
+fn are_apart(leaves: &[Value]) -> bool {
+    let vectors = || leaves.iter().filter_map(TypedVector::of).map(|own| &own.data);
+    vectors().enumerate().all(|(at, a)| a.length() > 0 && vectors().take(at).all(|b| !a.region().overlaps(&b.region())))
 }
 
 impl Shortcut {
@@ -57,7 +46,7 @@ impl Shortcut {
             _ => None,
         };
         let slots = call.arguments.iter().enumerate().map(slot).collect::<Option<_>>()?;
-        (are_apart(&call.arguments, &repeat.leaves) && !runtime.has_a_chosen_device()).then_some(())?;
+        (are_apart(&repeat.leaves) && !runtime.has_a_chosen_device()).then_some(())?;
         for (datum, leaf) in call.arguments.iter().zip(&mut repeat.leaves) {
             let Datum::Array(array) = datum else { continue };
             let element = TypedVector::of(leaf)?.element.clone();
@@ -105,6 +94,6 @@ impl Shortcut {
                 _ => return None,
             }
         }
-        (are_apart(&call.arguments, &self.repeat.leaves) && self.repeat.holds(runtime)).then_some(())
+        (are_apart(&self.repeat.leaves) && self.repeat.holds(runtime)).then_some(())
     }
 }
