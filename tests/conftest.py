@@ -5,7 +5,7 @@ from harness import spoc
 
 # The suites that take longest start first, so that no core is left idle at the end.
 SLOWEST = ["install", "notebooks", "skeletons", "rust", "sharing", "browser", "random_indices", "programs", "devices"]
-SLOWEST += ["random_tiles", "skeleton_axes", "skeleton_types", "random"]
+SLOWEST += ["cluster_life", "cluster", "random_tiles", "skeleton_axes", "skeleton_types", "random"]
 # What `--quick` runs, on the built-in CPU alone.
 QUICK = ["assist", "check", "command_line", "devices", "exactness", "files", "front_end", "fusion", "limits"]
 QUICK += ["load_types", "pictures", "plots", "programs", "queues", "random", "shape_errors", "structure"]
@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: SLOWEST.index(suite(item)) if suite(item) in SLOWEST else len(SLOWEST))
     if config.getoption("quick"):
         is_quick = {
-            item: suite(item) in QUICK and not any(own in item.name for own in ("opencl", "cuda", "emulated"))
+            item: suite(item) in QUICK and not any(own in item.name for own in ("opencl", "cuda", "emulated", "mpi-"))
             for item in items
         }
         config.hook.pytest_deselected(items=[item for item in items if not is_quick[item]])

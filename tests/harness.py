@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,9 +18,23 @@ WRAPPER = shlex.split(os.environ.get("SPOC_TEST_WRAPPER", ""))
 REQUIRED = os.environ.get("SPOC_TEST_REQUIRE", "cpu").split(",")
 SEEDS_IN_A_TEST = 120
 
+# Debian keeps the two apart by a suffix. Elsewhere, these variables name their launchers.
+LAUNCHERS = {
+    mpi: shutil.which(os.environ.get(f"SPOC_TEST_{mpi.upper()}", f"mpirun.{mpi}")) for mpi in ("openmpi", "mpich")
+}
+OPEN_MPI_OPTIONS = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
+
 
 def spoc(*arguments, wrapper=(), **options):
-    command = [*wrapper, SPOC, *map(str, arguments)]
+    """A selector from `clusters` makes it a batch job."""
+    arguments = list(map(str, arguments))
+    for at, argument in enumerate(arguments):
+        if argument.startswith("mpi-"):
+            _, ranks, mpi, on = argument.split("-")
+            wrapper = [LAUNCHERS[mpi], *OPEN_MPI_OPTIONS * (mpi == "openmpi"), "-n", ranks, *wrapper]
+            arguments[at : at + 1] = ["mpi", "--on", on]
+            options.setdefault("stdin", subprocess.DEVNULL)
+    command = [*wrapper, SPOC, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=options.pop("timeout", 120), **options)
 
 
@@ -37,20 +52,40 @@ def devices():
     return present + [pytest.param(None, id=kind, marks=skip(why)) for kind, why in listing()["absent"].items()]
 
 
+def needs_mpi(mpi):
+    assert LAUNCHERS[mpi] or "mpi" not in REQUIRED, f"{mpi} is required, and is absent"
+    return [] if LAUNCHERS[mpi] else [pytest.mark.skip(f"{mpi} is not installed")]
+
+
+def clusters(sizes=(1, 2, 3), kinds=("cpu", "cuda")):
+    """As `devices`, for ranks on each kind of device. The two kinds of MPI take turns."""
+    found = []
+    for kind in kinds:
+        device = next((own for own in listing()["devices"] if own["kind"] == kind), None)
+        for ranks in sizes:
+            mpi = "openmpi" if ranks % 2 == 0 else "mpich"
+            selector = f"mpi-{ranks}-{mpi}-{kind}"
+            marks = needs_mpi(mpi) if device else [pytest.mark.skip(listing()["absent"][kind])]
+            own = device | {"selector": selector, "ranks": ranks} if device and not marks else None
+            found.append(pytest.param(own, id=selector, marks=marks))
+    return found
+
+
 def after_a_reset(device, name):
     """What the error says of a vector that the fatal launch writes. Only CUDA's memory outlives its worker."""
     effect = "may be partly updated" if device["kind"] == "cuda" else "went back to before this cell's first launch"
     return f"`{name}` {effect}"
 
 
-def seed_ranges(on_the_cpu, elsewhere):
+def seed_ranges(on_the_cpu, elsewhere, on_ranks=0):
     """Parameters of a selector and some seeds. The built-in CPU compiles in microseconds, and so can take more."""
     ranges = []
-    for device in devices():
+    for device in devices() + clusters([3]) * bool(on_ranks):
         if device.marks:
             ranges.append(pytest.param(None, None, id=device.id, marks=device.marks))
             continue
-        count = int(os.environ.get("SPOC_TEST_SEEDS") or (on_the_cpu if device.id == "cpu:0" else elsewhere))
+        usual = {"cpu:0": on_the_cpu, "mpi-3-mpich-cpu": on_ranks}.get(device.id, elsewhere)
+        count = int(os.environ.get("SPOC_TEST_SEEDS") or usual)
         for first in range(0, count, SEEDS_IN_A_TEST):
             seeds = range(count)[first : first + SEEDS_IN_A_TEST]
             ranges.append(pytest.param(device.id, seeds, id=f"{device.id}-{first}-{seeds[-1]}"))

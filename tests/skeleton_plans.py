@@ -17,6 +17,7 @@ TRIALS_IN_A_TEST_ON_A_GPU = 12
 
 def share_of(trials: list[Trial], setting: Setting, turn: int) -> list[Trial]:
     is_broad = setting.name == "tuned-for-cuda" or setting.flag is None and setting.device["kind"] != "opencl"
+    is_broad = is_broad and setting.ranks != 1
     takes_long_ones = setting.is_on_a_gpu or is_broad and setting.tuning == "cuda"
     most = MOST_WATCHED if setting.is_watched else math.inf if takes_long_ones else LONG - 1
     fitting = [trial for trial in trials if trial.most_elements <= most]

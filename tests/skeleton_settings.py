@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import WRAPPER, devices, spoc
+from harness import WRAPPER, clusters, devices, spoc
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Setting:
     @property
     def is_on_a_gpu(self) -> bool:
         return bool(self.device and self.device["gpu"])
+
+    @property
+    def ranks(self) -> int:
+        return (self.device or {}).get("ranks", 0)
 
     @property
     def compiles_slowly(self) -> bool:
@@ -51,4 +55,8 @@ def settings() -> list[Setting]:
             chosen += [Setting(f"tuned-for-{kind}", own, kind, "--keep-checks") for kind in ("cuda", "opencl")]
             chosen.append(Setting("watched", own, flag="--check"))
             chosen += [Setting(f"watched-{kind}", own, kind, "--check") for kind in ("cuda", "opencl")]
+    for cluster in clusters():
+        # With two ranks, the built-in CPU runs what a GPU would be given.
+        tuning = "cuda" if cluster.id == "mpi-2-openmpi-cpu" else None
+        chosen.append(Setting(cluster.id, cluster.values[0], tuning, marks=cluster.marks))
     return chosen

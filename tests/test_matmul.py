@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from client import started
-from harness import devices
+from ranks import kernel_on
+from harness import clusters, devices
 from safetensors.numpy import load_file, save_file
 from tile_paths import tile_paths
 
@@ -98,9 +98,9 @@ def test_the_built_in_cpu_s_wide_tiles(tmp_path):
     agree(tile_paths()[0].values[0], tmp_path, [("float32", own, None) for own in shapes])
 
 
-@pytest.fixture(scope="module", params=devices())
+@pytest.fixture(scope="module", params=devices() + clusters([2, 3]))
 def kernel(request):
-    with started(env={"SPOC_DEVICE": request.param["selector"]}) as kernel:
+    with kernel_on(request.param["selector"]) as kernel:
         kernel.run("%%sarek\nlet a, b, bias = random (256, 96), random (96, 256), random 256")
         yield kernel
 

@@ -3,10 +3,12 @@
 import re
 
 import pytest
-from harness import ROOT, WRAPPER, devices, spoc
+from harness import ROOT, WRAPPER, clusters, devices, spoc
 
 PROGRAMS = sorted((ROOT / "tests/programs").glob("*.sarek"))
 REFUSALS = sorted((ROOT / "tests/errors").glob("*.sarek"))
+# Their blocks take tickets from this counter.
+REFUSED_ON_RANKS = {"app_bfs_ppx": "next_size", "atomics": "counter"}
 
 
 def check(program, selector):
@@ -23,13 +25,17 @@ def assert_as_said(program, ran):
     assert ran.returncode == int("fails" in expected)
 
 
-@pytest.mark.parametrize("device", devices())
+@pytest.mark.parametrize("device", devices() + clusters())
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 def test_program(program, device):
     needs = re.search(r"\(\* needs: (\d+) bytes of shared memory", program.read_text())
     if needs and int(needs[1]) > device["shared_memory_bytes"]:
         pytest.skip(f"{device['name']} has too little shared memory")
-    check(program, device["selector"])
+    if device.get("ranks", 1) > 1 and program.stem in REFUSED_ON_RANKS:
+        error = spoc("run", "--device", device["selector"], program.name, cwd=program.parent).stderr
+        assert f"meet in atomics on `{REFUSED_ON_RANKS[program.stem]}`" in error
+    else:
+        check(program, device["selector"])
 
 
 @pytest.mark.parametrize("program", REFUSALS, ids=lambda path: path.stem)

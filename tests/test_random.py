@@ -44,7 +44,7 @@ def check(selector, seeds, folder):
         pytest.fail(f"seed {program.seed} on {selector}: {problem}\n\n{path}:\n{path.read_text()}", pytrace=False)
 
 
-@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE))
+@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE, on_ranks=120))
 def test_the_device_agrees_with_the_reference(selector, seeds, tmp_path):
     check(selector, seeds, tmp_path)
 

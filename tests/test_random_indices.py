@@ -7,7 +7,7 @@ import functools
 import re
 
 import pytest
-from client import started
+from ranks import kernel_on
 from harness import seed_ranges
 from random_programs import axes, indices
 
@@ -35,9 +35,9 @@ def verdict(outcome):
     return outcome.error or [int(line) for line in outcome.stream().split()]
 
 
-@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE))
+@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(SEEDS_ON_THE_CPU, SEEDS_ELSEWHERE, on_ranks=120))
 def test_proofs_change_no_verdict(selector, seeds):
-    with started(env={"SPOC_DEVICE": selector}) as kernel:
+    with kernel_on(selector) as kernel:
         for seed in seeds:
             definition, cases = generate(seed)
             for launch, wanted in cases:

@@ -42,7 +42,7 @@ def replayed(result):
     return sum(map(int, re.findall(r"replayed (\d+) of", result.stdout + result.stderr)))
 
 
-@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(240, 16))
+@pytest.mark.parametrize(("selector", "seeds"), seed_ranges(240, 16, on_ranks=60))
 def test_random_loops_agree_with_numpy(selector, seeds, tmp_path):
     loops = {seed: random_loop(seed) for seed in seeds}
     (tmp_path / "loops.sarek").write_text("\n".join([HELPERS, *(phrases for phrases, _ in loops.values())]))

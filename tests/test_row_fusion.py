@@ -93,7 +93,7 @@ def kernels(setting, folder, code):
     (folder / "cell.sarek").write_text(f"let m = random (64, 4096)\n{code}")
     tuning = [f"--tune-for={setting.tuning}"] if setting.tuning else []
     ran = spoc("run", "--device", setting.device["selector"], *tuning, "cell.sarek", cwd=folder, wrapper=WRAPPER)
-    bars = re.findall(r"^  (?!compile|upload|download|random)(\S.*?)(?: × (\d+))?  ", ran.stderr, re.M)
+    bars = re.findall(r"^  (?!compile|upload|download|random|communication)(\S.*?)(?: × (\d+))?  ", ran.stderr, re.M)
     return {name: int(count or 1) for name, count in bars}
 
 

@@ -61,6 +61,8 @@ def loading(name, values, folder, number, start):
 def test_skeletons_agree_with_their_models(group, setting, tmp_path):
     random = np.random.default_rng(6)
     is_gpu = setting.is_on_a_gpu or setting.tuning == "cuda" and group == "element_wise" and not setting.is_watched
+    # Ranks share out a fold only if it is long.
+    is_gpu = is_gpu or setting.ranks > 1
     if group in VECTORS:
         lengths = LENGTHS + random.integers(0, 100_000, MORE).tolist() + [LONG_FOR_A_GPU] * is_gpu
         cases, inputs = VECTORS[group], [(n, vectors(random, n)) for n in lengths]

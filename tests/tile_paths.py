@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WRAPPER, devices, spoc
+from harness import ROOT, WRAPPER, clusters, devices, spoc
 
 EMULATOR = ROOT / "tests/emulator"
 # The values of SPOC_TEST_GPU. Later GPUs take Ampere's path, with other amounts of shared memory.
@@ -80,4 +80,5 @@ def tile_paths(emulated_generations=GENERATIONS):
     emulated = [
         TilePath(f"emulated-{generation}", "cuda", generation, is_emulated=True) for generation in emulated_generations
     ]
+    paths += [pytest.param(TilePath(own.id, own.id), id=own.id, marks=own.marks) for own in clusters([3])]
     return paths + [pytest.param(path, id=path.name) for path in emulated]

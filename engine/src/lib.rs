@@ -16,6 +16,7 @@ mod eval;
 pub mod front_end;
 mod launch;
 mod module_files;
+mod names;
 mod options;
 mod plan;
 mod session;

@@ -46,6 +46,9 @@ enum Command {
         /// Replace the value of a top-level definition, as in `--set rate=0.1`
         #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
         set: Vec<Setting>,
+        /// Under mpirun, with `--device mpi`: the device that each rank uses
+        #[arg(long, value_name = "SEL")]
+        on: Option<String>,
         /// Use the skeletons that this kind of GPU gets, to test them without one
         #[arg(long, hide = true, value_name = "KIND", value_parser = tuning)]
         tune_for: Option<Tuning>,
@@ -54,6 +57,8 @@ enum Command {
     Serve,
     #[command(hide = true, name = spoc_runtime::platform::WORKER_ARGUMENT)]
     Worker,
+    #[command(hide = true, name = spoc_runtime::platform::RANK_ARGUMENT)]
+    Rank { options: Vec<String> },
     #[command(hide = true, name = rust::RUNNER_ARGUMENT)]
     RustRunner { service: String },
     #[command(hide = true, name = rust::RELAY_ARGUMENT)]
@@ -92,10 +97,13 @@ fn main() -> ExitCode {
         Command::Uninstall(place) => install::uninstall(&place).map(succeeded),
         Command::Kernel { connection_file } => kernel::serve(&connection_file).map(succeeded),
         Command::Devices(arguments) => run::magic(arguments.to_magic()),
-        Command::Run { files, flags, plots, set, tune_for } => {
-            run::files(&files, Config { tuning: tune_for, settings: set, ..Config::default() }, &flags, plots)
+        Command::Run { files, flags, plots, set, on, tune_for } => {
+            run::files(&files, Config { tuning: tune_for, settings: set, ..Config::default() }, &flags, plots, on)
         }
         Command::Worker => spoc_runtime::serve_as_worker().map(succeeded).map_err(Into::into),
+        Command::Rank { options } => {
+            spoc_runtime::serve_as_rank(&spoc_runtime::RankOptions::of(&options)).map(succeeded).map_err(Into::into)
+        }
         Command::Serve => run::serve().map(succeeded),
         Command::RustRunner { service } => rust::serve_as_runner(&service).map(succeeded),
         Command::RustRelay { supervisor } => rust::serve_as_relay(&supervisor).map(succeeded),

@@ -12,6 +12,8 @@ use spoc_magics::{Cell, CellError, Config, Display, Flags, Output, PlainText, Se
 use spoc_runtime::Interrupt;
 
 use crate::front::{self, Front};
+use spoc_runtime::Kind;
+use std::os::unix::net::UnixStream;
 
 /// For a program that uses `spoc-client`, and has made standard input a socket.
 pub fn serve() -> Result<()> {
@@ -21,10 +23,33 @@ pub fn serve() -> Result<()> {
 }
 
 pub fn magic(text: String) -> Result<ExitCode> {
-    cells(vec![("the command line".into(), text)], Config::default(), &Flags::default(), None)
+    cells(vec![("the command line".into(), text)], Config::default(), &Flags::default(), None, None)
 }
 
-pub fn files(paths: &[PathBuf], mut config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
+pub fn files(
+    paths: &[PathBuf],
+    config: Config,
+    flags: &Flags,
+    plots: Option<PathBuf>,
+    on: Option<String>,
+) -> Result<ExitCode> {
+    let selector = flags.device.clone().or_else(|| std::env::var("SPOC_DEVICE").ok());
+    if !(selector.is_some_and(|own| Kind::is_a_cluster(&own)) && spoc_runtime::is_in_an_mpi_job()) {
+        ensure!(on.is_none(), "`--on` is for a job: `mpirun -n 4 spoc run FILE --device mpi --on SEL`");
+        return run_files(paths, config, flags, plots, None);
+    }
+    // Only rank 0 reads the program, and shows its output.
+    let outcome = spoc_runtime::serve_in_job(on, |socket| run_files(paths, config, flags, plots, Some(socket)))?;
+    outcome.unwrap_or(Ok(ExitCode::SUCCESS))
+}
+
+fn run_files(
+    paths: &[PathBuf],
+    mut config: Config,
+    flags: &Flags,
+    plots: Option<PathBuf>,
+    job: Option<UnixStream>,
+) -> Result<ExitCode> {
     let read = |path: &PathBuf| {
         let text = fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
         Ok((path.display().to_string(), text))
@@ -39,7 +64,7 @@ pub fn files(paths: &[PathBuf], mut config: Config, flags: &Flags, plots: Option
         );
     }
     config.folders = paths.iter().filter_map(|path| Some(path.parent()?.into())).collect();
-    cells(files, config, flags, plots)
+    cells(files, config, flags, plots, job)
 }
 
 /// A file that does not parse may, and is left to report its own errors.
@@ -53,11 +78,18 @@ fn may_define(text: &str, setting: &Setting) -> bool {
 }
 
 /// They share their definitions, as in a notebook. The first error ends the run.
-fn cells(cells: Vec<(String, String)>, config: Config, flags: &Flags, plots: Option<PathBuf>) -> Result<ExitCode> {
+fn cells(
+    cells: Vec<(String, String)>,
+    config: Config,
+    flags: &Flags,
+    plots: Option<PathBuf>,
+    job: Option<UnixStream>,
+) -> Result<ExitCode> {
     if let Some(directory) = &plots {
         fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
     }
     let service = Service::start(config, &Interrupt::default())?;
+    job.map_or(Ok(()), |socket| service.join_job(socket)).map_err(anyhow::Error::msg)?;
     let mut terminal = Terminal { plots, saved: vec![] };
     for (name, text) in cells {
         let (wants_pictures, part, flags) = (terminal.plots.is_some(), 0..text.len(), flags.clone());

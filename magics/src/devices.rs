@@ -13,7 +13,7 @@ pub struct DevicesArguments {
     #[arg(value_name = "SEL")]
     pub selector: Vec<String>,
     /// List one kind of device
-    #[arg(long, value_parser = Kind::ALL.map(Kind::name), conflicts_with = "selector")]
+    #[arg(long, value_parser = [Kind::Cuda, Kind::OpenCl, Kind::Cpu, Kind::Mpi].map(Kind::name), conflicts_with = "selector")]
     pub only: Option<String>,
     /// Give JSON instead of a table
     #[arg(long)]

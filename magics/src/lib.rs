@@ -7,6 +7,7 @@ mod assist;
 mod bench;
 mod cell;
 mod client;
+mod cluster;
 mod devices;
 mod flags;
 mod front_end;

@@ -10,6 +10,7 @@ pub(crate) const MAGICS: &[(&str, &str)] = &[
     ("%%opencl", "The rest of the cell is kernels in OpenCL C, for `run` to launch."),
     ("%devices", "Lists the devices, or every property of one."),
     ("%device", "Selects a device."),
+    ("%cluster", "Starts, lists or stops the ranks of the device `mpi`: `start -n 4`, nothing, or `stop`."),
     ("%who", "Lists the names, with each vector's type, length and place."),
     ("%reset", "Forgets every name, in Sarek and in Rust."),
     ("%time", "Times the rest of the line: Rust, or another line magic."),

@@ -10,6 +10,7 @@ use spoc_plots::Easel;
 use spoc_runtime::Interrupt;
 
 use crate::cell::{Cell, CellError, Ending, PlainText};
+use crate::cluster;
 use crate::flags::Flags;
 use crate::front_end::Presenter;
 use crate::magic::{Line, MAGICS, is_blank, question};
@@ -126,6 +127,11 @@ impl Notebook {
             }
             "%time" => Ending::Timed(arguments),
             "%%time" => line.parse().map(|NoArguments {}| Ending::Timed(at..rest.end as usize)).map_err(alone)?,
+            "%cluster" => {
+                return cluster::run(&mut self.engine.state, line, screen)
+                    .map(|shown| screen.show(shown))
+                    .map(|()| None);
+            }
             "%reset" => {
                 line.parse::<ResetArguments>().and_then(|_| self.engine.reset()).map_err(alone)?;
                 self.easel.take();

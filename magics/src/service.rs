@@ -18,6 +18,8 @@ use crate::client::{Client, Exports, Link, RustCell, RustEnding};
 use crate::notebook::Notebook;
 use crate::output::Output;
 use crate::screen::Screen;
+use spoc_runtime::Start;
+use std::os::fd::AsFd;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// The runtime is told that it is idle after this long. Cells that are run in a row come sooner, and so reuse each
@@ -86,6 +88,15 @@ impl Service {
     /// Starts the drivers in the background.
     pub fn warm_up(&self) {
         self.jobs.ask(|notebook, _| notebook.warm_up());
+    }
+
+    /// Makes the ranks of the job that this process belongs to the device `mpi`.
+    pub fn join_job(&self, socket: UnixStream) -> Result<(), String> {
+        let join = move |notebook: &mut Notebook, _: &mut Client| {
+            let joined = notebook.engine.state.runtime.start_cluster(Start::Join, Some(socket.as_fd()));
+            joined.map(drop).map_err(|error| error.to_string())
+        };
+        self.jobs.ask(join).recv().map_err(|error| error.to_string())?
     }
 
     /// Serves a client program on this socket, until the program ends.

@@ -8,11 +8,11 @@ pub(crate) const FAINT: Rgb = [228, 231, 236];
 pub(crate) const GREY: Rgb = [150, 157, 168];
 pub(crate) const BLUE: Rgb = [31, 104, 191];
 pub(crate) const ORANGE: Rgb = [230, 145, 45];
+pub(crate) const GREEN: Rgb = [42, 157, 110];
 pub(crate) const ALERT: Rgb = [200, 45, 60];
 
 pub(crate) fn of_series(number: usize) -> Rgb {
-    let more =
-        [[42, 157, 110], [142, 84, 180], [214, 96, 150], [64, 180, 205], [140, 100, 70], [150, 160, 40], [70, 70, 70]];
+    let more = [GREEN, [142, 84, 180], [214, 96, 150], [64, 180, 205], [140, 100, 70], [150, 160, 40], [70, 70, 70]];
     [BLUE, ORANGE].into_iter().chain(more).cycle().nth(number).unwrap_or(BLUE)
 }
 

@@ -4,7 +4,7 @@ use sarek::Diagnostic;
 use sarek::format::{general, one_line};
 
 use crate::figure::Figure;
-use crate::palette::{BLUE, GREY, ORANGE, Rgb};
+use crate::palette::{BLUE, GREEN, GREY, ORANGE, Rgb};
 use crate::scene::{Anchor, Scene, Shape, Text, WIDTH, label_width};
 
 const ROW: f32 = 36.0;
@@ -15,6 +15,7 @@ pub enum Work {
     Compiling,
     Transfer,
     Kernel,
+    Communication,
 }
 
 pub struct Bar {
@@ -44,6 +45,7 @@ impl Bar {
             Work::Compiling => GREY,
             Work::Transfer => ORANGE,
             Work::Kernel => BLUE,
+            Work::Communication => GREEN,
         };
         let time = duration_text(milliseconds);
         // A kernel that only computes has no rate worth reading.

@@ -18,17 +18,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-__all__ = ["Error", "Function", "Vector", "devices", "queued", "sarek", "torch_op"]
+__all__ = ["Error", "Function", "Vector", "devices", "queued", "sarek", "start_cluster", "stop_cluster", "torch_op"]
 
-# A worker loads only the native module, whatever Python's paths and start-up files say.
+# A worker, or a rank of a cluster, loads only the native module, whatever Python's paths and start-up files say.
 _WORKER = """
 import sys, importlib.machinery as machinery, importlib.util as util
 loader = machinery.ExtensionFileLoader("_native", sys.argv[1])
 module = util.module_from_spec(util.spec_from_loader("_native", loader))
 loader.exec_module(module)
-module.serve_as_worker()
+module.configure(sys.orig_argv[:7], sys.argv[2])
+module.serve_as_worker(sys.argv[3:])
 """
-_native.configure([sys.executable, "-I", "-S", "-c", _WORKER, _native.__file__], sys.prefix)
+_native.configure([sys.executable, "-I", "-S", "-c", _WORKER, _native.__file__, sys.prefix], sys.prefix)
 atexit.register(_native.close)
 
 
@@ -44,12 +45,29 @@ def devices() -> list[dict[str, Any]]:
     """Lists the devices. Each has a `selector`, a `name`, a `kind` and its limits."""
     import json
 
+    found: list[dict[str, Any]] = json.loads(_magic("devices", ["%devices", "--json"])["text/plain"])["devices"]
+    return found
+
+
+def start_cluster(ranks: int, launcher: str | None = None, on: str | None = None, timeout: int | None = None) -> None:
+    """Starts the device "mpi", as `%cluster start` does."""
+    options = {"ranks": ranks, "launcher": launcher, "on": on, "timeout": timeout}
+    _magic("start_cluster", ["%cluster", "start", *(f"--{k}={v}" for k, v in options.items() if v is not None)])
+
+
+def stop_cluster(force: bool = False) -> None:
+    """Stops it, as `%cluster stop` does."""
+    _magic("stop_cluster", ["%cluster", "stop", *["--force"] * force])
+
+
+def _magic(caller: str, words: list[str]) -> dict[str, Any]:
+    import shlex
+
     from ._display import Collected
 
-    listing = Collected()
-    _native.run_cell("spoc.devices", "%devices --json", "", {}, listing)
-    found: list[dict[str, Any]] = json.loads(listing.bundle["text/plain"])["devices"]
-    return found
+    shown = Collected()
+    _native.run_cell(f"spoc.{caller}", shlex.join(words).replace("\n", " "), "", {}, shown)
+    return shown.bundle
 
 
 class queued:

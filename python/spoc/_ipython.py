@@ -24,6 +24,7 @@ CELL_MAGICS = {
 LINE_MAGICS = {
     "devices": "Lists the devices, or every property of one.",
     "device": "Selects a device.",
+    "cluster": "Starts, lists or stops the ranks of the device `mpi`: `start -n 4`, nothing, or `stop`.",
 }
 IN_SAREK = ("sarek", "bench")
 

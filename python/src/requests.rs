@@ -198,7 +198,13 @@ pub fn configure(worker: Vec<std::ffi::OsString>, prefix: std::ffi::OsString) {
     });
 }
 
+/// With `RANK_ARGUMENT` and its options, it serves as a rank of a cluster.
 #[pyfunction]
-pub fn serve_as_worker(py: Python) -> std::io::Result<()> {
-    py.detach(spoc_runtime::serve_as_worker)
+pub fn serve_as_worker(py: Python, arguments: Vec<String>) -> std::io::Result<()> {
+    py.detach(|| match arguments.split_first() {
+        Some((role, options)) if role == spoc_runtime::platform::RANK_ARGUMENT => {
+            spoc_runtime::serve_as_rank(&spoc_runtime::RankOptions::of(options))
+        }
+        _ => spoc_runtime::serve_as_worker(),
+    })
 }

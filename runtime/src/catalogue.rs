@@ -23,11 +23,23 @@ pub struct Catalogue {
     interrupt: Interrupt,
     searches: [Search; 3],
     isolated: Vec<Rc<DeviceInfo>>,
+    /// With its worker, until that is needed.
+    cluster: Option<(Rc<DeviceInfo>, Option<Link>)>,
+}
+
+fn no_cluster() -> Error {
+    Error::Refused("no cluster is running; start one with `%cluster start -n 4`, or run `spoc` under `mpirun`".into())
 }
 
 impl Catalogue {
     pub(crate) fn new(hosting: Hosting, interrupt: &Interrupt) -> Catalogue {
-        Catalogue { hosting, interrupt: interrupt.clone(), searches: Default::default(), isolated: vec![] }
+        Catalogue {
+            hosting,
+            interrupt: interrupt.clone(),
+            searches: Default::default(),
+            isolated: vec![],
+            cluster: None,
+        }
     }
 
     /// Starts an executor that has loaded no driver yet. With no kind, it is for work that may have to be killed.
@@ -51,7 +63,20 @@ impl Catalogue {
         })
     }
 
+    pub fn cluster(&self) -> Option<&Rc<DeviceInfo>> {
+        self.cluster.as_ref().map(|(device, _)| device)
+    }
+
+    pub(crate) fn add_cluster(&mut self, device: Rc<DeviceInfo>, worker: Link) {
+        self.cluster = Some((device, Some(worker)));
+    }
+
+    pub(crate) fn remove_cluster(&mut self) {
+        self.cluster = None;
+    }
+
     pub(crate) fn forget_links(&mut self) {
+        self.remove_cluster();
         self.searches.iter_mut().for_each(|search| std::mem::forget(search.worker.take()));
     }
 
@@ -92,7 +117,7 @@ impl Catalogue {
         for kind in Kind::ALL {
             devices.extend(self.of_kind(kind)?.unwrap_or_default());
         }
-        Ok(devices)
+        Ok(devices.into_iter().chain(self.cluster().cloned()).collect())
     }
 
     /// The first CUDA device, else the first OpenCL GPU, else the built-in CPU. With it comes a warning for each driver
@@ -114,6 +139,9 @@ impl Catalogue {
 
     /// By number, by kind, as `cuda:1`, or by part of a name.
     pub fn find(&mut self, selector: &str) -> Result<Rc<DeviceInfo>, Error> {
+        if Kind::is_a_cluster(selector) {
+            return self.cluster().cloned().ok_or_else(no_cluster);
+        }
         let wanted = selector.trim().to_lowercase();
         let (stem, index) = wanted.split_once(':').unwrap_or((&wanted, "0"));
         let found = if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.name() == stem) {
@@ -138,6 +166,9 @@ impl Catalogue {
     }
 
     pub(crate) fn worker_for(&mut self, device: &DeviceInfo) -> Result<Link, Error> {
+        if device.kind == Kind::Mpi {
+            return self.cluster.as_mut().and_then(|(_, worker)| worker.take()).ok_or_else(no_cluster);
+        }
         let kind = Some(device.kind).filter(|_| !device.is_isolated);
         let ready = kind.and_then(|kind| self.searches[kind as usize].worker.take()?.if_alive());
         ready.map_or_else(|| self.new_link(kind), Ok)

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use sarek::ir::status::Fault;
 
+use crate::cluster::orders::Task;
 use crate::link::{Broken, Link};
 use crate::milestone::Milestones;
 use crate::placement::DeviceId;
@@ -18,6 +19,8 @@ use crate::{DeviceInfo, Observed, Queue, StorageId, Timings};
 
 /// How long a worker has to obey a stop before it is killed, if it has no data to move first.
 const GRACE: Duration = Duration::from_millis(700);
+/// Killing a cluster's worker costs every vector there.
+pub(crate) const CLUSTER_GRACE: Duration = Duration::from_secs(15);
 /// A slow transfer's rate.
 const BYTES_PER_SECOND: f64 = 5e8;
 
@@ -93,12 +96,16 @@ pub(crate) struct Device {
     pub milestones: Milestones,
 }
 
+fn grace_for(device: &DeviceInfo) -> Duration {
+    if device.limits.ranks.is_some() { CLUSTER_GRACE } else { GRACE }
+}
+
 impl Device {
     /// Opens it in the background.
     pub fn open(info: Rc<DeviceInfo>, mut link: Link, serial: u64) -> Device {
         // A worker that cannot be reached is reported when its answer is read.
         let _ = link.send(Command::Open { kind: info.kind, index: info.index, is_gpu: info.is_gpu }, None);
-        link.grace = GRACE;
+        link.grace = grace_for(&info);
         Device {
             info,
             link,
@@ -177,6 +184,9 @@ impl Device {
     }
 
     pub fn end_cell(&mut self) -> Result<(), Broken> {
+        if self.info.limits.ranks.is_some() {
+            self.link.queue(Command::Cluster(Task::Trim))?;
+        }
         self.end_phrase().map(|()| self.safeguard = None)
     }
 
@@ -241,7 +251,8 @@ impl Device {
         }
         self.uploads.clear();
         (self.unconfirmed, self.running_since, self.newly_allocated_bytes, self.has_other_queues) = Default::default();
-        (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) = (false, false, false, GRACE);
+        (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) =
+            (false, false, false, grace_for(&self.info));
         Ok(Synced {
             launches: std::mem::take(&mut self.pending),
             was_stopped: self.link.stopped_at.take().is_some(),
@@ -257,6 +268,7 @@ impl Device {
         synced.unfilled.extend(report.unfilled.iter().filter_map(|id| Some((*id, self.unconfirmed.fill_of(*id)?))));
         self.observed = report.observed.map(|boxed| *boxed).or(self.observed.take());
         self.has_abandoned_work = report.has_abandoned_work;
+        report.traffic.into_iter().for_each(|own| self.timings.traffic.get_or_insert_default().add(own));
         self.timings.compile += report.compile;
         self.timings.upload.milliseconds += report.upload;
         self.timings.download.milliseconds += report.download;

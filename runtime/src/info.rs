@@ -16,6 +16,8 @@ pub enum Kind {
     Cuda,
     OpenCl,
     Cpu,
+    /// A cluster. It is started, and not found.
+    Mpi,
 }
 
 impl Kind {
@@ -23,7 +25,11 @@ impl Kind {
     pub const ALL: [Kind; 3] = [Kind::Cuda, Kind::OpenCl, Kind::Cpu];
 
     pub fn name(self) -> &'static str {
-        ["cuda", "opencl", "cpu"][self as usize]
+        ["cuda", "opencl", "cpu", "mpi"][self as usize]
+    }
+
+    pub fn is_a_cluster(selector: &str) -> bool {
+        ["mpi", "mpi:0"].iter().any(|own| own.eq_ignore_ascii_case(selector.trim()))
     }
 }
 
@@ -80,6 +86,8 @@ pub struct Limits {
     pub blocks_can_wait: bool,
     /// What it offers to tiles, or `None` if it runs them as they are.
     pub tiles: Option<TileTarget>,
+    /// If it is a cluster. The limits on a block are then those of each rank's device.
+    pub ranks: Option<u32>,
 }
 
 /// What a device loads.
@@ -125,7 +133,7 @@ pub fn bytes_text(bytes: u64) -> String {
 impl DeviceInfo {
     /// What selects it: `cuda:0`.
     pub fn selector(&self) -> String {
-        format!("{}:{}", self.kind.name(), self.index)
+        if self.kind == Kind::Mpi { self.kind.name().into() } else { format!("{}:{}", self.kind.name(), self.index) }
     }
 
     fn at_most(&self, what: fmt::Arguments, wanted: u64, limit: u64) -> Result<(), Error> {
@@ -162,7 +170,13 @@ impl DeviceInfo {
     pub(crate) fn admit_kernel(&self, kernel: &Kernel) -> Result<(), Error> {
         self.admit_shared(kernel.shared_bytes())?;
         if self.dialect().is_none() && kernel.has_native_code() {
-            let why = format!("`{}` has native code, which only a CUDA or OpenCL device can run", kernel.name);
+            let name = &kernel.name;
+            let why = match self.limits.ranks {
+                Some(_) => format!(
+                    "`{name}` has native code, which a cluster cannot run, since it cannot tell what that touches"
+                ),
+                None => format!("`{name}` has native code, which only a CUDA or OpenCL device can run"),
+            };
             return Err(Error::Refused(why));
         }
         let vectors = kernel.buffers.iter().filter(|buffer| buffer.space == Space::Vector).count();

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use sarek::Scalar;
 
+use crate::Sharing;
 use crate::device::{Device, Pending};
 use crate::placement::DeviceId;
 use crate::protocol::{Command, QueuedLaunch, Work};
@@ -25,6 +26,7 @@ pub struct Launch<'a> {
     pub foreign: Option<ForeignLaunch>,
     /// For code with marks.
     pub watch: Option<Watch>,
+    pub sharing: Sharing,
     /// The bytes that it moves, if known.
     pub traffic: Option<u64>,
     /// Nothing checks where it writes.
@@ -49,11 +51,24 @@ impl Runtime {
         self.bring_arguments(device_id, &launch)?;
         self.safeguard(device_id, &launch)?;
 
-        let Launch { program, queue, grid, vectors, scalars, foreign, watch, traffic, may_stray, is_timed, tag } =
-            launch;
+        let Launch {
+            program,
+            queue,
+            grid,
+            vectors,
+            scalars,
+            foreign,
+            watch,
+            sharing,
+            traffic,
+            may_stray,
+            is_timed,
+            tag,
+        } = launch;
         let block = foreign.as_ref().map_or(program.threads_per_block, |own| own.block.iter().product::<u32>().into());
-        let mut writes = vec![];
+        let (mut writes, mut blank, is_cluster) = (vec![], vec![], self.devices[device_id].info.limits.ranks.is_some());
         for storage in vectors.iter().filter(|(_, is_written)| *is_written).map(|(vector, _)| vector.storage()) {
+            blank.extend((is_cluster && storage.copies.borrow().is_blank).then_some(storage.id));
             storage.copies.borrow_mut().written_on(device_id, self.serial);
             writes.push(storage.id);
         }
@@ -69,6 +84,8 @@ impl Runtime {
             threads: grid.iter().fold(block, |all, size| all.saturating_mul((*size).into())),
             vectors: vectors.iter().map(|(vector, is_written)| (vector.storage_id(), *is_written)).collect(),
             scalars,
+            sharing,
+            blank,
             foreign,
             watch,
         };

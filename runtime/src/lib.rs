@@ -6,6 +6,7 @@
 mod allocation;
 mod backend;
 mod catalogue;
+mod cluster;
 mod device;
 mod device_memory;
 mod error;
@@ -43,6 +44,9 @@ mod vector;
 mod watch;
 
 pub use catalogue::Catalogue;
+pub use cluster::{
+    Member, RankOptions, Sharing, Start, Traffic, WholeCopy, is_in_an_mpi_job, serve_as_rank, serve_in_job,
+};
 pub use error::{Error, FailedLaunch, Loss};
 pub use foreign::{ForeignArgument, ForeignLaunch, ForeignSource};
 pub use info::{DeviceInfo, Kind, Limits, Property, bytes_text};

@@ -92,6 +92,8 @@ impl Runtime {
         let (found, _) =
             if self.recording.is_some() { suitable.min_by_key(|(_, own)| own.id) } else { suitable.next_back() }?;
         let Spare { id, copies, .. } = spares.remove(found);
+        let device = self.devices[device_id].device.as_mut()?;
+        device.timings.reused.extend(device.info.limits.ranks.map(|_| id));
         Some((id, Copies { host: copies.host, ..Copies::default() }))
     }
 

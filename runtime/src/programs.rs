@@ -128,6 +128,7 @@ impl Runtime {
                 self.sync_device(device_id)?;
                 if self.device(device_id)?.program_names.len() >= MOST_PROGRAMS_IN_A_WORKER
                     && !self.catalogue.is_in_process(info)
+                    && info.limits.ranks.is_none()
                 {
                     self.replace_worker(device_id)?;
                     self.wake(device_id)?;
@@ -159,7 +160,7 @@ impl Runtime {
         Ok(self.run_nvrtc(job)?.text())
     }
 
-    fn code_for(&mut self, info: &DeviceInfo, kernel: &Kernel) -> Result<Code, Error> {
+    pub(crate) fn code_for(&mut self, info: &DeviceInfo, kernel: &Kernel) -> Result<Code, Error> {
         let floats = kernel.floats;
         Ok(match info.code {
             CodeFormat::Ir => Code::Ir(kernel.clone()),

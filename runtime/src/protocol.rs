@@ -10,6 +10,7 @@ use sarek::print::Source;
 use sarek::tiles::Schedule;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::orders::{Member, Sharing, Starting, Task, Traffic};
 use crate::info::CudaTarget;
 use crate::slabs::{Extent, SlabId};
 use crate::{DeviceInfo, ForeignLaunch, Kind, Observed, StorageId, Watch};
@@ -37,6 +38,9 @@ pub enum Command {
         index: usize,
         is_gpu: bool,
     },
+    /// Is answered with the device, which needs no other opening.
+    StartCluster(Starting),
+    Cluster(Task),
     Load(ProgramId, Code),
     /// Whether a running kernel sees the stop flag.
     CanStop,
@@ -118,6 +122,8 @@ impl Command {
     pub fn wants_answer(&self) -> bool {
         use Command::*;
         match self {
+            StartCluster(_) => true,
+            Cluster(task) => task.wants_answer(),
             List(_) | Nvrtc(_) | Open { .. } | Load(..) | CanStop | Occupancy(_) | Finish(_) | Sync { .. } => true,
             Allocate(..) | CreateSlab(..) | ImportSlab(..) | Move(..) | Replay(_) | Fetch(..) | Address(_) => true,
             WarmNvrtc(_) | Attach(..) | ReleaseSlabs(_) | Place(..) | PlaceResult(_) | EndPhrase => false,
@@ -217,6 +223,9 @@ pub struct QueuedLaunch {
     /// Each with whether it is written.
     pub vectors: Vec<(StorageId, bool)>,
     pub scalars: Vec<Scalar>,
+    /// These two are for a cluster. The vectors that are blank have no contents worth moving.
+    pub sharing: Sharing,
+    pub blank: Vec<StorageId>,
     pub foreign: Option<ForeignLaunch>,
     pub watch: Option<Watch>,
 }
@@ -252,6 +261,7 @@ pub enum Answer {
     NoDevices(String),
     Compiled(Compiled),
     Flag(bool),
+    Members(Vec<Member>),
     Address(u64),
     Fetched(Option<Vec<u8>>),
     /// The pieces of work before the batch that was stopped, or all of them.
@@ -308,6 +318,9 @@ pub struct Report {
     pub upload: f64,
     pub download: f64,
     pub kernels: Vec<(ProgramId, f64)>,
+    /// These two come from a cluster. While it is halted, it skips every launch.
+    pub traffic: Option<Traffic>,
+    pub is_halted: bool,
 }
 
 impl Report {

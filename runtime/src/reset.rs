@@ -41,6 +41,14 @@ impl Runtime {
                 }
             }
         }
+        if device.info.limits.ranks.is_some() {
+            self.catalogue.remove_cluster();
+            if self.selected.take_if(|own| Rc::ptr_eq(own, &device.info)).is_some() {
+                self.was_selected = false;
+                loss.suspicion =
+                    Some("the default device is selected again; `%cluster start` makes a new cluster".into());
+            }
+        }
         let was_open = !device.is_opening;
         self.dismiss(device_id, device);
         // A new context takes a third of a second, which can pass while the user reads the error.
@@ -97,6 +105,13 @@ impl Runtime {
 fn explain(device: &Device, broken: Broken) -> Loss {
     let name = &device.info.name;
     let cause = match broken {
+        Broken::Unresponsive if device.info.limits.ranks.is_some() => {
+            return Loss {
+                cause: "interrupted: the ranks did not stop when asked, so the cluster was ended".into(),
+                ..Loss::default()
+            };
+        }
+        Broken::Ended(cause) if device.info.limits.ranks.is_some() => format!("the cluster has ended: {cause}"),
         Broken::Unresponsive => {
             let cause = format!("interrupted: {name} did not stop when asked, so it was reset");
             return Loss { cause, ..Loss::default() };

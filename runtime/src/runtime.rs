@@ -46,8 +46,8 @@ pub struct Runtime {
     /// A device keeps its position here.
     pub(crate) devices: Vec<Slot>,
     pub(crate) host_memory: HostMemory,
-    selected: Option<Rc<DeviceInfo>>,
-    was_selected: bool,
+    pub(crate) selected: Option<Rc<DeviceInfo>>,
+    pub(crate) was_selected: bool,
     /// What `SPOC_DEVICE` says.
     default_selector: Option<String>,
     pub(crate) nvrtc: Option<Link>,
@@ -274,6 +274,7 @@ impl Runtime {
             self.devices.iter_mut().zip(others).filter_map(|(slot, other)| Some((slot.device.as_mut()?, other)))
         {
             std::mem::swap(&mut device.timings.kernels, &mut other.kernels);
+            std::mem::swap(&mut device.timings.traffic, &mut other.traffic);
             std::mem::swap(&mut device.timings.vectors_made, &mut other.vectors_made);
             std::mem::swap(&mut device.timings.bytes_made, &mut other.bytes_made);
         }
@@ -289,7 +290,7 @@ impl Runtime {
         let devices = self.running_devices();
         let timings =
             devices.map(|open| Timings { device: open.info.name.clone(), ..std::mem::take(&mut open.timings) });
-        timings.filter(|timings| !timings.kernels.is_empty()).collect()
+        timings.filter(|timings| !timings.kernels.is_empty()).map(Timings::without_stale_storage).collect()
     }
 
     /// For when nothing has been asked for a while: other programs get the memory that was being kept for reuse.

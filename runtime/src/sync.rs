@@ -9,6 +9,7 @@ use crate::device_memory::KEPT_EMPTY_BYTES;
 use crate::placement::DeviceId;
 use crate::protocol::{Answer, Command, Peek};
 use crate::{Error, FailedLaunch, Queue, Runtime, StorageId};
+use sarek::ir::SiteId;
 
 /// How long one of several devices is waited for, before the next has its turn.
 const TURN: Duration = Duration::from_micros(200);
@@ -145,7 +146,7 @@ fn first_failure(synced: &[Synced]) -> Option<Error> {
     };
     // A later launch may have started, if it was on another queue.
     let partly = writes(&|own, launch| {
-        launch.number == failed.number && cause.is_ok()
+        launch.number == failed.number && cause.as_ref().is_ok_and(|own| own.site != SiteId::NOT_DEALT)
             || launch.number > failed.number && (own, launch.queue) != (device_id, failed.queue)
     });
     let skipped = writes(&|_, launch| launch.number > failed.number);

@@ -18,6 +18,10 @@ pub struct Timings {
     pub(crate) in_batches: f64,
     /// In the order of their first launches.
     pub kernels: Vec<KernelTime>,
+    /// On a cluster, whose kernels' times are those of its slowest rank.
+    pub traffic: Option<crate::Traffic>,
+    /// The storage that has gone from one vector to another, there.
+    pub(crate) reused: std::collections::HashSet<crate::StorageId>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,6 +50,12 @@ impl KernelTime {
 }
 
 impl Timings {
+    pub(crate) fn without_stale_storage(mut self) -> Timings {
+        let copies = self.traffic.iter_mut().flat_map(|own| &mut own.copies);
+        copies.for_each(|copy| _ = copy.storage.take_if(|own| self.reused.contains(own)));
+        self
+    }
+
     pub(crate) fn kernel(&mut self, name: &str) -> &mut KernelTime {
         let position = self.kernels.iter().position(|kernel| kernel.name == name).unwrap_or_else(|| {
             self.kernels.push(KernelTime {

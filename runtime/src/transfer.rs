@@ -13,6 +13,8 @@ use crate::{DeviceInfo, Error, Runtime, StorageId, Timings, Vector};
 const LARGE_BYTES: u64 = 1 << 20;
 /// After this many reads of single elements, the whole vector is fetched; a small one is after the first.
 const MOST_PEEKS: u32 = 32;
+/// From this size, a vector on a cluster is never fetched for the sake of a few elements. The host may have no room.
+const LEAST_BYTES_LEFT_ON_RANKS: u64 = 16 << 20;
 
 impl Runtime {
     pub fn read<T>(&mut self, vector: &Vector, look: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
@@ -42,10 +44,15 @@ impl Runtime {
     /// As `read`, for a small part of what may be a large vector.
     pub fn peek(&mut self, part: &Vector) -> Result<Vec<u8>, Error> {
         let (storage, range) = (part.storage(), part.byte_range());
+        let stays_on_ranks = self.stays_on_ranks(part);
         let holder = {
             let copies = &mut *storage.copies.borrow_mut();
             copies.peeks = copies.peeks.saturating_add(1);
-            let most = if storage.bytes.get() >= LARGE_BYTES { MOST_PEEKS } else { u32::from(part.length() == 1) };
+            let most = match storage.bytes.get() {
+                _ if stays_on_ranks => u32::MAX,
+                LARGE_BYTES.. => MOST_PEEKS,
+                _ => u32::from(part.length() == 1),
+            };
             let is_worthwhile = !copies.host_is_current && copies.peeks <= most && !range.is_empty();
             copies.current_on.first().copied().filter(|_| is_worthwhile)
         };
@@ -79,10 +86,14 @@ impl Runtime {
     }
 
     /// The device that has the vector's contents, if nothing else does.
-    fn only_holder(&self, vector: &Vector) -> Option<DeviceId> {
+    pub(crate) fn only_holder(&self, vector: &Vector) -> Option<DeviceId> {
         let storage = vector.storage();
         let copies = storage.copies.borrow();
         copies.current_on.first().copied().filter(|holder| copies.is_only_on(*holder))
+    }
+
+    fn stays_on_ranks(&self, vector: &Vector) -> bool {
+        vector.storage_bytes() >= LEAST_BYTES_LEFT_ON_RANKS && self.is_only_on_ranks(vector)
     }
 
     /// Whether the device has the vector, or could be given it at little cost.
@@ -97,6 +108,9 @@ impl Runtime {
         let storage = vector.storage();
         storage.admit_write()?;
         self.sync()?;
+        if self.stays_on_ranks(vector) && (vector.byte_range().len() as u64) < LARGE_BYTES {
+            return self.change_on_ranks(vector, change);
+        }
         if let Some(borrowed) = storage.borrowed_from_host() {
             self.keep_only_home(&storage);
             storage.copies.borrow_mut().written_at = self.serial;

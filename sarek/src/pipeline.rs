@@ -11,6 +11,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Diagnostic;
+use crate::ScalarType;
 use crate::ir::{BufferId, Kernel, ParamId, Stmt, validate};
 use crate::passes::{self, KnownLaunch};
 use crate::print::{Dialect, Source, print};
@@ -45,6 +46,8 @@ passes! {
     RemoveDead,
     /// Gives an innermost loop a second version with no checks.
     VersionLoops,
+    /// For one rank of a cluster: adds its first block to each position, and takes its first element from each index.
+    AddOffsets,
     /// Gives a kernel on tiles its threads. For CUDA this includes the work of the next three passes.
     ExpandTiles,
     /// Makes each loop that may run long poll the stop flag.
@@ -137,6 +140,12 @@ impl<'a> Pipeline<'a> {
             self.run(Pass::VersionLoops, kernel, passes::version_loops);
         }
         validate(kernel)
+    }
+
+    /// Makes the code that `specialise` gave fit for some of a launch's blocks. Gives the parameters that it has added.
+    pub fn for_one_rank(&mut self, kernel: &mut Kernel) -> Result<Vec<(passes::Offset, ScalarType)>, Diagnostic> {
+        let added = self.run(Pass::AddOffsets, kernel, passes::add_offsets);
+        validate(kernel).map(|()| added)
     }
 
     /// Rewrites whatever the target's C cannot say, and prints the result.

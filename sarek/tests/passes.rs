@@ -27,8 +27,11 @@ fn trace(name: &str, target: Target) -> (String, Vec<Pass>) {
         }
     };
     let mut pipeline = Pipeline::observed(&mut record);
-    let kernel = launched(name, Alignment::FULL, &mut pipeline).unwrap();
+    let mut kernel = launched(name, Alignment::FULL, &mut pipeline).unwrap();
     pipeline.compile(&kernel, target).unwrap();
+    if name == "saxpy" {
+        pipeline.for_one_rank(&mut kernel).unwrap();
+    }
     (text, effective)
 }
 

@@ -17,6 +17,7 @@ mod placement;
 mod plain;
 mod print;
 mod profile;
+mod ranks;
 mod replay;
 mod rows;
 mod run;

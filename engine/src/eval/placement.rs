@@ -18,13 +18,13 @@ impl Evaluator<'_, '_> {
     /// Reads a call's `~device` and `~queue`. A cell under `--check` stays on the built-in CPU whatever they say.
     pub(super) fn target(&mut self, arguments: &Arguments) -> Result<Target> {
         let queue = arguments.label("queue").map_or(Ok(0), queue_number)?;
-        let Some(given) = arguments.label("device") else { return Ok(Target { device: None, queue }) };
+        let Some(given) = arguments.label("device") else { return Ok(Target { queue, ..Target::default() }) };
         let selector = given.text()?;
         let device = self.runtime(given.node.span, |runtime| runtime.catalogue.find(&selector))?;
-        Ok(Target { device: (!self.launcher.options.check).then_some(device), queue })
+        Ok(Target { device: (!self.launcher.options.check).then_some(device), queue, ..Target::default() })
     }
 
-    pub(super) fn placement_for(&mut self, Target { device, queue }: Target, span: Span) -> Result<Placement> {
+    pub(super) fn placement_for(&mut self, Target { device, queue, .. }: Target, span: Span) -> Result<Placement> {
         let device = device.map_or_else(|| self.launcher.default_device(self.user_span(span)), Ok)?;
         Ok(Placement { device, queue })
     }

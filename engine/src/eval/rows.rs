@@ -104,7 +104,7 @@ impl Evaluator<'_, '_> {
     /// Runs the joined folds by themselves if one of them may fail in this launch, and says whether it did. The other
     /// threads of the block would go on with a total that was never written, and might report a false error first.
     pub(super) fn part_folds(&mut self, arguments: &Arguments) -> Result<bool> {
-        let origin = Origin::Skeleton { streams: true, races_by_design: false };
+        let origin = Origin::Skeleton { streams: true, races_by_design: false, is_on_each_rank: false };
         let checks = self.with_skeleton_call(arguments, origin, |this, call| {
             this.lowering(call, |launcher| launcher.early_checks(call))
         })?;

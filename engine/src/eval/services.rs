@@ -17,6 +17,10 @@ impl Services for Evaluator<'_, '_> {
         self.launcher.state
     }
 
+    fn default_device(&mut self, span: Span) -> Result<Rc<DeviceInfo>> {
+        self.launcher.default_device(span)
+    }
+
     fn is_muted(&self) -> bool {
         self.launcher.is_muted
     }

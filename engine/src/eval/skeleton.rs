@@ -135,7 +135,7 @@ impl Evaluator<'_, '_> {
         let (types, values) = arguments.into_iter().unzip();
         let function = self.launcher.state.globals.library_function(name, types);
         let function = function.ok_or_else(|| Diagnostic::bug(format!("the library lacks `{name}`")))?;
-        let operation = Operation::new(name, Target { device: Some(device), queue: 0 }, span);
+        let operation = Operation::new(name, Target { device: Some(device), ..Target::default() }, span);
         self.run_skeleton(Running::new(operation), function, values)
     }
 
@@ -149,6 +149,7 @@ impl Evaluator<'_, '_> {
                 sizes_value(common_sizes([sizes_in(&arguments[0])?, sizes_in(&arguments[1])?], span)?)
             }
             SkeletonStep::Axes(step) => axes_step(step, arguments)?,
+            SkeletonStep::Ranks(step) => self.ranks_step(step, arguments, ty)?,
             SkeletonStep::WithSizes => given[1].vector()?.shaped(sizes_in(&arguments[0])?.axes(), span)?,
             SkeletonStep::Allocate => self.new_vector(Element::of_vector(ty), sizes_in(&arguments[0])?, false, span)?,
             SkeletonStep::AllocateResult if !innermost(&mut self.running)?.is_awaited => {
@@ -200,9 +201,11 @@ impl Evaluator<'_, '_> {
 
             SkeletonStep::IsImpure => truth(self.probe(arguments)?.user_effects.side_effect.is_some()),
             SkeletonStep::CanFail => truth(self.probe(arguments)?.can_fail()),
-            SkeletonStep::Launch { streams, races_by_design } => self
-                .launch_for_skeleton(arguments, Origin::Skeleton { streams, races_by_design })
-                .map(|()| Value::Unit)?,
+            SkeletonStep::Launch { streams, races_by_design } => {
+                let is_on_each_rank = innermost(&mut self.running)?.operation.target.is_on_each_rank;
+                self.launch_for_skeleton(arguments, Origin::Skeleton { streams, races_by_design, is_on_each_rank })
+                    .map(|()| Value::Unit)?
+            }
             SkeletonStep::InStage => {
                 let outer = innermost(&mut self.running)?.stage.replace(given[0].text()?);
                 let result = self.apply(arguments[1].clone(), vec![Value::Unit], span)?;
@@ -211,10 +214,14 @@ impl Evaluator<'_, '_> {
             }
             SkeletonStep::DeviceTraits => {
                 let device = self.placement(span)?.device;
-                Value::tuple(traits_of(&device, self.launcher.state.config.tuning).map(truth).into())
+                let [is_gpu, has_warps, can_wait] = traits_of(&device, self.launcher.state.config.tuning);
+                Value::tuple([is_gpu, has_warps, can_wait && self.rank_count(span)? == 1].map(truth).into())
             }
             SkeletonStep::TileTraits => {
-                let traits = tile_traits_of(&self.placement(span)?.device, self.launcher.state.config.tuning);
+                let device = self.placement(span)?.device;
+                let mut traits = tile_traits_of(&device, self.launcher.state.config.tuning);
+                // A launch on each rank has only that rank's multiprocessors.
+                traits[2] = (traits[2] / (device.limits.ranks.unwrap_or(1) / self.rank_count(span)?)).max(1);
                 Value::tuple(traits.map(|own| Value::Scalar(Scalar::integer(ScalarType::I32, own.into()))).into())
             }
             SkeletonStep::IsAligned => truth(has_aligned_rows(&arguments[0])),

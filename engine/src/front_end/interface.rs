@@ -68,6 +68,9 @@ pub trait FrontEnd {
 pub trait Services {
     fn state(&mut self) -> &mut State;
 
+    /// The device for work that names none.
+    fn default_device(&mut self, span: Span) -> Result<Rc<DeviceInfo>>;
+
     /// Whether the code is only being timed, so that nothing should be shown.
     fn is_muted(&self) -> bool;
 

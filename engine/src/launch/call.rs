@@ -32,5 +32,6 @@ pub(crate) enum Origin {
         streams: bool,
         /// Whether several threads may write one element on purpose, so that `--check` must not report it.
         races_by_design: bool,
+        is_on_each_rank: bool,
     },
 }

@@ -9,6 +9,10 @@ use sarek::sizes::Measure;
 use sarek::{Diagnostic, Name, Scalar, Sources, Span};
 
 use crate::value::{Coverage, Shape};
+use sarek::ir::SiteId;
+use sarek::lower::VectorUse;
+
+const MOST_ATOMICS_SHOWN: usize = 4;
 
 /// The counter of a `for` loop.
 #[derive(Clone, Debug)]
@@ -75,7 +79,24 @@ fn spelled(along: Measure) -> Option<(String, &'static str)> {
 }
 
 impl LaunchRecord {
+    fn describe_refusal(&self, VectorUse { name, atomics, .. }: &VectorUse) -> Diagnostic {
+        let error = Diagnostic::unplaced(format!(
+            "a cluster cannot run this launch: blocks on different ranks meet in atomics on `{name}`"
+        ));
+        let error = atomics.iter().take(MOST_ATOMICS_SHOWN).fold(error, |error, span| error.label(*span, ""));
+        error
+            .label(self.span, "in this launch")
+            .note(
+                "a rank sees the others' writes only when the launch ends, so atomics that meet must be of one kind, \
+                   with their old values unused and no plain write among them",
+            )
+            .note("use a skeleton such as `scan` or `filter`, or give this launch one device with `~device`")
+    }
+
     pub fn describe(&self, fault: &Fault, sources: &Sources) -> Diagnostic {
+        if let Some(instance) = self.instance.as_ref().filter(|_| fault.site == SiteId::NOT_DEALT) {
+            return self.describe_refusal(&instance.vectors[fault.details[0] as usize]);
+        }
         let Some(site) = self.instance.as_ref().and_then(|instance| instance.sites.get(fault.site.0 as usize)) else {
             return Diagnostic::error(
                 self.span,

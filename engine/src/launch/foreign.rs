@@ -98,6 +98,7 @@ impl Launcher<'_> {
             scalars: vec![],
             foreign: Some(ForeignLaunch { block: shape.block, shared_bytes: shared_bytes as u32, arguments: passed }),
             watch: None,
+            sharing: spoc_runtime::Sharing::Dealt,
             traffic: None,
             may_stray: true,
             is_timed: self.is_timed(),
@@ -151,5 +152,7 @@ fn wrong_device(kernel: &ForeignKernel, device: &DeviceInfo, span: Span) -> Diag
         |word: fn(Dialect) -> &'static str| dialects.iter().map(|own| word(*own)).collect::<Vec<_>>().join(" or ");
     let message = format!("`{}` is {}, which {} cannot run", kernel.name, either(Dialect::name), device.name);
     let magics = either(|dialect| if dialect == Dialect::Cuda { "`%device cuda`" } else { "`%device opencl`" });
-    Diagnostic::error(span, message).note(format!("select a device that can, with {magics}"))
+    let mut error = Diagnostic::error(span, message);
+    error.notes.extend(device.limits.ranks.map(|_| "a cluster cannot tell what a kernel in C touches".into()));
+    error.note(format!("select a device that can, with {magics}"))
 }

@@ -7,7 +7,7 @@ use sarek::ir::tiles::Overrides;
 use sarek::lower::{Checks, Instance, NeededRank};
 use sarek::value::Value;
 use sarek::{Diagnostic, Scalar};
-use spoc_runtime::{Goal, Launch, Program, Vector, Watch, footprint};
+use spoc_runtime::{Goal, Launch, Program, Sharing, Vector, Watch, footprint};
 
 use super::cache::Lowered;
 use super::call::{KernelCall, Origin};
@@ -75,6 +75,7 @@ impl Launcher<'_> {
             scalars,
             foreign: None,
             watch,
+            sharing: sharing_of(call, instance),
             may_stray: lowered.options.checks == Checks::Off || !instance.native_spans.is_empty(),
             is_timed: self.is_timed(),
             tag: Rc::new(record),
@@ -104,6 +105,16 @@ impl Launcher<'_> {
         let pinned = instance.pinned_inputs().filter_map(|input| input.number_in(leaves));
         pinned.chain(deciding().filter(|_| can_be_proved)).for_each(|number| tape.expect(number));
         can_be_proved
+    }
+}
+
+/// How a cluster may share out the launch. The log of `printf` needs the old values of atomics, but not in any order.
+fn sharing_of(call: &KernelCall, instance: &Instance) -> Sharing {
+    match call.origin {
+        Origin::Skeleton { is_on_each_rank: true, .. } => Sharing::OnEachRank,
+        Origin::Skeleton { races_by_design: false, .. } => Sharing::Repeatable,
+        Origin::Run if instance.log.is_none() => Sharing::Dealt,
+        Origin::Run | Origin::Skeleton { .. } => Sharing::DealtOrInTurn,
     }
 }
 

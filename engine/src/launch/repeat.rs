@@ -73,6 +73,7 @@ impl Repeat {
             scalars: self.instance.inputs.iter().map(|input| input.read(&self.leaves)).collect(),
             foreign: None,
             watch: None,
+            sharing: spoc_runtime::Sharing::Dealt,
             traffic: None,
             may_stray: false,
             is_timed: false,

@@ -12,6 +12,8 @@ use crate::value::DelayedId;
 pub(crate) struct Target {
     pub device: Option<Rc<DeviceInfo>>,
     pub queue: Queue,
+    /// On a cluster: every rank runs the whole of each launch.
+    pub is_on_each_rank: bool,
 }
 
 #[derive(Clone, Debug)]

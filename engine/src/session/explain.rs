@@ -1,27 +1,16 @@
 //! The end of a cell: waiting for the devices, and turning what went wrong into errors in the user's terms.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 
-use sarek::value::Value;
-use sarek::{Diagnostic, Name, Span};
-use spoc_runtime::{Error as RuntimeError, StorageId};
+use sarek::{Diagnostic, Span};
+use spoc_runtime::Error as RuntimeError;
 
 use super::cell::Session;
 use super::journal::Undone;
 use crate::error::{Error, Result};
 use crate::front_end::Event;
 use crate::launch::{LaunchRecord, log_excerpt};
-use crate::value::TypedVector;
-
-const MOST_NAMES: usize = 12;
-
-fn listed(names: impl IntoIterator<Item = Name>) -> Option<String> {
-    let names: BTreeSet<_> = names.into_iter().collect();
-    let quoted: Vec<_> = names.iter().take(MOST_NAMES).map(|name| format!("`{name}`")).collect();
-    let more = if names.len() > MOST_NAMES { format!(" and {} more", names.len() - MOST_NAMES) } else { String::new() };
-    (!names.is_empty()).then(|| quoted.join(", ") + &more)
-}
+use crate::names::{PARTLY_UPDATED, effects_of, listed};
 
 impl Session<'_> {
     /// Waits for the devices, and explains any error. A device's error wins over the one in `ran`, because its launch
@@ -62,7 +51,7 @@ impl Session<'_> {
             partly_written.extend(self.launcher.state.runtime.written_since(self.phrase_began));
         }
         let mut diagnostic = Diagnostic::error(span, error.to_string());
-        let partly = "may be partly updated";
+        let partly = PARTLY_UPDATED;
         let (culprit, effects) = match &error {
             RuntimeError::Fault(failed) => (
                 Some(&failed.tag),
@@ -74,16 +63,7 @@ impl Session<'_> {
             RuntimeError::Interrupted { partly_written } => (None, vec![(partly_written, partly)]),
             RuntimeError::DeviceLost(loss) => {
                 diagnostic.notes.extend(loss.suspicion.clone());
-                let effects = vec![
-                    (&loss.partly_written, partly),
-                    (
-                        &loss.restored,
-                        "went back to before this cell's first launch that was unchecked or could end in a reset",
-                    ),
-                    (&loss.rolled_back, "went back to when the host last had a copy of it"),
-                    (&loss.lost, "did not survive the reset, and must be made again"),
-                ];
-                (loss.first_unfinished.as_ref(), effects)
+                (loss.first_unfinished.as_ref(), effects_of(loss))
             }
             RuntimeError::Lent(storage) => (None, vec![(storage, "cannot be used until then")]),
             RuntimeError::ReadOnly(storage) => (None, vec![(storage, "cannot be written; work on a copy of it")]),
@@ -102,9 +82,7 @@ impl Session<'_> {
         // A trial's effects are about to be dropped, so they are mentioned only if the device was lost with its
         // vectors.
         if !self.launcher.state.runtime.is_in_trial() || matches!(error, RuntimeError::DeviceLost(_)) {
-            for (storage, effect) in effects {
-                diagnostic.notes.extend(listed(self.names_of(storage)).map(|names| format!("{names} {effect}")));
-            }
+            diagnostic.notes.extend(self.launcher.state.notes_on(effects));
             diagnostic.notes.extend(undone);
         }
         diagnostic.labels.retain(|label| label.span != Span::NOWHERE);
@@ -113,7 +91,7 @@ impl Session<'_> {
 
     /// Lists the names of the vectors that have been written since `moment`, which comes from `Runtime::moment`.
     pub fn written_since(&self, moment: u64) -> Option<String> {
-        listed(self.names_of(&self.launcher.state.runtime.written_since(moment)))
+        self.launcher.state.listed_names_of(&self.launcher.state.runtime.written_since(moment))
     }
 
     /// Undoes the changes of this phrase and the later ones, and returns notes that say what was undone.
@@ -124,23 +102,6 @@ impl Session<'_> {
         defined
             .into_iter()
             .chain(listed(assigned).map(|names| format!("{names} went back to before the launch's phrase")))
-            .collect()
-    }
-
-    fn names_of(&self, storage: &[StorageId]) -> Vec<Name> {
-        fn holds(value: &Value, storage: &[StorageId]) -> bool {
-            match value {
-                Value::Tuple(parts) => parts.iter().any(|part| holds(part, storage)),
-                Value::List(_) => value.elements().any(|element| holds(element, storage)),
-                other => TypedVector::of(other).is_some_and(|vector| storage.contains(&vector.data.storage_id())),
-            }
-        }
-        self.launcher
-            .state
-            .globals
-            .values()
-            .filter(|(_, value)| holds(value, storage))
-            .map(|(name, _)| name.clone())
             .collect()
     }
 }

@@ -33,7 +33,11 @@ impl Session<'_> {
             self.launcher.default_device(Span::NOWHERE).map_err(|error| self.explain(error))?;
         }
         let outcome = self.run_phrases(&items, &warnings, code);
-        let timings = self.launcher.state.runtime.end_cell();
+        let mut timings = self.launcher.state.runtime.end_cell();
+        for copy in timings.iter_mut().filter_map(|own| own.traffic.as_mut()).flat_map(|own| &mut own.copies) {
+            let name = self.launcher.state.names_of(copy.storage.as_slice()).min();
+            name.into_iter().for_each(|own| copy.name = own.to_string());
+        }
         if outcome.is_ok() && options.is_timed && !options.check {
             timings.iter().for_each(|device| self.launcher.report(Event::Timings(device)));
         }

@@ -65,6 +65,12 @@ impl Array {
         self.ty.scalar().and(self.item.own_types().next())
     }
 
+    /// The file and the offset, if the elements lie there exactly as they would in memory.
+    pub fn as_stored(&self, element: &Element) -> Option<(&File, u64)> {
+        let Source::File(file, start) = &self.source else { return None };
+        (!self.is_column_major && Decoder::new(&self.item, element).changes_nothing()).then_some((file, *start))
+    }
+
     /// Makes sure that the file is not lying about a large size. Call this before allocating room for the elements.
     pub fn confirm_size(&mut self, interrupt: &AtomicBool) -> io::Result<()> {
         let Source::Entry(entry) = &mut self.source else { return Ok(()) };

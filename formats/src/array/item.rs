@@ -68,11 +68,21 @@ impl<'a> Decoder<'a> {
         self.item.bytes
     }
 
+    fn keeps_the_layout(&self) -> bool {
+        let is_alike = |(leaf, field): (&Leaf, &Field)| leaf.ty == field.ty && leaf.offset == field.offset;
+        self.item.bytes == self.size && self.item.leaves.iter().zip(&self.fields).all(is_alike)
+    }
+
+    /// Whether the file's bytes can be taken as they are.
+    pub fn changes_nothing(&self) -> bool {
+        self.keeps_the_layout()
+            && self.item.leaves.iter().all(|leaf| !leaf.is_big_endian && leaf.ty != ScalarType::Bool)
+    }
+
     /// Fills `out` with elements. `read` must fill its argument with their bytes from the file.
     pub fn fill(&self, out: &mut [u8], read: impl FnOnce(&mut [u8]) -> io::Result<()>) -> io::Result<()> {
         let (item, mut pairs) = (self.item, self.item.leaves.iter().zip(&self.fields));
-        let is_alike = |(leaf, field): (&Leaf, &Field)| leaf.ty == field.ty && leaf.offset == field.offset;
-        if item.bytes == self.size && pairs.clone().all(is_alike) {
+        if self.keeps_the_layout() {
             read(out)?;
             item.leaves.iter().for_each(|leaf| leaf.normalise(out, item.bytes));
             return Ok(());

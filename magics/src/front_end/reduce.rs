@@ -68,6 +68,20 @@ impl Reducer<'_> {
         self.engine.state().runtime.distant_holder(&vector.data).filter(|own| is_large && own.limits.float64)
     }
 
+    /// There, a kernel whose indices come from a vector would need a whole copy.
+    fn is_on_ranks(&mut self, vector: &TypedVector) -> bool {
+        self.distant_holder(vector).is_some_and(|own| own.limits.ranks.is_some())
+    }
+
+    /// The matrices in the groups that one launch can take.
+    fn in_groups(&mut self, vector: &TypedVector, all: &Matrices) -> Vec<Matrices> {
+        let most = if self.is_on_ranks(vector) { 1 } else { all.starts.len().max(1) };
+        all.starts
+            .chunks(most)
+            .map(|starts| Matrices { starts: starts.into(), shape: all.shape, stride: all.stride })
+            .collect()
+    }
+
     /// Calls a function of the library on a vector and other arguments. It runs on the vector's `distant_holder` if
     /// there is one, and otherwise on the built-in CPU.
     fn reduce(&mut self, name: &str, vector: &TypedVector, others: Vec<Typed>) -> Result<Vec<TypedVector>> {
@@ -88,7 +102,8 @@ impl Reducer<'_> {
     }
 
     fn matrices(&mut self, Matrices { shape, starts, stride }: &Matrices) -> Result<Typed> {
-        let starts = self.indices(starts.iter().map(|start| *start as u64))?;
+        let single = tuple([typed(Scalar::bool(starts.len() == 1)), size(starts.first().copied().unwrap_or(0))]);
+        let starts = tuple([self.indices(starts.iter().map(|start| *start as u64))?, single]);
         Ok(tuple([starts, tuple(shape.map(size)), size(*stride)]))
     }
 
@@ -100,6 +115,10 @@ impl Reducer<'_> {
                 places.iter().map(|place| element.decode(&bytes[*place as usize * element.size..])).collect()
             };
             return self.runtime(|runtime| runtime.read(&vector.data, decode));
+        }
+        if self.is_on_ranks(vector) {
+            let parts = places.iter().filter_map(|place| vector.data.part(*place, 1));
+            return self.runtime(|runtime| parts.map(|own| Ok(element.decode(&runtime.peek(&own)?))).collect());
         }
         let indices = self.indices(places.iter().copied())?;
         let gathered = self.reduce("elements_at", vector, vec![indices])?.remove(0);
@@ -123,11 +142,27 @@ impl Reducer<'_> {
         matrices: &Matrices,
         cells: [usize; 2],
     ) -> Result<Vec<Statistics>> {
-        let (ty, shape, [down, across]) = (number_type(vector)?, matrices.shape, cells);
+        let ty = number_type(vector)?;
         if !is_log && self.distant_holder(vector).is_none() || vector.data.length() == 0 {
             return self
                 .runtime(|runtime| runtime.read(&vector.data, |bytes| Numbers { ty, bytes }.cells(matrices, cells)));
         }
+        let groups = self.in_groups(vector, matrices);
+        Ok(groups
+            .iter()
+            .map(|own| self.cells_on_a_device(vector, is_log, own, cells))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
+    }
+
+    fn cells_on_a_device(
+        &mut self,
+        vector: &TypedVector,
+        is_log: bool,
+        matrices: &Matrices,
+        cells: [usize; 2],
+    ) -> Result<Vec<Statistics>> {
+        let (shape, [down, across]) = (matrices.shape, cells);
         let team = (THREADS_TO_FILL_A_GPU / (matrices.starts.len() * down * across)).min(shape[1] / across).max(1);
         let others = vec![typed(Scalar::bool(is_log)), self.matrices(matrices)?, tuple(cells.map(size)), size(team)];
         let parts = self.reduce("summarise", vector, others)?.remove(0);
@@ -153,9 +188,13 @@ impl Reducer<'_> {
     /// cell, as it looks on a white background.
     pub fn average_pixels(&mut self, vector: &TypedVector, plan: &ImagePlan) -> Result<Vec<u8>> {
         let name = if vector.element.is_rgba() { "average_pixels" } else { "average_channels" };
-        let others = vec![self.matrices(&plan.matrices)?, tuple(plan.cells.map(size))];
-        let pixels = self.reduce(name, vector, others)?.remove(0);
-        self.runtime(|runtime| runtime.read(&pixels.data, <[u8]>::to_vec))
+        let mut all = vec![];
+        for matrices in self.in_groups(vector, &plan.matrices) {
+            let others = vec![self.matrices(&matrices)?, tuple(plan.cells.map(size))];
+            let pixels = self.reduce(name, vector, others)?.remove(0);
+            self.runtime(|runtime| runtime.read(&pixels.data, |bytes| all.extend_from_slice(bytes)))?;
+        }
+        Ok(all)
     }
 
     pub fn count_bins(&mut self, vector: &TypedVector, ruler: Ruler) -> Result<Vec<f64>> {

@@ -4,7 +4,7 @@ use sarek::Diagnostic;
 use sarek::diagnostic::counted;
 use sarek::format::one_line;
 use spoc_plots::{Bar, Figure, Work, time_bars};
-use spoc_runtime::{Timings, Transfer, bytes_text};
+use spoc_runtime::{Timings, Traffic, Transfer, WholeCopy, bytes_text};
 
 const MOST_KERNELS: usize = 12;
 
@@ -28,8 +28,34 @@ fn bars(timings: &Timings) -> Vec<Bar> {
             Work::Kernel,
         ));
     }
+    bars.extend(timings.traffic.iter().flat_map(communication));
     bars.push(transfer("download", &timings.download));
     bars
+}
+
+/// A whole copy's time is a part of the communication's.
+fn communication(traffic: &Traffic) -> Vec<Bar> {
+    let Some([_, milliseconds]) = traffic.times.get(traffic.slowest()).filter(|_| traffic.times.len() > 1) else {
+        return vec![];
+    };
+    let label = format!("communication {} in {}", bytes_text(traffic.bytes), counted(traffic.messages, "message"));
+    let copy = |WholeCopy { name, kernel, bytes, times, milliseconds, .. }: &WholeCopy| {
+        let times = if *times > 1 { format!(" × {times}") } else { String::new() };
+        let label =
+            format!("whole copy of {} for {}, {}{times}", one_line(name, 16), one_line(kernel, 20), bytes_text(*bytes));
+        Bar::new(label, *milliseconds, None, Work::Communication)
+    };
+    [Bar::new(label, *milliseconds, None, Work::Communication)]
+        .into_iter()
+        .chain(traffic.copies.iter().map(copy))
+        .collect()
+}
+
+fn slowest_rank(traffic: &Traffic) -> Option<String> {
+    let (rank, all) = (traffic.slowest(), traffic.times.iter().map(|[work, _]| work).sum::<f64>());
+    let share =
+        (traffic.times.len() > 1 && all > 0.0).then(|| traffic.times[rank][0] * traffic.times.len() as f64 / all)?;
+    Some(format!("; slowest rank {rank}, at {share:.2}× the mean"))
 }
 
 pub fn figure(timings: &Timings, wants_picture: bool) -> Result<Figure, Diagnostic> {
@@ -43,5 +69,6 @@ pub fn figure(timings: &Timings, wants_picture: bool) -> Result<Figure, Diagnost
             format!("; replayed {count} of {} launches", timings.kernels.iter().map(|own| own.launches).sum::<u64>())
         }
     };
-    time_bars(&timings.device, &(made + &replayed), &bars(timings), wants_picture)
+    let slowest = timings.traffic.as_ref().and_then(slowest_rank).unwrap_or_default();
+    time_bars(&timings.device, &(slowest + &made + &replayed), &bars(timings), wants_picture)
 }

@@ -1,4 +1,4 @@
-//! The three kinds of device, behind one trait.
+//! The kinds of device, behind one trait.
 
 mod assembler;
 pub mod cpu;
@@ -12,6 +12,7 @@ use std::os::fd::OwnedFd;
 pub use cuda::{Nvrtc, pretended_gpu};
 use sarek::ir::status::{self, Fault};
 
+use crate::cluster::control::Cluster;
 use crate::platform::SharedMemory;
 use crate::protocol::{Answer, Code, Failure, ProgramId, Queue, QueuedLaunch, Reply, Report, Work};
 use crate::slabs::{Extent, SlabId};
@@ -22,6 +23,19 @@ pub type Outcome<T> = Result<T, Failure>;
 
 /// Sets the device's stop flag to a launch's number, from another thread, while kernels run.
 pub type Stopper = Box<dyn FnMut(u32) + Send>;
+
+/// A byte of a vector's storage.
+#[derive(Clone, Copy, Debug)]
+pub struct Spot {
+    pub storage: StorageId,
+    pub offset: usize,
+}
+
+impl Spot {
+    pub fn at(storage: StorageId, offset: u64) -> Spot {
+        Spot { storage, offset: offset as usize }
+    }
+}
 
 /// Work goes on the current queue, which is 0 at first. `load`, `can_stop` and `take_fault` come after a `drain`.
 /// Any failure but a fatal one leaves the device in good health.
@@ -51,16 +65,20 @@ pub trait Backend {
     fn shared(&mut self) -> Outcome<&mut dyn SharedBackend> {
         unsupported("streams")
     }
+    fn cluster(&mut self) -> Option<&mut Cluster> {
+        None
+    }
+
     /// Readies the calling thread for the other methods, and says whether `leave_thread` must put something back.
     fn enter_thread(&mut self) -> Outcome<bool> {
         Ok(false)
     }
     fn leave_thread(&mut self) {}
-    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()>;
-    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()>;
+    fn clear(&mut self, to: Spot, bytes: usize) -> Outcome<()>;
+    fn copy(&mut self, from: Spot, to: Spot, bytes: usize) -> Outcome<()>;
     fn free(&mut self, storage: StorageId) -> Outcome<()>;
     /// These two wait for the current queue.
-    fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()>;
+    fn write(&mut self, to: Spot, bytes: &[u8]) -> Outcome<()>;
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()>;
 
     fn launch(&mut self, launch: &QueuedLaunch) -> Outcome<()>;
@@ -133,6 +151,7 @@ pub fn list(kind: Kind) -> Reply {
         Kind::Cuda => cuda::list(),
         Kind::OpenCl => opencl::list(),
         Kind::Cpu => Ok(Answer::Devices(vec![cpu::describe()])),
+        Kind::Mpi => unsupported("ranks"),
     }
 }
 
@@ -140,7 +159,8 @@ pub fn open(kind: Kind, index: usize, stop: &Stop) -> Outcome<Box<dyn Backend>> 
     Ok(match kind {
         Kind::Cuda => Box::new(cuda::Cuda::open(index)?),
         Kind::OpenCl => Box::new(opencl::OpenCl::open(index, stop)?),
-        Kind::Cpu => Box::new(cpu::Cpu::open(stop)?),
+        Kind::Cpu => Box::new(cpu::Cpu::open(stop, None)?),
+        Kind::Mpi => return unsupported("ranks"),
     })
 }
 

@@ -4,7 +4,7 @@ mod host_copies;
 mod milestones;
 mod order;
 mod printed;
-mod replay;
+pub(crate) mod replay;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -15,7 +15,9 @@ use milestones::Milestones;
 use order::Order;
 use printed::Printed;
 
-use crate::backend::{self, Backend, Nvrtc, Outcome};
+use crate::backend::{self, Backend, Nvrtc, Outcome, Spot};
+use crate::cluster::Start;
+use crate::cluster::control::Cluster;
 use crate::platform::SharedMemory;
 use crate::protocol::{Answer, Command, Failure, Peek, Queue, Reply, Report};
 use crate::stop::Stop;
@@ -153,6 +155,13 @@ impl Executor {
             Command::List(kind) => return backend::list(kind),
             Command::Nvrtc(job) => return self.nvrtc.compile(&job).map(Answer::Compiled),
             Command::WarmNvrtc(target) => self.nvrtc.warm_up(target),
+            Command::StartCluster(starting) => {
+                let socket = matches!(starting.0, Start::Join).then(|| descriptors.take()).transpose()?;
+                let (cluster, device) = Cluster::start(starting, socket, &self.stop)?;
+                self.stop.on_stop(self.backend.insert(Box::new(cluster)).stopper());
+                return Ok(Answer::Devices(vec![device]));
+            }
+            Command::Open { kind: Kind::Mpi, .. } => {}
             Command::Open { kind, index, is_gpu } => {
                 self.host_copies.are_write_protected = kind == Kind::OpenCl && !is_gpu;
                 let backend = self.backend.insert(backend::open(kind, index, &self.stop)?);
@@ -227,12 +236,12 @@ impl Executor {
             Command::EndPhrase => backend.end_phrase(),
             Command::Clear(storage, bytes) => {
                 admit(backend, storage, true)?;
-                backend.clear(storage, bytes)?;
+                backend.clear(Spot::at(storage, 0), bytes)?;
             }
             Command::Copy { from, to, bytes } => {
                 admit(backend, from, false)?;
                 admit(backend, to, true)?;
-                backend.copy(from, to, bytes)?;
+                backend.copy(Spot::at(from, 0), Spot::at(to, 0), bytes)?;
             }
             Command::Occupancy(program) => return backend.occupancy(program).map(Answer::Occupancy),
             Command::ShareMilestones => {
@@ -251,9 +260,11 @@ impl Executor {
                 read_part(backend, &mut self.order, peek, &mut fetched)?;
                 return Ok(Answer::Fetched((!has_refused && !backend.is_stopped()?).then_some(fetched)));
             }
+            Command::Cluster(task) if let Some(cluster) = backend.cluster() => return cluster.task(task),
+            Command::Replay(replay) if let Some(cluster) = backend.cluster() => return cluster.replay(replay),
             Command::Replay(replay) => {
                 self.order.enter(backend, self.queue)?;
-                return replay::run(backend, &self.stop, replay).map(Answer::Replayed);
+                return replay::run(&mut (backend, &self.stop), replay).map(Answer::Replayed);
             }
             Command::Pin(storage) => backend.pin(storage, self.host_copies.get(storage)?),
             Command::Upload(storage, bytes) => {
@@ -262,7 +273,7 @@ impl Executor {
                 let memory = self.host_copies.get(storage)?;
                 self.report.upload += timed(|| {
                     backend.pin(storage, memory);
-                    backend.write(storage, &memory.bytes()[..bytes])
+                    backend.write(Spot::at(storage, 0), &memory.bytes()[..bytes])
                 })?;
             }
             Command::Download(storage, bytes) => {
@@ -286,7 +297,7 @@ impl Executor {
             }
             Command::Sync { stops, may_have_failed, .. } => {
                 // After a refusal, the status is read to confirm that the device still works.
-                let must_look = may_have_failed || has_refused;
+                let must_look = may_have_failed || has_refused || self.report.is_halted;
                 let take_fault = |was_stopped| if must_look || was_stopped { backend.take_fault() } else { Ok(None) };
                 self.report.fault = self.stop.clear_after(stops, take_fault)?;
                 self.report.printed = self

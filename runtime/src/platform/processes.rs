@@ -1,7 +1,9 @@
 //! Starting spoc again, and asking about processes.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
@@ -24,6 +26,46 @@ static WORKER_COMMAND: OnceLock<Box<dyn Fn() -> Command + Send + Sync>> = OnceLo
 /// For a library, whose program knows nothing of workers. The command must end up in `serve_as_worker`.
 pub fn start_workers_with(command: impl Fn() -> Command + Send + Sync + 'static) {
     WORKER_COMMAND.get_or_init(|| Box::new(command));
+}
+
+/// A program that uses the runtime must call `serve_as_rank` when it is started with this, and `RankOptions` after it.
+pub const RANK_ARGUMENT: &str = "rank";
+
+/// The command that a launcher is to run. A library's workers take `RANK_ARGUMENT` too.
+pub(crate) fn rank_program() -> io::Result<Vec<OsString>> {
+    let start = match WORKER_COMMAND.get().map(|own| own()) {
+        Some(own) => [own.get_program()].into_iter().chain(own.get_args()).map(OsString::from).collect(),
+        None => vec![std::env::current_exe()?.into()],
+    };
+    Ok([start, vec![RANK_ARGUMENT.into()]].concat())
+}
+
+/// A virtual environment's programs are not on the path unless it has been activated.
+pub(crate) fn beside_this_program(name: &str) -> Option<PathBuf> {
+    let in_environment = std::env::var_os("VIRTUAL_ENV").map(|own| PathBuf::from(own).join("bin").join(name));
+    in_environment
+        .into_iter()
+        .chain(std::env::current_exe().map(|own| own.with_file_name(name)))
+        .find(|own| own.is_file())
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// Processes that give the same text share their cores.
+pub(crate) fn allowed_cores() -> String {
+    status_field("self", "Cpus_allowed:").unwrap_or_default()
+}
+
+pub(crate) fn descends_from(process: u32, ancestor: u32) -> bool {
+    let parent = |own: &u32| status_field(&own.to_string(), "PPid:")?.parse().ok().filter(|own| *own > 0);
+    std::iter::successors(Some(process), parent).any(|own| own == ancestor)
+}
+
+fn status_field(process: &str, name: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    Some(status.split_once(name)?.1.split_whitespace().next()?.into())
 }
 
 pub(crate) fn worker_command() -> Command {
@@ -85,6 +127,5 @@ pub fn is_reading_standard_input(process: Pid) -> bool {
 
 /// This process's threads, and the KiB that it shares with no other.
 pub fn threads_and_private_memory() -> [Option<u64>; 2] {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    ["Threads:", "RssAnon:"].map(|name| status.split_once(name)?.1.split_whitespace().next()?.parse().ok())
+    ["Threads:", "RssAnon:"].map(|name| status_field("self", name)?.parse().ok())
 }

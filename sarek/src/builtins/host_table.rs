@@ -4,7 +4,7 @@ use super::Action::{Convert, Device, Host, Library, Skeleton, SkeletonStep as St
 use super::table::row;
 use super::{
     Action, Attribute, AxesStep as A, Constant, Derivation, DeviceAction as D, HostAction as H, Offer, PlainAction,
-    Plot as P, Section, SkeletonStep as S, TypeFact,
+    Plot as P, RanksStep as R, Section, SkeletonStep as S, TypeFact,
 };
 use crate::scalar::Op;
 
@@ -260,6 +260,15 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("sweep", "int64 -> extent -> kernel (unit) -> unit", Step(S::Launch { streams: true, races_by_design: false }), ""),
     row("in_stage", "string -> (unit -> 'a) -> 'a", Step(S::InStage), ""),
     row("device_traits", "bool * bool * bool", Step(S::DeviceTraits), ""),
+    row("rank_count", "int64", Step(S::Ranks(R::Count)), ""),
+    row("on_each_rank", "(unit -> 'a) -> 'a", Step(S::Ranks(R::OnEach)), ""),
+    row("split_among_ranks", "int64 -> data vector -> data vector", Step(S::Ranks(R::Split)), ""),
+    row("join_from_ranks", "sizes -> data vector -> data vector", Step(S::Ranks(R::Join { is_counted: false })), ""),
+    row("join_counted", "sizes -> int64 vector -> data vector -> data vector", Step(S::Ranks(R::Join { is_counted: true })), ""),
+    row("total_over_ranks", "int64 vector -> unit", Step(S::Ranks(R::Total)), ""),
+    row("transpose_among_ranks", "int64 -> data vector -> data vector", Step(S::Ranks(R::Transpose)), ""),
+    row("deal_among_ranks", "integer vector -> data vector -> data2 vector -> data vector * data2 vector", Step(S::Ranks(R::Deal)), ""),
+    row("discard", "data vector -> unit", Step(S::Ranks(R::Discard)), ""),
     row("next_seed", "int64", Step(S::NextSeed), ""),
     row("require", "bool -> string -> unit", Step(S::Require), ""),
     row("require_at_most", "int64 -> integer -> int64 -> string -> unit", Step(S::RequireAtMost), ""),

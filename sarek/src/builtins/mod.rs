@@ -33,6 +33,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("library/indices.sarek"),
     include_str!("library/windows.sarek"),
     include_str!("library/storing.sarek"),
+    include_str!("library/ranks.sarek"),
     include_str!("library/vectors.sarek"),
     include_str!("library/slices.sarek"),
     include_str!("library/permute.sarek"),
@@ -272,6 +273,7 @@ pub enum SkeletonStep {
     SizesOf,
     CommonSizes,
     Axes(AxesStep),
+    Ranks(RanksStep),
     Allocate,
     AllocateResult,
     Truncate,
@@ -344,6 +346,19 @@ pub enum AxesStep {
     Permuted,
     PermutedAxis,
     Product,
+}
+
+/// The steps that work on each rank's part of a vector.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RanksStep {
+    Count,
+    OnEach,
+    Split,
+    Join { is_counted: bool },
+    Total,
+    Transpose,
+    Deal,
+    Discard,
 }
 
 /// The labels that say where work runs.

@@ -48,6 +48,11 @@ handle!(TileId, Tile, tiles);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SiteId(pub u32);
 
+impl SiteId {
+    /// In the fault of a launch that a cluster would not start. Its first detail is the place of the vector to blame.
+    pub const NOT_DEALT: SiteId = SiteId(u32::MAX);
+}
+
 /// As `SiteId`, for a place that is watched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MarkId(pub u32);

@@ -128,6 +128,9 @@ impl Lowering<'_> {
         operands.extend(view.element.scalar().filter(|_| operation == Atomic::Load).map(|ty| Expr::integer(ty, 0)));
         let old = self.kernel.declare("old", operands[0].ty, false);
         self.mark_access(&view, &name, span);
+        if !span.is_library() && !self.atomics.contains(&(view.buffer, span)) {
+            self.atomics.push((view.buffer, span));
+        }
         self.emit(Stmt::Atomic { old, operation, place: Place { buffer: view.buffer, index, field: 0 }, operands });
         Ok(self.kernel.read(old))
     }

@@ -219,6 +219,8 @@ pub struct VectorUse {
     pub leaf: usize,
     pub name: Name,
     pub is_written: bool,
+    /// The user's atomic operations on it.
+    pub atomics: Vec<Span>,
 }
 
 /// `kernel` is a closure of a `kern`. The launch is at `span`.
@@ -291,6 +293,7 @@ struct Lowering<'a> {
     inlined: Vec<Rc<Lambda>>,
     printing: Option<Printing>,
     native_spans: Vec<Span>,
+    atomics: Vec<(ir::BufferId, Span)>,
     user_effects: UserEffects,
     tile_notes: TileNotes,
     /// A measure of the code that the user's functions have brought.
@@ -326,6 +329,7 @@ impl<'a> Lowering<'a> {
             inlined: vec![],
             printing: None,
             native_spans: vec![],
+            atomics: vec![],
             user_effects: UserEffects::default(),
             tile_notes: TileNotes::default(),
             users_work: 0,
@@ -356,7 +360,8 @@ impl<'a> Lowering<'a> {
         let divisibilities = specialise_strides(&mut kernel, strides, &params, &self.inputs, &self.leaves);
         let vectors = buffers.iter().zip(&kernel.buffers).filter_map(|(old, buffer)| {
             let leaf = self.buffer_leaves[old.0]?;
-            Some(VectorUse { leaf, name: buffer.name.as_str().into(), is_written: buffer.is_written })
+            let atomics = self.atomics.iter().filter(|(own, _)| own == old).map(|(_, span)| *span).collect();
+            Some(VectorUse { leaf, name: buffer.name.as_str().into(), is_written: buffer.is_written, atomics })
         });
         let log = self.printing.and_then(|printing| {
             let mut vectors = buffers.iter().zip(&kernel.buffers).filter(|(_, buffer)| buffer.space == Space::Vector);

@@ -16,11 +16,23 @@ pub struct KnownLaunch {
 /// A seed or a time step is left out, so that changing it asks for no new proof.
 pub fn deciding_params(kernel: &Kernel) -> Option<Vec<ParamId>> {
     (kernel.body.iter().any(Stmt::holds_check) || polls_together(kernel) || kernel.has_tiles()).then_some(())?;
+    Some(integers_behind(kernel, false))
+}
+
+/// The integers that say which elements a launch touches.
+pub fn footprint_params(kernel: &Kernel) -> Vec<ParamId> {
+    integers_behind(kernel, true)
+}
+
+fn integers_behind(kernel: &Kernel, follows_indices: bool) -> Vec<ParamId> {
     let (mut statements, mut slice) =
         (vec![], Slice { variables: vec![false; kernel.variables.len()], params: BTreeSet::new() });
     each_statement(&kernel.body, &mut |stmt| statements.push(stmt));
     // The second round follows a variable from one trip of a loop to the next.
     for stmt in statements.iter().rev().chain(statements.iter().rev()) {
+        if follows_indices {
+            slice.add_indices(stmt);
+        }
         match stmt {
             Stmt::Let(variable, value) | Stmt::Assign(variable, value) if slice.variables[variable.0] => {
                 slice.add(value)
@@ -32,7 +44,7 @@ pub fn deciding_params(kernel: &Kernel) -> Option<Vec<ParamId>> {
             _ => {}
         }
     }
-    Some(slice.params.into_iter().collect())
+    slice.params.into_iter().collect()
 }
 
 struct Slice {
@@ -41,6 +53,20 @@ struct Slice {
 }
 
 impl Slice {
+    fn add_indices(&mut self, stmt: &Stmt) {
+        stmt.targets().iter().for_each(|place| self.add(&place.index));
+        for expr in stmt.exprs() {
+            if stmt.tile_op().is_some_and(|op| op.window().is_some()) {
+                self.add(expr);
+            }
+            expr.each(&mut |part| {
+                if let ExprKind::Load(place) = &part.kind {
+                    self.add(&place.index);
+                }
+            });
+        }
+    }
+
     fn add(&mut self, expr: &Expr) {
         match &expr.kind {
             _ if expr.ty.is_float() => {}

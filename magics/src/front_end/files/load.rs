@@ -21,6 +21,10 @@ use spoc_runtime::platform::{HUGE_PAGE, prefer_huge_pages};
 use super::call::{check_labels, file_error, has_variant, stored_array};
 use super::table;
 use crate::front_end::table_labels;
+use spoc_runtime::{Placement, Vector};
+
+/// A smaller array is quick to send, and then outlives the cluster.
+const LEAST_BYTES_READ_ON_RANKS: u64 = 1 << 20;
 
 fn field_names(ty: &Type) -> Option<Vec<String>> {
     Some(ty.declared()?.members.iter().map(|member| member.name.to_lowercase()).collect())
@@ -166,8 +170,12 @@ impl Loader<'_> {
         self.or_refuse(array.confirm_size(interrupt.flag()))?;
 
         let paging = Paging { page_bytes: HUGE_PAGE, prepare: prefer_huge_pages };
-        let vector =
-            self.vector_filled_by(array.length, |bytes| array.read_into(bytes, &element, paging, interrupt.flag()))?;
+        let vector = match self.read_on_ranks(&array)? {
+            Some(data) => TypedVector { data, element },
+            None => {
+                self.vector_filled_by(array.length, |bytes| array.read_into(bytes, &element, paging, interrupt.flag()))?
+            }
+        };
         if array.shape.len() > AXES {
             self.note(&format!(
                 "has the shape {:?}, loaded as {sizes}, since a vector has at most {AXES} axes",
@@ -175,6 +183,28 @@ impl Loader<'_> {
             ));
         }
         vector.shaped(sizes.axes(), self.span)
+    }
+
+    /// On a cluster, each rank reads its own part. It is `None` if the host has to read the array.
+    fn read_on_ranks(&mut self, array: &Array) -> Result<Option<Vector>> {
+        let size = self.element.size;
+        let is_worthwhile = array.length * size as u64 >= LEAST_BYTES_READ_ON_RANKS
+            && self.engine.state().runtime.catalogue.cluster().is_some();
+        if !is_worthwhile {
+            return Ok(None);
+        }
+        let placement = Placement::on(self.engine.default_device(self.span)?);
+        let Some(place) = array.as_stored(&self.element).filter(|_| placement.device.limits.ranks.is_some()) else {
+            return Ok(None);
+        };
+        let vector = self
+            .engine
+            .state()
+            .ask(self.span, |runtime| runtime.read_on_ranks(&placement, place, size, array.length))?;
+        if vector.is_none() {
+            self.note("is not a file that every rank can open, so it goes to them through the notebook");
+        }
+        Ok(vector)
     }
 
     fn table(&mut self, format: Format, arguments: &Arguments) -> Result<Value> {

@@ -11,6 +11,10 @@ use spoc_formats::{Format, Values, csv, invalid, npy, npz, picture, safetensors}
 use spoc_plots::{Easel, FileKind, SIDES};
 
 use super::call::{check_labels, file_error, has_variant, stored_array};
+use sarek::Span;
+use std::io;
+
+const BYTES_IN_A_PIECE: usize = 8 << 20;
 
 fn size_of_a_figure(given: Argument) -> Result<[u32; 2]> {
     let side = |at: usize| Argument { value: &given.value.parts()[at], ..given }.size();
@@ -44,12 +48,47 @@ pub fn save_plot(engine: &mut dyn Services, easel: &Easel, arguments: &Arguments
     Ok(())
 }
 
+/// Each rank writes its own part. If one cannot open the file, the parts come through the host, a piece at a time.
+fn save_from_ranks(
+    state: &mut State,
+    path: &str,
+    TypedVector { data, element }: &TypedVector,
+    span: Span,
+) -> Result<()> {
+    let (sizes, interrupt, mut failure) = (data.sizes(), state.interrupt.clone(), None);
+    let written = spoc_formats::replace(Path::new(path), |file| {
+        npy::write(file, Values { element, shape: sizes.axes(), bytes: &[] }, interrupt.flag())?;
+        let start = file.metadata()?.len();
+        file.set_len(start + data.length() * element.size as u64)?;
+        let mut write = || {
+            let (step, is_written) =
+                ((BYTES_IN_A_PIECE / element.size).max(1), state.runtime.write_on_ranks(data, file, start)?);
+            for first in (0..data.length()).step_by(step).filter(|_| !is_written) {
+                let piece =
+                    data.part(first, (data.length() - first).min(step as u64)).filter(|_| !interrupt.is_raised());
+                file.write_all(&state.runtime.peek(&piece.ok_or_else(spoc_runtime::Error::interrupted)?)?)?;
+            }
+            Ok(())
+        };
+        write().map_err(|error| match error {
+            spoc_runtime::Error::Io(error) => error,
+            spoc_runtime::Error::Refused(why) => io::Error::other(why),
+            other => io::Error::other(failure.insert(other).to_string()),
+        })
+    });
+    state.ask(span, |_| failure.map_or(Ok(()), Err))?;
+    written.map_err(|error| file_error(state, &error, "save", path, span))
+}
+
 pub fn save(state: &mut State, arguments: &Arguments) -> Result<()> {
     let (StoredArray { path, name, .. }, span) = (stored_array(arguments)?, arguments.span);
     let (TypedVector { data, element }, interrupt) = (arguments.positional[1].vector()?, state.interrupt.clone());
     let format = Format::to_write(&path).map_err(|error| file_error(state, &error, "save", &path, span))?;
     check_labels(format, arguments)?;
 
+    if format == Format::Npy && !has_variant(&element.ty) && element.size > 0 && state.runtime.is_only_on_ranks(data) {
+        return save_from_ranks(state, &path, arguments.positional[1].vector()?, span);
+    }
     let write = |bytes: &[u8]| {
         let (sizes, name, interrupt) = (data.sizes(), name.as_deref(), interrupt.flag());
         let (values, old) = (Values { element, shape: sizes.axes(), bytes }, || spoc_formats::open_if_present(&path));

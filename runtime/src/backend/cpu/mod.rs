@@ -27,6 +27,7 @@ use program::Program;
 use sarek::ir::Space;
 use sarek::ir::status::Fault;
 
+use super::Spot;
 use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::info::CodeFormat;
 use crate::platform::{self, SharedMemory};
@@ -66,6 +67,7 @@ pub fn describe() -> DeviceInfo {
         has_warps: true,
         blocks_can_wait: true,
         tiles: None,
+        ranks: None,
     };
     let name = "Built-in CPU".to_string();
     let properties = vec![
@@ -104,9 +106,13 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    pub fn open(stop: &Stop) -> Outcome<Cpu> {
+    /// With no number of threads, it takes every core.
+    pub fn open(stop: &Stop, threads: Option<usize>) -> Outcome<Cpu> {
         platform::keep_freed_memory();
-        let cores = rayon::ThreadPoolBuilder::new().build().map_err(|error| Failure::Refused(error.to_string()))?;
+        let cores = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.unwrap_or(0))
+            .build()
+            .map_err(|error| Failure::Refused(error.to_string()))?;
         let (programs, vectors, quick, times) = Default::default();
         Ok(Cpu { cores, stop: stop.clone(), programs, vectors, quick, fault: None, times })
     }
@@ -131,14 +137,14 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
-        held(&mut self.vectors, storage)?.bytes_mut()[..bytes].fill(0);
+    fn clear(&mut self, to: Spot, bytes: usize) -> Outcome<()> {
+        held(&mut self.vectors, to.storage)?.bytes_mut()[to.offset..][..bytes].fill(0);
         Ok(())
     }
 
-    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
-        let [from, to] = both_held(&mut self.vectors, [from, to])?;
-        to.bytes_mut()[..bytes].copy_from_slice(&from.bytes()[..bytes]);
+    fn copy(&mut self, from: Spot, to: Spot, bytes: usize) -> Outcome<()> {
+        let [source, target] = both_held(&mut self.vectors, [from.storage, to.storage])?;
+        target.bytes_mut()[to.offset..][..bytes].copy_from_slice(&source.bytes()[from.offset..][..bytes]);
         Ok(())
     }
 
@@ -147,8 +153,8 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()> {
-        held(&mut self.vectors, storage)?.bytes_mut()[..bytes.len()].copy_from_slice(bytes);
+    fn write(&mut self, to: Spot, bytes: &[u8]) -> Outcome<()> {
+        held(&mut self.vectors, to.storage)?.bytes_mut()[to.offset..][..bytes.len()].copy_from_slice(bytes);
         Ok(())
     }
 
@@ -187,7 +193,9 @@ impl Backend for Cpu {
         {
             faults.push(work(Some(started + TIME_TO_WAKE_CORES)));
         }
-        if grid.has_blocks_left() {
+        if grid.has_blocks_left() && self.cores.current_num_threads() == 1 {
+            faults.push(work(None));
+        } else if grid.has_blocks_left() {
             faults.extend(self.cores.broadcast(|_| work(None)));
         }
         let took = started.elapsed();

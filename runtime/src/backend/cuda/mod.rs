@@ -36,6 +36,7 @@ use sarek::ir::status::{self, Fault};
 use sarek::tiles::Schedule;
 use slabs::Slabs;
 
+use super::Spot;
 use super::{Backend, Outcome, SharedBackend, SlabBackend, Stopper, foreign_code, held, too_few_vectors};
 use crate::platform::SharedMemory;
 use crate::protocol::{Code, Failure, ProgramId, Queue, QueuedLaunch, Report, WHOLE_BATCH, Work};
@@ -298,15 +299,18 @@ impl Backend for Cuda {
         pop_context();
     }
 
-    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+    fn clear(&mut self, to: Spot, bytes: usize) -> Outcome<()> {
         self.pause()?;
-        let pointer = self.address(storage, true)?;
+        let pointer = self.address(to.storage, true)? + to.offset as u64;
         cu!(cuMemsetD8Async(pointer, 0, bytes, self.queues.current))
     }
 
-    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
+    fn copy(&mut self, from: Spot, to: Spot, bytes: usize) -> Outcome<()> {
         self.pause()?;
-        let (from, to) = (self.address(from, false)?, self.address(to, true)?);
+        let (from, to) = (
+            self.address(from.storage, false)? + from.offset as u64,
+            self.address(to.storage, true)? + to.offset as u64,
+        );
         cu!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.queues.current))
     }
 
@@ -332,8 +336,8 @@ impl Backend for Cuda {
         }
     }
 
-    fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()> {
-        let pointer = self.address(storage, true)?;
+    fn write(&mut self, to: Spot, bytes: &[u8]) -> Outcome<()> {
+        let pointer = self.address(to.storage, true)? + to.offset as u64;
         self.copy_in(pointer, bytes)
     }
 

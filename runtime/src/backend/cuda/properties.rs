@@ -116,6 +116,7 @@ fn describe(index: i32) -> Outcome<DeviceInfo> {
         always_checked: false,
         has_warps: true,
         blocks_can_wait: true,
+        ranks: None,
         view_alignment: 1,
     };
     let mut properties = vec![

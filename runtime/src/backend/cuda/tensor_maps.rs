@@ -17,9 +17,10 @@ pub struct Encoded(pub [u8; 128]);
 /// `vector` is the address that the kernel is given, and `parameters` are its scalars.
 pub fn encode(map: &TensorMap, vector: CUdeviceptr, parameters: &[Scalar]) -> Outcome<Encoded> {
     let unknown = || Failure::Fatal("a tensor map's size is not among the launch's arguments".into());
-    let value = |expr: &Expr| expr.at_launch(parameters).map(|own| own.bits).ok_or_else(unknown);
+    let value = |expr: &Expr| expr.at_launch(parameters).map(|own| own.to_i64() as u64).ok_or_else(unknown);
     let (bytes, [columns, rows, matrices]) = (u64::from(map.element_bytes), map.sizes.each_ref().map(value));
-    let (start, sizes) = (vector + value(&map.start)? * bytes, [columns?, rows?, matrices?]);
+    // A rank's memory may start after the vector does, which makes this offset negative.
+    let (start, sizes) = (vector.wrapping_add(value(&map.start)?.wrapping_mul(bytes)), [columns?, rows?, matrices?]);
     let strides = [sizes[0] * bytes, sizes[0] * sizes[1] * bytes];
 
     // TMA only moves bits, so the width of an element is all that it needs of its type.

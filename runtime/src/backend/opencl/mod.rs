@@ -25,6 +25,7 @@ use sarek::ir::FloatMode;
 use sarek::ir::status::Fault;
 use status::Status;
 
+use super::Spot;
 use super::{Backend, Outcome, Stopper, both_held, foreign_code, held};
 use crate::StorageId;
 use crate::protocol::{Code, Failure, OpenClSource, ProgramId, Queue, QueuedLaunch, Report};
@@ -131,18 +132,22 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    fn clear(&mut self, storage: StorageId, bytes: usize) -> Outcome<()> {
+    fn clear(&mut self, Spot { storage, offset }: Spot, bytes: usize) -> Outcome<()> {
         // SAFETY: no host memory is involved, and the driver checks the range.
-        unsafe { self.queue.enqueue_fill_buffer(&mut held(&mut self.buffers, storage)?.buffer, &[0], 0, bytes, &[]) }
-            .map_err(not_queued)?;
+        unsafe {
+            self.queue.enqueue_fill_buffer(&mut held(&mut self.buffers, storage)?.buffer, &[0], offset, bytes, &[])
+        }
+        .map_err(not_queued)?;
         Ok(())
     }
 
-    fn copy(&mut self, from: StorageId, to: StorageId, bytes: usize) -> Outcome<()> {
-        let [from, to] = both_held(&mut self.buffers, [from, to])?;
+    fn copy(&mut self, from: Spot, to: Spot, bytes: usize) -> Outcome<()> {
+        let [source, target] = both_held(&mut self.buffers, [from.storage, to.storage])?;
         // SAFETY: as in `clear`.
-        unsafe { self.queue.enqueue_copy_buffer(&from.buffer, &mut to.buffer, 0, 0, bytes, &[]) }
-            .map_err(not_queued)?;
+        unsafe {
+            self.queue.enqueue_copy_buffer(&source.buffer, &mut target.buffer, from.offset, to.offset, bytes, &[])
+        }
+        .map_err(not_queued)?;
         Ok(())
     }
 
@@ -150,10 +155,16 @@ impl Backend for OpenCl {
         self.buffers.remove(&storage).map_or(Ok(()), |buffer| self.retire(buffer))
     }
 
-    fn write(&mut self, storage: StorageId, bytes: &[u8]) -> Outcome<()> {
+    fn write(&mut self, Spot { storage, offset }: Spot, bytes: &[u8]) -> Outcome<()> {
         // SAFETY: the call blocks, so `bytes` outlives it; the driver checks the range.
         unsafe {
-            self.queue.enqueue_write_buffer(&mut held(&mut self.buffers, storage)?.buffer, CL_BLOCKING, 0, bytes, &[])
+            self.queue.enqueue_write_buffer(
+                &mut held(&mut self.buffers, storage)?.buffer,
+                CL_BLOCKING,
+                offset,
+                bytes,
+                &[],
+            )
         }
         .map_err(not_queued)?;
         Ok(self.queue.finish()?)

@@ -173,6 +173,7 @@ fn describe(index: usize, device: &Device) -> Outcome<DeviceInfo> {
         always_checked: false,
         has_warps: false,
         blocks_can_wait: false,
+        ranks: None,
         view_alignment: u64::from(device.mem_base_addr_align()?) / 8,
     };
     let query = |(name, query, unit): &(&str, u32, Unit)| match device.get_data(*query) {

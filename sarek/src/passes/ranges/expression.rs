@@ -1,7 +1,7 @@
 //! What each expression is known to be, and the rewrites that follow from it.
 
 use super::linear::{Interval, Linear};
-use super::{Analysis, Purpose, Truth, Value};
+use super::{Analysis, Purpose, Truth, Value, Way};
 use crate::ScalarType;
 use crate::ir::{Expr, ExprKind};
 use crate::scalar::Op;
@@ -79,6 +79,11 @@ impl Analysis {
                 }
                 value
             }
+            ExprKind::Load(place) if self.seeks_footprint() => {
+                let index = self.integer(&mut place.index);
+                self.touch(place.buffer, &index, Way::Read);
+                self.within(ty, Interval::of(ty))
+            }
             _ => {
                 expr.children_mut().iter_mut().for_each(|index| drop(self.expr(index)));
                 self.within(ty, Interval::of(ty))
@@ -91,6 +96,9 @@ impl Analysis {
                     && low == high =>
             {
                 *expr = Expr::integer(ty, low as i64);
+                if self.seeks_footprint() {
+                    return Value::Integer(Linear::constant(low));
+                }
             }
             Value::Bool(truth) if truth.if_true.is_some() != truth.if_false.is_some() => {
                 *expr = Expr::bool(truth.if_true.is_some());
@@ -106,6 +114,9 @@ impl Analysis {
         let value = match (*op, sums, values) {
             (_, Some(sums), _) if op.is_comparison() => Value::Bool(self.comparison(*op, &sums[0], &sums[1])),
             (_, Some(sums), _) if ty.is_integer() => return self.arithmetic(op, ty, sums),
+            (Op::Select, _, [condition, Value::Integer(yes), Value::Integer(no)]) if self.seeks_footprint() => {
+                self.sharp_select(ty, condition.truth(), yes, no)
+            }
             (Op::Select, _, [condition, Value::Integer(yes), Value::Integer(no)]) => {
                 let Truth { if_true, if_false } = condition.truth();
                 let either = self.range_given(yes, &if_true).union(self.range_given(no, &if_false));
@@ -172,6 +183,9 @@ impl Analysis {
             return (Value::Integer(sum), !matches!(op, Op::Or | Op::Shl | Op::Convert(_)));
         }
 
+        if let Some(value) = self.seeks_footprint().then(|| self.sharp_arithmetic(*op, ty, a, b)).flatten() {
+            return (value, false);
+        }
         let all = Interval::of(ty);
         let [x, y] = [a, b].map(|sum| self.known.range(sum).within(ty));
         let (is_natural, divides) = (x.low >= 0, y.low > 0 && y.high > 0);
@@ -234,7 +248,7 @@ impl Analysis {
     }
 
     /// An atom that lies in `range` for the rest of this scope. A range that may wrap is the whole type.
-    fn bounded(&mut self, identity: Option<(Op, Vec<Linear>)>, ty: ScalarType, range: Interval) -> Value {
+    pub(super) fn bounded(&mut self, identity: Option<(Op, Vec<Linear>)>, ty: ScalarType, range: Interval) -> Value {
         let mut fresh = || self.known.atom(Interval::of(ty));
         let atom = match identity {
             Some((op, operands)) => self.numbered.entry((op, ty, operands)).or_insert_with(fresh).clone(),

@@ -4,6 +4,7 @@ use crate::ScalarType;
 
 /// Only the latest facts are consulted, so that a proof takes constant time.
 const FACTS_CONSULTED: usize = 32;
+const FURTHER_FACTS_IF_THOROUGH: usize = 32;
 const MOST_TERMS: usize = 8;
 /// Keeps every sum that is formed here within an `i128`.
 const LARGEST_FACTOR: i128 = 1 << 40;
@@ -53,6 +54,12 @@ impl Interval {
         let corners = [(self.low, other.high), (self.high, other.low), (self.high, other.high)];
         let point = |(a, b)| Interval::new(f(a, b), f(a, b));
         corners.into_iter().map(point).fold(point((self.low, other.low)), Interval::union)
+    }
+}
+
+impl From<Atom> for Linear {
+    fn from(atom: Atom) -> Linear {
+        Linear { constant: 0, terms: vec![(atom, 1)] }
     }
 }
 
@@ -109,6 +116,18 @@ impl Linear {
         ratios.min()
     }
 
+    /// The wanted atom that has the greatest factor.
+    pub fn heaviest(&self, is_wanted: impl Fn(Atom) -> bool) -> Option<Atom> {
+        self.terms.iter().filter(|(atom, _)| is_wanted(*atom)).max_by_key(|(_, by)| by.abs()).map(|(atom, _)| *atom)
+    }
+
+    /// Gives `(whole, rest)`, for which this is `by * whole + rest`.
+    pub fn divided(&self, by: i128) -> (Linear, Linear) {
+        let (mut whole, rest): (Vec<_>, _) = self.terms.iter().partition(|(_, multiple)| multiple % by == 0);
+        whole.iter_mut().for_each(|(_, multiple)| *multiple /= by);
+        (Linear { constant: 0, terms: whole }, Linear { constant: self.constant, terms: rest })
+    }
+
     /// Small enough to be kept as a value.
     pub fn is_small(&self) -> bool {
         self.terms.len() <= MOST_TERMS
@@ -124,16 +143,21 @@ pub struct Knowledge {
     undo: Vec<(Atom, Interval)>,
     /// Each is at least 0.
     facts: Vec<Linear>,
+    further_facts: usize,
 }
 
 #[derive(Clone, Copy)]
 pub struct Mark(usize, usize);
 
 impl Knowledge {
+    pub fn thorough() -> Knowledge {
+        Knowledge { further_facts: FURTHER_FACTS_IF_THOROUGH, ..Knowledge::default() }
+    }
+
     /// A new unknown, whose bounds hold everywhere.
     pub fn atom(&mut self, bounds: Interval) -> Linear {
         self.bounds.push(bounds);
-        Linear { constant: 0, terms: vec![(Atom(self.bounds.len() - 1), 1)] }
+        Atom(self.bounds.len() - 1).into()
     }
 
     pub fn mark(&self) -> Mark {
@@ -161,7 +185,7 @@ impl Knowledge {
     fn least(&self, sum: &Linear) -> i128 {
         let mut least = self.by_bounds(sum).low;
         let (mut rest, mut least_of_rest) = (None, least);
-        for fact in self.facts.iter().rev().take(FACTS_CONSULTED) {
+        for fact in self.facts.iter().rev().take(FACTS_CONSULTED + self.further_facts) {
             if sum.multiple_of(fact).is_some() {
                 least = least.max(self.by_bounds(&sum.minus(fact)).low);
             }
