@@ -60,7 +60,11 @@ class Outcome:
     def kernels(self) -> list[Bar]:
         rows = re.findall(r"^  (.+?)(?: × (\d+))? +([\d.]+) (µs|ms|s)\b", self.shown, re.M)
         bars = [Bar(name, int(times or 1), float(time) * MILLISECONDS[unit]) for name, times, time, unit in rows]
-        return [bar for bar in bars if bar.name.split()[0] not in ("compile", "upload", "download", "communication", "whole")]
+        return [
+            bar
+            for bar in bars
+            if bar.name.split()[0] not in ("compile", "upload", "download", "communication", "whole")
+        ]
 
     @property
     def page(self) -> str:

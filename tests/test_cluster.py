@@ -136,7 +136,9 @@ def test_a_grid_of_three_axes_and_what_it_prints(kernel):
 )
 def test_what_cannot_be_delivered_is_refused_with_its_line(kernel, body):
     sarek(kernel, "let v, count = make 4096 7, make 1 0")
-    error = kernel.execute(f"%%sarek\nlet k = kern v count -> let i = global_thread_id in\n  {body}\nrun k v count").error
+    error = kernel.execute(
+        f"%%sarek\nlet k = kern v count -> let i = global_thread_id in\n  {body}\nrun k v count"
+    ).error
     assert "blocks on different ranks meet in atomics on `count`" in error
     assert re.search(r"3 │ .*atomic_.*\n.*\^\^\^", error) and "partly updated" not in error
     assert sarek(kernel, "print (sum v, count.(0))").stream() == "(28672, 0)\n"
@@ -158,7 +160,11 @@ def test_an_index_error_is_the_one_that_one_device_gives(kernel, first_bad):
         let undone = make 100_000 0"""
         errors.append(re.sub(r"cell \d+", "", kernel.execute(code).error))
         assert sarek(kernel, "print (sum v, sum later)", f"--device {device}").stream() == "(100000, 200000)\n"
-    assert errors[0] == errors[1] and f"index {first_bad + 200_000} is out of bounds" in errors[0] and "`later` missed" in errors[0]
+    assert (
+        errors[0] == errors[1]
+        and f"index {first_bad + 200_000} is out of bounds" in errors[0]
+        and "`later` missed" in errors[0]
+    )
 
 
 def test_a_fault_on_one_rank_stops_an_endless_loop_on_another(kernel):
@@ -221,7 +227,10 @@ def test_a_file_that_needs_converting_loads_too(kernel, folder, array):
 
 
 def test_the_tools_work_there(kernel):
-    sarek(kernel, "let v = make 200_000 1.\nlet double = kern v -> let i = global_thread_id in if i < length v then v.(i) <- 2. *. v.(i)")
+    sarek(
+        kernel,
+        "let v = make 200_000 1.\nlet double = kern v -> let i = global_thread_id in if i < length v then v.(i) <- 2. *. v.(i)",
+    )
     assert "found no race" in sarek(kernel, "run double v", "--check").shown
     assert "double" in sarek(kernel, "run double v", "--profile").shown
     sarek(kernel, "run double v", "--unchecked")

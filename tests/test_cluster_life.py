@@ -130,7 +130,10 @@ def test_an_interrupt_loses_nothing(kernel, mpi, code):
     ("options", "words"),
     [
         ("-n 2 --launcher no-such-launcher", "the launcher `no-such-launcher` is not a program"),
-        ("""-n 2 --launcher "sh -c 'echo no nodes are free >&2; exit 3'" """, r"exit status: 3\)\s+sh: no nodes are free"),
+        (
+            """-n 2 --launcher "sh -c 'echo no nodes are free >&2; exit 3'" """,
+            r"exit status: 3\)\s+sh: no nodes are free",
+        ),
         ("""-n 2 --launcher "sh -c 'sleep 600 & wait'" --timeout 1""", "did not start within 1 s"),
         ("-n 0", "not in 1..="),
         ("", "--ranks"),
@@ -182,10 +185,15 @@ def hosts():
         pytest.skip("network namespaces cannot be made here")
     try:
         first, second = names.values()
-        if ip("link", "add", "cable", "netns", first, "type", "veth", "peer", "name", "cable", "netns", second).returncode:
+        if ip(
+            "link", "add", "cable", "netns", first, "type", "veth", "peer", "name", "cable", "netns", second
+        ).returncode:
             pytest.skip("network namespaces cannot be joined here")
         for address, name in names.items():
-            for words in (["addr", "add", f"{address}/24", "dev", "cable"], *(["link", "set", own, "up"] for own in ("lo", "cable"))):
+            for words in (
+                ["addr", "add", f"{address}/24", "dev", "cable"],
+                *(["link", "set", own, "up"] for own in ("lo", "cable")),
+            ):
                 ip("-n", name, *words).check_returncode()
         yield names
     finally:

@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from ranks import kernel_on
 from harness import clusters, devices
+from ranks import kernel_on
 from safetensors.numpy import load_file, save_file
 from tile_paths import tile_paths
 

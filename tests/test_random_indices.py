@@ -7,9 +7,9 @@ import functools
 import re
 
 import pytest
-from ranks import kernel_on
 from harness import seed_ranges
 from random_programs import axes, indices
+from ranks import kernel_on
 
 FAULT = re.compile(
     r"(\w+ -?\d+ is out of bounds for [\w ]*`\w+`|`\w+` has no axis -?\d+).*in thread (\d+) of block (\d+)", re.S

@@ -8,6 +8,7 @@ use crate::palette::{BLUE, GREEN, GREY, ORANGE, Rgb};
 use crate::scene::{Anchor, Scene, Shape, Text, WIDTH, label_width};
 
 const ROW: f32 = 36.0;
+const MOST_CHARACTERS_IN_A_TITLE: usize = 104;
 
 /// What the time was spent on, which sets a bar's colour.
 #[derive(Clone, Copy)]
@@ -60,24 +61,42 @@ impl Bar {
     }
 }
 
+/// It is broken only between its clauses.
+fn title_lines(title: &str) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for clause in title.split_inclusive("; ") {
+        match lines
+            .last_mut()
+            .filter(|line| line.chars().count() + clause.chars().count() <= MOST_CHARACTERS_IN_A_TITLE)
+        {
+            Some(line) => *line += clause,
+            None => lines.push(clause.into()),
+        }
+    }
+    lines
+}
+
 /// Draws the bars of one device's times. `remark` follows the device's name in the title.
 pub fn time_bars(device: &str, remark: &str, bars: &[Bar], wants_picture: bool) -> Result<Figure, Diagnostic> {
     let label_chars = bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
     let lines = bars.iter().map(|bar| format!("\n  {:label_chars$}  {}", bar.label, bar.details));
     let text = format!("time on {device}{remark}{}", lines.collect::<String>());
     let draw = || {
-        let title = format!("time on {}{remark}", one_line(device, 60));
-        let mut shapes = vec![Text { size: 23.0, ..Text::new(&title, [24.0, 29.0], Anchor::Start) }.into()];
+        let titles = title_lines(&format!("time on {}{remark}", one_line(device, 60)));
+        let title = |(row, line): (usize, &String)| {
+            Text { size: 23.0, ..Text::new(line, [24.0, 29.0 + row as f32 * ROW], Anchor::Start) }.into()
+        };
+        let mut shapes: Vec<_> = titles.iter().enumerate().map(title).collect();
         let left = bars.iter().map(|bar| label_width(&bar.label)).fold(0.0, f32::max).min(WIDTH / 2.0).ceil() + 44.0;
         let longest = bars.iter().map(|bar| bar.milliseconds).fold(f64::MIN_POSITIVE, f64::max);
         for (row, bar) in bars.iter().enumerate() {
-            let middle = 74.0 + row as f32 * ROW;
+            let middle = 38.0 + (titles.len() + row) as f32 * ROW;
             let right = left + 1.0 + (bar.milliseconds / longest) as f32 * (WIDTH - left - 310.0);
             shapes.push(Shape::solid([left, middle - 12.0], [right, middle + 12.0], bar.colour));
             shapes.push(Text::new(&bar.label, [left - 14.0, middle], Anchor::End).within(left - 40.0).into());
             shapes.push(Text::new(&bar.details, [right + 14.0, middle], Anchor::Start).into());
         }
-        Scene { size: [WIDTH, bars.len() as f32 * ROW + 70.0], shapes }.picture()
+        Scene { size: [WIDTH, (titles.len() + bars.len()) as f32 * ROW + 34.0], shapes }.picture()
     };
     Ok(Figure { text, picture: wants_picture.then(draw).transpose()? })
 }

@@ -161,3 +161,14 @@ def test_an_interrupt(kernel, code):
 def test_completion(kernel):
     code = "%%sarek\nblock_ba"
     assert kernel.client.complete(code, reply=True, timeout=30)["content"]["matches"] == ["block_barrier"]
+
+
+def test_a_cluster(kernel):
+    from test_cluster import launcher_of
+
+    kernel.run(f"x = np.arange(200_000, dtype='f4')\n%cluster start -n 2 --on cpu --launcher {launcher_of('mpich')}")
+    shown = kernel.run("%%sarek --device mpi\nlet gaps = stencil (fun at -> at 1 -. at 0) x")
+    assert "communication 4 bytes in 1 message" in shown.bundles[-1]["text/plain"]
+    assert "only the ranks hold `gaps`" in kernel.execute("%cluster stop").error
+    assert kernel.value("np.asarray(gaps).sum()") == "199999.0"
+    kernel.run("%cluster stop")

@@ -53,10 +53,12 @@ macro_rules! scalar_types {
                 match self { $(Self::$ty => $name),* }
             }
 
+            #[inline]
             pub const fn kind(self) -> ScalarKind {
                 match self { $(Self::$ty => ScalarKind::$kind),* }
             }
 
+            #[inline]
             pub const fn width(self) -> Width {
                 match self { $(Self::$ty => Width::$width),* }
             }
@@ -87,6 +89,7 @@ impl ScalarType {
         self.width().bytes()
     }
 
+    #[inline]
     pub const fn bits(self) -> u32 {
         self.bytes() as u32 * 8
     }
@@ -110,6 +113,7 @@ impl ScalarType {
     }
 
     /// The least and greatest result of `Scalar::to_i128`, which is exact for every type but a float.
+    #[inline]
     pub const fn bounds(self) -> (i128, i128) {
         match self.kind() {
             ScalarKind::Bool => (0, 1),

@@ -63,6 +63,15 @@ impl Machine<'_> {
         by_width!(index.ty, I => field.visit(index.lanes::<I>(), self.mask(), repeat(amount), add));
     }
 
+    #[inline(never)]
+    pub(super) fn accumulate<L: Lane + std::ops::AddAssign>(&mut self, access: &Access, amount: Reg) {
+        let Some(mut field) = self.regions[access.buffer].field::<L>(access) else { return };
+        [access.index, amount].into_iter().for_each(|operand| self.materialise(operand));
+        let (amounts, index) =
+            (&self.registers[amount].lanes::<L>()[self.mask().span.clone()], &self.registers[access.index]);
+        by_width!(index.ty, I => field.visit(index.lanes::<I>(), self.mask(), amounts, |place, amount| *place += *amount));
+    }
+
     /// Adds integers in a block's own array.
     fn add_in_turn<L: Lane>(&mut self, out: Reg, access: &Access, mut field: Field<L>, amount: Reg) {
         self.materialise(amount);

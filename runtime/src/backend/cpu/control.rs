@@ -8,10 +8,13 @@ use sarek::ir::status::Fault;
 use sarek::scalar::Lane;
 
 use super::form::Form;
+use super::form::Linear;
 use super::lanes::view_mut;
 use super::machine::Machine;
+use super::program::Compute;
 use super::program::{Reg, Step};
 use super::register::{Mask, by_width};
+use sarek::scalar::Op;
 
 /// As on a GPU, a block that is about to fail gets the time to do so, and the lowest thread's fault is the one seen.
 const TRIPS_BETWEEN_POLLS: u32 = 4096;
@@ -63,6 +66,34 @@ impl Machine<'_> {
                 this.run(otherwise);
             });
         }
+    }
+
+    /// Where lanes that count up are compared with one number, the mask is narrowed with no look at any lane.
+    #[inline(never)]
+    pub(super) fn run_in_range(&mut self, comparison: &Compute, then: &[Step]) -> Option<()> {
+        let ([left, right], Mask { span, count, .. }) =
+            ([0, 1].map(|at| &self.registers[comparison.operands[at]]), self.mask());
+        let (Form::Linear(own @ Linear { across: 1, .. }), Form::Uniform(_)) = (left.form, right.form) else {
+            return None;
+        };
+        (*count == span.len() && (self.shape.rows == 1 || own.down as usize == self.shape.columns)).then_some(())?;
+        own.extent(left.ty, self.shape)?;
+
+        let equal = i128::from(right.form.linear(right.ty)?.first) - i128::from(own.first);
+        let lane = |at: i128| at.clamp(span.start as i128, span.end as i128) as usize;
+        let range = if comparison.op == Some(Op::Eq) { lane(equal)..lane(equal + 1) } else { span.start..lane(equal) };
+        if range == *span {
+            self.run(then);
+        } else if !range.is_empty() {
+            self.narrowing(|this| {
+                let mask = &mut this.masks[this.depth];
+                mask.lanes[mask.span.start..range.start].fill(0);
+                mask.lanes[range.end..mask.span.end].fill(0);
+                (mask.count, mask.span) = (range.len(), range);
+                this.run(then);
+            });
+        }
+        Some(())
     }
 
     /// Whether any lane is left to make another trip.

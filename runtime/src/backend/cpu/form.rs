@@ -45,8 +45,12 @@ impl Linear {
         let down = i64::from(self.down) * (shape.rows as i64 - 1);
         let low = self.first.checked_add(across.min(0) + down.min(0))?;
         let high = self.first.checked_add(across.max(0) + down.max(0))?;
-        let (least, greatest) = ty.bounds();
-        (least <= low.into() && i128::from(high) <= greatest).then_some((low, high))
+        let fits = match ty {
+            ScalarType::I64 => true,
+            ScalarType::I32 => i32::try_from(low).is_ok() && i32::try_from(high).is_ok(),
+            _ => ty.bounds().0 <= low.into() && i128::from(high) <= ty.bounds().1,
+        };
+        fits.then_some((low, high))
     }
 
     fn terms(self) -> [i64; 3] {

@@ -212,6 +212,16 @@ impl<'a> Machine<'a> {
                     by_width!(access.ty, L => self.atomic::<L>(*out, access, *operation, combine, *operands))
                 }
                 Step::Count { access, amount } => by_width!(access.ty, L => self.count::<L>(access, *amount)),
+                Step::Accumulate { access, amount } if access.ty == ScalarType::F32 => {
+                    self.accumulate::<f32>(access, *amount)
+                }
+                Step::Accumulate { access, amount } => self.accumulate::<f64>(access, *amount),
+                Step::IfCompared { comparison, then } => {
+                    if self.run_in_range(comparison, then).is_none() {
+                        self.compute(comparison);
+                        self.conditional(comparison.out, then, &[]);
+                    }
+                }
                 Step::Copy { to, from } => self.copy(*to, *from, false),
                 Step::Declare(variable) => self.registers[*variable].declared_for = self.mask().count,
                 // Masks nest, so an equal count is an equal set.
@@ -266,6 +276,7 @@ impl<'a> Machine<'a> {
         result.map(|form| self.registers[compute.out].set(compute.ty, form)).is_some()
     }
 
+    #[inline(always)]
     fn compute(&mut self, compute: &Compute) {
         let [a, b, c] = compute.operands;
         match (&self.registers[a].form, &self.registers[b].form, &self.registers[c].form) {

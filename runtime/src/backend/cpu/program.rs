@@ -43,6 +43,11 @@ pub enum Step {
         access: Access,
         amount: u64,
     },
+    /// Adds floats in a block's own array, when nothing wants the old values.
+    Accumulate {
+        access: Access,
+        amount: Reg,
+    },
     /// For every lane that can read `to`.
     Copy {
         to: Reg,
@@ -59,6 +64,11 @@ pub enum Step {
         condition: Reg,
         then: Vec<Step>,
         otherwise: Vec<Step>,
+    },
+    /// An `if` with no `else`, whose condition is `<` or `=` on integers. It often picks a run of lanes.
+    IfCompared {
+        comparison: Compute,
+        then: Vec<Step>,
     },
     While {
         header: Vec<Step>,
@@ -290,12 +300,27 @@ impl Builder<'_> {
                     steps.push(Step::Count { access, amount: amount.bits });
                     return Ok(());
                 }
+                if *operation == Atomic::Add && is_unseen && matches!(access.ty, ScalarType::F32 | ScalarType::F64) {
+                    steps.push(Step::Accumulate { access, amount: operands[0] });
+                    return Ok(());
+                }
                 let combine = routine(op, access.ty)?;
                 steps.push(Step::Atomic { out: old.0, combine, access, operation: *operation, operands });
                 steps.extend(
                     (self.program.has_tiles && !self.is_in_a_cover).then_some(Step::Tile(TileStep::Spread(old.0))),
                 );
                 return Ok(());
+            }
+            Stmt::If {
+                condition: own @ Expr { kind: ExprKind::Op { op: Op::Lt | Op::Eq, operands, .. }, .. },
+                then,
+                otherwise,
+            } if otherwise.is_empty() && operands[0].ty.is_integer() => {
+                self.expr(own, None, steps)?;
+                let Some(Step::Compute(comparison)) = steps.pop() else {
+                    unreachable!("an operation ends with its own step")
+                };
+                Step::IfCompared { comparison, then: self.block(then)? }
             }
             Stmt::If { condition, then, otherwise } => Step::If {
                 condition: self.expr(condition, None, steps)?,

@@ -147,7 +147,7 @@ impl Dealer<'_> {
         let slot = |(slot, needs): (usize, Needs)| {
             let all = bytes_in(&needs.touched.iter().flat_map(|own| own.iter().cloned()).collect());
             let is_nearly_all = |own: &&Ranges| bytes_in(own) >= all - all / SLACK_IN_A_WHOLE_COPY;
-let copied_whole = (!is_repeated && needs.touched.iter().filter(is_nearly_all).count() > 1).then_some(all);
+            let copied_whole = (!is_repeated && needs.touched.iter().filter(is_nearly_all).count() > 1).then_some(all);
             Slot { vector: self.first_vector(slot), needs, copied_whole, steps: RefCell::default() }
         };
         let slots = needs.into_iter().enumerate().map(slot).collect();
@@ -219,7 +219,9 @@ let copied_whole = (!is_repeated && needs.touched.iter().filter(is_nearly_all).c
     /// Then they go to the ranks that are likely to have that part.
     fn cuts(&self, touched: &[Ranges]) -> Vec<u32> {
         let (ranks, count, bytes) = (self.world.size, u128::from(self.count()), &self.terms.bytes);
-        let weight = |slot| if self.terms.slots.contains(&(slot, true)) && !self.terms.is_blank[slot] { WEIGHT_OF_A_WRITE } else { 1 };
+        let weight = |slot| {
+            if self.terms.slots.contains(&(slot, true)) && !self.terms.is_blank[slot] { WEIGHT_OF_A_WRITE } else { 1 }
+        };
         let large = (0..bytes.len()).filter(|slot| bytes[*slot] > SMALL_BYTES);
         let main = large.max_by_key(|slot| (bytes_in(&touched[*slot]).saturating_mul(weight(*slot)), bytes[*slot]));
         let part = main.and_then(|slot| Some((hull(&touched[slot])?, bytes[slot]))).filter(|(part, all)| {

@@ -64,7 +64,7 @@ impl Team {
         let deciding = program.deciding.iter().filter(|_| launch.sharing != Sharing::OnEachRank);
         let values = deciding.map(|param| (*param, launch.scalars[param.0].to_i128())).collect();
         let is_blank = storage.iter().map(|own| launch.blank.contains(own)).collect();
-Ok((Terms { grid: launch.grid, sharing: launch.sharing, values, slots, bytes, is_blank }, storage))
+        Ok((Terms { grid: launch.grid, sharing: launch.sharing, values, slots, bytes, is_blank }, storage))
     }
 
     /// Every rank forgets at the same moment, since making a deal takes them all.
