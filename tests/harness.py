@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,7 +23,9 @@ SEEDS_IN_A_TEST = 120
 LAUNCHERS = {
     mpi: shutil.which(os.environ.get(f"SPOC_TEST_{mpi.upper()}", f"mpirun.{mpi}")) for mpi in ("openmpi", "mpich")
 }
-OPEN_MPI_OPTIONS = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
+OPEN_MPI_OPTIONS = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+# Open MPI adds these to the errors of a job that fails.
+BANNER = re.compile(r"^-{50,}\n.*?^-{50,}\n", re.M | re.S)
 
 
 def spoc(*arguments, wrapper=(), **options):
@@ -35,7 +38,9 @@ def spoc(*arguments, wrapper=(), **options):
             arguments[at : at + 1] = ["mpi", "--on", on]
             options.setdefault("stdin", subprocess.DEVNULL)
     command = [*wrapper, SPOC, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=options.pop("timeout", 120), **options)
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=options.pop("timeout", 120), **options)
+    ran.stderr = BANNER.sub("", ran.stderr)
+    return ran
 
 
 @functools.cache

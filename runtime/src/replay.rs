@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sarek::Scalar;
 
@@ -16,9 +16,14 @@ use crate::{Error, Queue, Recording, Runtime, StorageId, Vector, VectorMark};
 
 /// The device runs dry between batches, and a longer one takes longer to prepare and to skip.
 const WORK_IN_A_BATCH: usize = 256;
+/// Progress is told, and interrupts are obeyed, between slices. Both are shorter than the patience of a wait.
+const SLICE: Duration = Duration::from_millis(20);
+const SLICE_THROUGH_A_LAUNCHER: Duration = Duration::from_millis(40);
 
 /// Recordings that follow one another, with all the memory that they use.
 pub struct Round {
+    /// About how much of the work to send at once.
+    pub slice: Duration,
     device_id: DeviceId,
     queue: Queue,
     work: Vec<Recorded>,
@@ -76,7 +81,8 @@ impl Runtime {
             let Some(storage) = self.storage.get(&id).and_then(Weak::upgrade) else { return Ok(None) };
             written.extend(is_written.then_some(storage));
         }
-        let round = Round { device_id, queue, work, written, owners };
+        let slice = self.devices[device_id].info.limits.ranks.map_or(SLICE, |_| SLICE_THROUGH_A_LAUNCHER);
+        let round = Round { slice, device_id, queue, work, written, owners };
         Ok(marks.iter().all(|mark| round.owner(mark).is_some()).then_some(round))
     }
 

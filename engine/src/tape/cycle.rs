@@ -9,8 +9,6 @@ use spoc_runtime::{Error, Replayed, Round, Runtime};
 use super::carried::Snapshot;
 use super::trip::Trip;
 
-/// The trips go to the worker in slices of about this long, between which progress is told and interrupts are obeyed.
-const SLICE: Duration = Duration::from_millis(20);
 const MOST_GROWTH: f64 = 16.0;
 /// It bounds the size of a message.
 const MOST_SCALARS_IN_A_SLICE: usize = 1 << 14;
@@ -103,7 +101,7 @@ impl<'a> Cycle<'a> {
     }
 
     fn resize_slice(&mut self, took: Duration) {
-        let growth = SLICE.div_duration_f64(took).min(MOST_GROWTH);
+        let growth = self.round.slice.div_duration_f64(took).min(MOST_GROWTH);
         let most = MOST_SCALARS_IN_A_SLICE / self.varying.iter().map(Vec::len).sum::<usize>().max(1);
         let (rounds, batch) =
             (((self.rounds_in_a_slice as f64 * growth) as usize).min(most), self.round.rounds_in_a_batch());

@@ -15,6 +15,7 @@ use sarek::ir::status::{Fault, INTERRUPTED};
 use serde::de::DeserializeOwned;
 
 use super::lines::encoded;
+use super::mpi::miscount;
 use super::orders::{Greeting, Order, Start, Starting, Task};
 use crate::backend::{Backend, Outcome, Spot, Stopper};
 use crate::protocol::{Answer, Code, Failure, ProgramId, Queue, QueuedLaunch, Replay, Reply, Report};
@@ -31,6 +32,10 @@ pub struct Cluster {
     /// There is none in a job that was running already.
     launcher: Option<Launcher>,
     waiting: Vec<u8>,
+    /// What the ranks have told since the last `drain`.
+    reports: Vec<Report>,
+    /// Nothing has been ordered since their last report.
+    is_drained: bool,
     /// The ranks have a fault or an interrupt to clear.
     is_troubled: Arc<AtomicBool>,
 }
@@ -49,7 +54,14 @@ impl Cluster {
                 (Line::new(socket.try_clone()?, socket, |_| {}), None)
             }
         };
-        let mut cluster = Cluster { line, launcher, waiting: vec![], is_troubled: Arc::default() };
+        let mut cluster = Cluster {
+            line,
+            launcher,
+            waiting: vec![],
+            reports: vec![],
+            is_drained: false,
+            is_troubled: Arc::default(),
+        };
         let Greeting { device, members } = cluster.greeting(&start, stop).map_err(Failure::survivable)?;
         cluster.launcher.iter_mut().for_each(|own| own.watch(members.clone()));
         Ok((cluster, device))
@@ -74,10 +86,9 @@ impl Cluster {
         }
         let greeting = decoded::<(String, Result<Greeting, String>)>(&message)?.1.map_err(Failure::Refused)?;
         match start {
-            Start::Launch { ranks, .. } if *ranks as usize != greeting.members.len() => Err(Failure::Refused(format!(
-                "{ranks} ranks were asked for, and MPI found {}; its library may not be the launcher's own, which `SPOC_MPI_LIBRARY` can name",
-                greeting.members.len()
-            ))),
+            Start::Launch { ranks, .. } if *ranks as usize != greeting.members.len() => {
+                Err(Failure::Refused(miscount(*ranks as usize, greeting.members.len())))
+            }
             _ => Ok(greeting),
         }
     }
@@ -116,11 +127,16 @@ impl Cluster {
 
     fn queue(&mut self, order: &Order) -> Outcome<()> {
         self.waiting.extend(encoded(order));
+        self.is_drained = false;
         if self.waiting.len() >= BYTES_IN_A_BATCH { self.flush() } else { Ok(()) }
     }
 
     fn call(&mut self, order: &Order) -> Reply {
         self.queue(order).and_then(|()| self.flush())?;
+        self.reply()
+    }
+
+    fn reply(&mut self) -> Reply {
         let reply: Reply = decoded(&self.receive(|_| Ok(()))?)?;
         if matches!(reply, Err(Failure::Abandoned) | Ok(Answer::Report(Report { is_halted: true, .. }))) {
             self.is_troubled.store(true, SeqCst);
@@ -129,7 +145,7 @@ impl Cluster {
     }
 
     fn report(&mut self, order: &Order) -> Outcome<Report> {
-        if let Answer::Report(report) = self.call(order)? { Ok(report) } else { Err(wrong_answer()) }
+        self.call(order).and_then(report_in)
     }
 
     pub fn task(&mut self, task: Task) -> Reply {
@@ -145,14 +161,24 @@ impl Cluster {
         Ok(Answer::Done)
     }
 
-    /// The ranks go through it by themselves, so a loop's launches stay off the wire.
+    /// The ranks go through it by themselves, so a loop's launches stay off the wire. A wait always follows, and
+    /// asking for its report now saves a trip through the launcher.
     pub fn replay(&mut self, replay: Replay) -> Reply {
-        self.call(&Order::Replay(replay))
+        self.queue(&Order::Replay(replay))?;
+        let replayed = self.call(&Order::Drain)?;
+        let report = self.reply().and_then(report_in)?;
+        self.reports.push(report);
+        self.is_drained = true;
+        Ok(replayed)
     }
 }
 
 fn decoded<T: DeserializeOwned>(message: &[u8]) -> Outcome<T> {
     postcard::from_bytes(message).map_err(|error| Failure::Fatal(format!("the launcher damaged a message: {error}")))
+}
+
+fn report_in(answer: Answer) -> Outcome<Report> {
+    if let Answer::Report(report) = answer { Ok(report) } else { Err(wrong_answer()) }
 }
 
 fn wrong_answer() -> Failure {
@@ -234,13 +260,18 @@ impl Backend for Cluster {
     }
 
     fn drain(&mut self, report: &mut Report) -> Outcome<()> {
-        let mut own = self.report(&Order::Drain)?;
-        own.kernels.into_iter().for_each(|(program, milliseconds)| report.add_kernel_time(program, milliseconds));
-        own.traffic.into_iter().for_each(|own| report.traffic.get_or_insert_default().add(own));
-        report.refused = report.refused.take().or(own.refused);
-        report.warnings.append(&mut own.warnings);
-        report.compile += own.compile;
-        report.is_halted |= own.is_halted;
+        if !std::mem::take(&mut self.is_drained) {
+            let report = self.report(&Order::Drain)?;
+            self.reports.push(report);
+        }
+        for mut own in self.reports.drain(..) {
+            own.kernels.into_iter().for_each(|(program, milliseconds)| report.add_kernel_time(program, milliseconds));
+            own.traffic.into_iter().for_each(|own| report.traffic.get_or_insert_default().add(own));
+            report.refused = report.refused.take().or(own.refused);
+            report.warnings.append(&mut own.warnings);
+            report.compile += own.compile;
+            report.is_halted |= own.is_halted;
+        }
         Ok(())
     }
 

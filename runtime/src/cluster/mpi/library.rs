@@ -66,6 +66,12 @@ pub struct Mpi {
     pub query_cuda_support: Option<unsafe extern "C" fn() -> c_int>,
 }
 
+pub fn miscount(started: usize, found: usize) -> String {
+    format!(
+        "{started} ranks were asked for, and MPI found {found}; its library may not be the launcher's own, which `SPOC_MPI_LIBRARY` can name"
+    )
+}
+
 /// The libraries that suit whatever launched this process, the likeliest first.
 fn candidates(launcher: Option<&Path>) -> Vec<OsString> {
     if let Some(chosen) = std::env::var_os("SPOC_MPI_LIBRARY") {
@@ -78,8 +84,10 @@ fn candidates(launcher: Option<&Path>) -> Vec<OsString> {
         _ => [&["libmpi.so"], OPEN_MPI, MPICH].concat(),
     };
     // conda and pip put it beside the launcher, where the loader does not look.
-    let folder = launcher.and_then(|own| Some(own.parent()?.parent()?.join("lib")));
-    let beside = names.iter().flat_map(|name| Some(folder.as_ref()?.join(name))).filter(|path| path.exists());
+    let parent = rustix::process::getppid().and_then(|own| std::fs::read_link(format!("/proc/{own}/exe")).ok());
+    let programs = parent.as_deref().into_iter().chain(launcher);
+    let folders = programs.filter_map(|own| Some(own.parent()?.parent()?.join("lib")));
+    let beside = folders.flat_map(|own| names.iter().map(move |name| own.join(name))).filter(|path| path.exists());
     beside.chain(names.iter().map(PathBuf::from)).map(OsString::from).collect()
 }
 

@@ -11,8 +11,8 @@ use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use library::HOW_TO_INSTALL;
 use library::{Functions, Handle, Mpi, Status};
+pub use library::{HOW_TO_INSTALL, miscount};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -24,7 +24,7 @@ use std::time::Duration;
 use inbox::Inbox;
 use rustix::process::{Signal, getpid, getppid, kill_process};
 
-use super::mpi::Communicator;
+use super::mpi::{Communicator, miscount};
 use super::orders::{Order, Task};
 use crate::platform;
 use crate::runtime::refusal;
@@ -70,6 +70,11 @@ pub fn serve_in_job<T: Send>(
 ) -> io::Result<Option<T>> {
     let options = RankOptions { on, launcher: which::which("mpirun").ok() };
     let world = join(&options)?;
+    // With another MPI's library, each process would be a job of its own, and run the whole program.
+    let started = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    if let Some(started) = started.filter(|own: &usize| *own != world.size) {
+        return Err(io::Error::other(miscount(started, world.size)));
+    }
     if world.rank != 0 {
         return serve(world, &options, None::<(UnixStream, UnixStream)>).map(|()| None);
     }
