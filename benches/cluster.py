@@ -1,6 +1,6 @@
-"""Weak scaling on a cluster, beside the same programs in mpi4py with NumPy; and one rank on a GPU, beside the GPU itself.
+"""Weak scaling beside the same programs in mpi4py with NumPy; and one rank on a GPU, beside the GPU itself.
 
-Usage: cluster.py [RANKS ...], or cluster.py gpu. It uses the `mpirun` on the path, which mpi4py must have been built for.
+Usage: cluster.py [RANKS ...], or cluster.py gpu. mpi4py must suit the `mpirun` on the path.
 Each rank has one core and 2048 × 2048 elements, or SPOC_BENCH_SIDE squared.
 Efficiency is the time on one rank over the time on several.
 """
@@ -65,9 +65,7 @@ def one_rank_on_a_gpu(kernel: Kernel) -> None:
     for name, steps in STEPS_ON_A_GPU.items():
         plain, rank = (in_spoc(kernel, device, name, (GPU_SIDE, GPU_SIDE), steps) for device in ("cuda", "mpi"))
         np.testing.assert_allclose(rank[0], plain[0], rtol=1e-3, err_msg=name)
-        print(
-            f"{name:9} the GPU {plain[1] * 1e3:7.1f} µs a step, one rank {rank[1] * 1e3:7.1f}: {plain[1] / rank[1]:.3f}×"
-        )
+        print(f"{name:9} GPU {plain[1] * 1e3:7.1f} µs a step, one rank {rank[1] * 1e3:7.1f}: {plain[1] / rank[1]:.3f}×")
     kernel.run("%cluster stop")
 
 

@@ -1,4 +1,6 @@
-"""The programs of cluster.sarek in mpi4py and NumPy. Usage: mpirun -n RANKS python cluster_peers.py NAME ROWS WIDTH STEPS ROUNDS.
+"""The programs of cluster.sarek in mpi4py and NumPy.
+
+Usage: mpirun -n RANKS python cluster_peers.py NAME ROWS WIDTH STEPS ROUNDS.
 
 Each rank has ROWS rows. For each round it prints a checksum and the seconds.
 """

@@ -1,4 +1,4 @@
-"""What a cluster does with vectors and kernels, through a Jupyter client. The skeletons' own suites run on ranks too."""
+"""What a cluster does with vectors and kernels, through a Jupyter client. The skeletons' suites run on ranks too."""
 
 import re
 
@@ -155,7 +155,8 @@ def test_an_index_error_is_the_one_that_one_device_gives(kernel, first_bad):
     for device in ("mpi", "cpu"):
         sarek(kernel, "let v, later = make 100_000 1, make 100_000 2\nfill later 2", f"--device {device}")
         code = f"""%%sarek --device {device}
-        run (kern v -> let i = global_thread_id in if i < length v then v.(i + (if i >= {first_bad} then 200_000 else 0)) <- 1) v
+        run (kern v -> let i = global_thread_id in
+          if i < length v then v.(i + (if i >= {first_bad} then 200_000 else 0)) <- 1) v
         fill later 3
         let undone = make 100_000 0"""
         errors.append(re.sub(r"cell \d+", "", kernel.execute(code).error))
@@ -229,7 +230,8 @@ def test_a_file_that_needs_converting_loads_too(kernel, folder, array):
 def test_the_tools_work_there(kernel):
     sarek(
         kernel,
-        "let v = make 200_000 1.\nlet double = kern v -> let i = global_thread_id in if i < length v then v.(i) <- 2. *. v.(i)",
+        "let v = make 200_000 1.\n"
+        "let double = kern v -> let i = global_thread_id in if i < length v then v.(i) <- 2. *. v.(i)",
     )
     assert "found no race" in sarek(kernel, "run double v", "--check").shown
     assert "double" in sarek(kernel, "run double v", "--profile").shown

@@ -1,4 +1,4 @@
-"""Starting and stopping a cluster, and what is left when something is killed or interrupted. Both kinds of MPI are real."""
+"""Starting and stopping a cluster, and what is left when something is killed or interrupted. Both MPIs are real."""
 
 import os
 import re

@@ -81,7 +81,11 @@ impl Service {
         let (jobs, inbox) = mpsc::channel();
         let its_interrupt = interrupt.clone();
         let builder = std::thread::Builder::new().name("notebook".into()).stack_size(sarek::limits::STACK_BYTES);
-        let thread = builder.spawn(move || serve(&inbox, config, &its_interrupt))?;
+        let thread = builder.spawn(move || serve(&inbox, config, &its_interrupt)).map_err(|error| {
+            std::io::Error::other(format!(
+                "cannot reserve 1 GiB of addresses for a stack ({error}); see `ulimit -v` and `ulimit -d`"
+            ))
+        })?;
         Ok(Service { jobs: Jobs(jobs), interrupt: interrupt.clone(), thread: Some(thread) })
     }
 

@@ -161,15 +161,21 @@ impl Cluster {
         Ok(Answer::Done)
     }
 
-    /// The ranks go through it by themselves, so a loop's launches stay off the wire. A wait always follows, and
-    /// asking for its report now saves a trip through the launcher.
+    /// The ranks go through it by themselves, so a loop's launches stay off the wire.
     pub fn replay(&mut self, replay: Replay) -> Reply {
-        self.queue(&Order::Replay(replay))?;
-        let replayed = self.call(&Order::Drain)?;
-        let report = self.reply().and_then(report_in)?;
-        self.reports.push(report);
-        self.is_drained = true;
-        Ok(replayed)
+        self.call_and_drain(&Order::Replay(replay))
+    }
+
+    /// For an order that a wait will follow. Asking for the report now saves a trip through the launcher.
+    fn call_and_drain(&mut self, order: &Order) -> Reply {
+        self.queue(order)?;
+        let reply = self.call(&Order::Drain);
+        if !matches!(reply, Err(Failure::Fatal(_))) {
+            let report = self.reply().and_then(report_in)?;
+            self.reports.push(report);
+            self.is_drained = true;
+        }
+        reply
     }
 }
 
@@ -222,7 +228,8 @@ impl Backend for Cluster {
     fn read(&mut self, storage: StorageId, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
         for (piece, start) in bytes.chunks_mut(BYTES_IN_A_TRANSFER).zip((offset as u64..).step_by(BYTES_IN_A_TRANSFER))
         {
-            match self.call(&Order::Get(storage, start..start + piece.len() as u64))? {
+            let call = if piece.len() < BYTES_IN_A_TRANSFER { Cluster::call_and_drain } else { Cluster::call };
+            match call(self, &Order::Get(storage, start..start + piece.len() as u64))? {
                 Answer::Fetched(Some(own)) if own.len() == piece.len() => piece.copy_from_slice(&own),
                 _ => return Err(wrong_answer()),
             }
