@@ -10,24 +10,11 @@ import pytest
 from client import started
 from harness import ROOT, SPOC, devices
 from nbclient import NotebookClient
+from notebook_cells import BARRIER, read, solved
 
 pytestmark = pytest.mark.usefixtures("kernelspec")
 NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 AGREEMENT = "10,000 steps agree with plain Rust"
-BLANK = "  (* Your code here. *)\n  ()\n"
-BARRIER = "block_barrier ()"
-
-
-def read(name):
-    return nbformat.read(ROOT / f"notebooks/{name}.ipynb", as_version=4)
-
-
-def solved(notebook):
-    """Puts each exercise's solution in its blank."""
-    for cell, following in zip(notebook.cells, notebook.cells[1:], strict=False):
-        if BLANK in cell.source:
-            cell.source = cell.source.replace(BLANK, following.source.split("```")[1].removeprefix("ocaml\n"))
-    return notebook
 
 
 def must_fail(cell):
@@ -71,9 +58,21 @@ def test_a_notebook_draws_what_it_was_saved_with(outputs, name, device):
 
 
 @pytest.mark.parametrize("device", devices())
-def test_the_course_tells_right_from_wrong(outputs, device):
-    assert re.findall("Right|Not yet", printed(outputs(read("course"), device))) == ["Not yet"] * 12
-    assert printed(outputs(solved(read("course")), device)) == "Right!\n" * 12
+def test_only_the_second_barrier_makes_the_race_right_on_every_device(run_cell, device):
+    racy, _, mended = [cell.source for cell in read("race").cells if cell.cell_type == "code"][:3]
+
+    def smoothed(*cells):
+        code = "\n".join(cell.partition("\n")[2] for cell in cells).replace("plot v", "")
+        show = 'let w = spike ()\nrun smooth w ~block:16\nfor x in to_list w do printf "%.3g " x done'
+        return run_cell(f"{code}\n{show}", device=device["selector"]).stdout
+
+    humps = "0 0 0 0 0 1 3 6 7 6 3 1 0 0 0 0 " * 2
+    assert smoothed(racy, mended) == humps
+    # The notebook says what these two devices make of the race.
+    if device["kind"] == "cpu":
+        assert smoothed(racy) == humps
+    elif device["name"].startswith(("pthread-", "cpu-")):
+        assert smoothed(racy).startswith("0 0 0 0 0 1 4 6.67 6.37 ")
 
 
 @pytest.mark.parametrize("name", NAMES)
