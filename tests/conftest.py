@@ -5,12 +5,12 @@ from harness import spoc
 
 # The suites that take longest start first, so that no core is left idle at the end.
 SLOWEST = ["install", "notebooks", "skeletons", "rust", "sharing", "browser", "random_indices", "programs", "devices"]
-SLOWEST += ["cluster_life", "cluster", "random_tiles", "skeleton_axes", "skeleton_types", "random"]
+SLOWEST += ["cluster_life", "cluster", "random_tiles", "course", "skeleton_axes", "skeleton_types", "random"]
 # What `--quick` runs, on the built-in CPU alone.
 QUICK = ["assist", "check", "command_line", "devices", "exactness", "files", "front_end", "fusion", "limits"]
 QUICK += ["load_types", "pictures", "plots", "programs", "queues", "random", "shape_errors", "structure"]
 QUICK += ["statistics", "modules", "host_values", "text_columns", "figures"]
-QUICK += ["shown", "slices", "matmul", "random_tiles", "tiles", "fft", "groups", "row_fusion", "replay"]
+QUICK += ["shown", "slices", "matmul", "random_tiles", "tiles", "fft", "groups", "row_fusion", "replay", "advice"]
 # These suites test Rust cells, or run cargo, and have the toolchain as users do.
 ABOUT_RUST = ["install", "one_value", "rust", "rust_builds", "structure"]
 # These run Rust cells too, but without the optimiser.

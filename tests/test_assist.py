@@ -111,3 +111,28 @@ def test_every_place_in_a_cell_gets_an_answer(kernel):
         completed = kernel.collect(kernel.client.complete(code, cursor)).reply
         assert completed["cursor_start"] <= completed["cursor_end"] == min(cursor, len(code))
         assert kernel.collect(kernel.client.inspect(code, cursor)).reply["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("marked", "offered", "not_offered"),
+    [
+        ("%%sarek\nrun k a (f 1) ~block:(2, 2) ~‸", "threads", "bins"),
+        ("%%sarek\nplot v\nPlot.hist v.(0) ~‸", "bins", "threads"),
+        ("%%sarek\nlet grow = 2.\nlet f x = x *.gr‸", "grow", "mass"),
+        ("%%sarek --device ‸", "cpu:0", "--strict"),
+        ("%device ‸", "cpu:0", "--strict"),
+        ("%%sarek --emit ‸", "ptx", "cpu:0"),
+        ("%cluster ‸", "start", "--force"),
+        ("%cluster stop ‸", "--force", "--ranks"),
+    ],
+)
+def test_completion_offers_what_fits(kernel, marked, offered, not_offered):
+    matches = ask(kernel, "complete", marked)["matches"]
+    assert offered in matches and not_offered not in matches
+
+
+@pytest.mark.parametrize(
+    ("marked", "start"), [("%%sarek\nrun k v ~blo‸ck:2", "~block : "), ("%%sarek\nlet k = ke‸rn v -> ()", "kern a b")]
+)
+def test_help_on_a_label_or_a_keyword(kernel, marked, start):
+    assert ask(kernel, "inspect", marked)["data"]["text/plain"].startswith(start)

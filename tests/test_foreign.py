@@ -178,9 +178,9 @@ def test_a_number_of_another_type_is_refused(laptop):
         assert message in laptop.execute("%sarek run k " + arguments).error
 
 
-def test_one_16_bit_float_is_not_taken_for_the_other(run_cell, tmp_path):
-    (tmp_path / "brain.h").write_text("#include <cuda_bf16.h>\n#define BRAIN\n")
-    code = '%%cuda\n#include "brain.h"\n#ifdef BRAIN\n#define T __nv_bfloat16\n#else\n#define T __half\n#endif\n'
+def test_one_16_bit_float_is_not_taken_for_the_other(run_cell):
+    code = "%%cuda\n#include <cuda_bf16.h>\n#ifdef __CUDA_BF16_H__\n#define T __nv_bfloat16\n"
+    code += "#else\n#define T __half\n#endif\n"
     assert "the compiler reads this in another way" in run_cell(code + "__global__ void k(T* v) {}").stderr
 
 
@@ -190,7 +190,7 @@ def test_cuda_s_headers_are_unpacked_only_when_needed(run_cell, tmp_path, monkey
     assert run_cell(plain).returncode == 0
     assert not list(tmp_path.glob("cache/cuda-headers-*"))
     assert run_cell(with_half).stderr == "k : kernel (float16)\n"
-    assert 'cannot open source file "absent.h"' in run_cell(with_half.replace("<cuda_fp16.h>", '"absent.h"')).stderr
+    assert 'cannot open source file "cuda/absent"' in run_cell(with_half.replace("cuda_fp16.h", "cuda/absent")).stderr
 
 
 def test_external_takes_either_sign_only_where_a_cell_does(kernel, device, folder):
@@ -362,12 +362,9 @@ def test_one_name_serves_both_dialects(laptop):
         ("struct S { int x, X; }; __global__ void k(S s) {}", "two members that Sarek would name `x`"),
         ("typedef float V[2]; __global__ void k(V v) {}", "a typedef's type, which is an array"),
         ("__global__ void k() {" + "(" * 100_000, "nested more than 500 deep"),
-        ("__global__ void k() {}\nint main() {}", "keep only device code here"),
-        ("__global__ void k(__half* v) {}", "add `#include <cuda_fp16.h>`"),
-        ("__global__ void k(nv_bfloat16* v) {}", "add `#include <cuda_bf16.h>`"),
         ("__global__ void k(int** v) {}", "is a pointer to a pointer"),
         ("struct __align__(16) S { float x; }; __global__ void k(S* s) {}", "padding that a Sarek record lacks"),
-        ("template <class T> __global__ void k(T* v) {}", "a template cannot be launched"),
+        ("template <class T> __global__ void k(T* v) {}", "`k` is a template"),
         ("#if 0\n__global__ void k() {}\n#endif\n/* __global__ void k() {} */", "this cell defines no kernel"),
     ],
     ids=lambda text: text[:40],
@@ -424,20 +421,18 @@ def test_signatures_as_people_write_them(laptop, code, signature):
     "code",
     [
         "#pragma pack(1)\ntypedef struct { char c; int n; } S;\nKERNEL void k(GLOBAL S* s) {}",
-        '#include "{header}"\n#ifdef WIDE\ntypedef float T;\n#else\ntypedef int T;\n#endif\n'
-        "KERNEL void k(GLOBAL T* v) {}",
-        '#include "{header}"\n#ifdef WIDE\nKERNEL void k(long n) {}\n#else\nKERNEL void k(int n) {}\n#endif',
+        "#ifdef __LINE__\ntypedef float T;\n#else\ntypedef int T;\n#endif\nKERNEL void k(GLOBAL T* v) {}",
+        "#ifdef __LINE__\nKERNEL void k(long n) {}\n#else\nKERNEL void k(int n) {}\n#endif",
     ],
     ids=["packed", "typedef", "kernel"],
 )
-def test_a_signature_that_spoc_misreads_is_refused(kernel, folder, code):
-    (folder / "wide.h").write_text("#define WIDE\n")
-    assert "the compiler reads this in another way" in kernel.c(code.replace("{header}", "wide.h")).error
+def test_a_signature_that_spoc_misreads_is_refused(kernel, code):
+    assert "the compiler reads this in another way" in kernel.c(code).error
 
 
 def test_a_kernel_that_cannot_be_launched_leaves_the_others(laptop):
     outcome = laptop.run("%%cuda\ntemplate <class T> __global__ void k(T* v) {}\n__global__ void match(int n) {}")
-    assert "warning: a template cannot be launched" in outcome.stream("stderr")
+    assert "warning: `k` is a template" in outcome.stream("stderr")
     assert outcome.shown == "match_ : kernel (int32)"
 
 

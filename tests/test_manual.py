@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import itertools
 import re
 import shutil
 
@@ -56,3 +57,10 @@ def test_each_tested_error_is_in_the_index():
     headlines = re.findall(r"^error: (.*)", sources, re.M)
     assert len(headlines) > 50
     assert [headline for headline in headlines if not re.fullmatch(entries, headline)] == []
+
+
+def test_each_notebook_leads_to_the_next_in_the_readme():
+    order = re.findall(r"^\d+\. \[.*?\]\((.*?)\)", (ROOT / "README.md").read_text(), re.M)
+    assert len(order) + 2 == len(list((ROOT / "notebooks").rglob("*.ipynb")))
+    for own, following in itertools.pairwise(ROOT / path for path in order):
+        assert (own.parent / re.search(r"Next is \[.*?\]\((.*?)\)", own.read_text())[1]) == following

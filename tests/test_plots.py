@@ -175,3 +175,9 @@ def test_frames_update_one_display_and_end_as_an_animation():
 def test_a_range_that_is_not_finite_is_refused(run_cell, code, ends):
     said = run_cell(code).stderr
     assert "finite" in said and ends in said and "bug" not in said
+
+
+def test_zeros_on_a_log_scale_do_not_fill_the_plot(plot):
+    text, pixels = plot('Plot.line ~log:"y" (init 100_000 (fun i -> if i mod 2 = 0 then 0. else float i))')
+    assert "left out: 50000 that a log scale cannot show" in text
+    assert len(places(pixels, BLUE)[0]) < 0.02 * pixels[..., 0].size

@@ -20,9 +20,10 @@ def kernel():
 def report(outcome):
     """Each line's figures by column, and the paragraphs."""
     (markup,) = [bundle["text/html"] for bundle in outcome.bundles if ">heat<" in bundle.get("text/html", "")]
-    heading, *rows = [re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row) for row in re.findall(r"<tr>(.*?)</tr>", markup)]
+    markup = re.sub("</?strong>|\u200b", "", markup)
+    heading, *rows = [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in re.findall(r"<tr>(.*?)</tr>", markup)]
     lines = {row[1]: dict(zip(heading, map(html.unescape, row), strict=True)) for row in rows}
-    return lines, re.findall(r"<p>(.*?)</p>", markup)
+    return lines, re.findall(r"<div[^>]*>(.*?)</div>", markup)
 
 
 def profile(kernel, body, labels=f"~threads:{N}"):

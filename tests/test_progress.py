@@ -20,7 +20,7 @@ def shown_until(kernel, code, pattern):
     request = kernel.client.execute(f"%%sarek\n{code}")
     for _ in range(40):
         content = kernel.client.get_iopub_msg(timeout=60)["content"]
-        if found := re.fullmatch(rf"\d+ s: {pattern}", content.get("data", {}).get("text/plain", "")):
+        if found := re.fullmatch(rf"as of \d+ s: {pattern}", content.get("data", {}).get("text/plain", "")):
             break
     kernel.manager.interrupt_kernel()
     assert kernel.collect(request).reply["evalue"].startswith("interrupted")

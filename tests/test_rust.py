@@ -196,3 +196,21 @@ def test_without_the_sources_of_std(tmp_path):
         assert "rustup component add rust-src" in error
         assert "explicit type" in error
         assert kernel.run("let v: Vec<u8> = vec![1]; v").shown == "[1]"
+
+
+def test_a_panic_names_its_own_line(kernel):
+    twice = "let few = vec![1];\nlet mut at = 0;\nlet _ = few[at];\nat = 4;\nlet _ = few[at];"
+    assert "5 │ let _ = few[at];" in kernel.execute(twice).error
+    kernel.run("fn fifth(v: &[i32]) -> i32 {\n    let n = 5;\n    v[n]\n}")
+    assert "3 │     v[n]" in kernel.execute("fifth(&[1])").error
+
+
+def test_sarek_with_no_magic_is_told_so(kernel):
+    for code in ("let k = kern v -> v.(0) <- 1.", "let xs = linspace 0. 1. 10\nplot xs", "sum (iota 4)"):
+        assert "put `%%sarek`" in kernel.execute(code).error
+    assert "%%sarek" not in kernel.execute("let n = missing(1)").error
+
+
+def test_a_variable_does_not_hide_a_built_in(kernel):
+    kernel.run("let sum = 3;")
+    assert kernel.run("%sarek print (sum (iota 4) + sum)").stream() == "9\n"

@@ -48,7 +48,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
     let mut errors = compile(text, code, &mut globals);
     let mut record = |name, fields| globals.record_like(name, fields);
-    let kernels = foreign::kernels_in(text, code, Dialect::Cuda, FloatMode::Standard, &mut record).unwrap_or_default();
+    let settings = foreign::Settings::plain(Dialect::Cuda, FloatMode::Standard, ".".into()).into();
+    let source = foreign::Source::read(text, code, &settings, &|_| None, &mut record);
+    let kernels = source.map(|own| own.found).unwrap_or_default();
     errors.extend(kernels.into_iter().filter_map(|found| Some(found.err()?.1)));
     for error in errors {
         let rendered = error.render(&sources);

@@ -105,11 +105,14 @@ fn scaled_to_fit(base64: &str) -> Option<Picture> {
 
 impl From<Display> for Bundle {
     fn from(Display { text, html, picture }: Display) -> Bundle {
-        let mut bundle =
-            Bundle::of([("text/plain".into(), text)].into_iter().chain(html.map(|html| ("text/html".into(), html))));
+        let mut bundle = Bundle::of(
+            [("text/plain".into(), text.clone())].into_iter().chain(html.map(|html| ("text/html".into(), html))),
+        );
         if let Some(picture) = picture {
             bundle.data.insert("image/png".into(), BASE64_STANDARD.encode(picture.png).into());
-            bundle.metadata.insert("image/png".into(), json!({ "width": picture.width, "height": picture.height }));
+            bundle
+                .metadata
+                .insert("image/png".into(), json!({ "width": picture.width, "height": picture.height, "alt": text }));
         }
         bundle
     }
@@ -238,8 +241,9 @@ impl<'a> Publisher<'a> {
         self.queue(ClearOutput { wait });
     }
 
+    /// A front end that is reloaded may keep this for good, so it must stay true.
     pub fn progress(&mut self, activity: &str, elapsed: Duration) {
-        let bundle = Bundle::of([("text/plain".into(), format!("{} s: {activity}", elapsed.as_secs()))]);
+        let bundle = Bundle::of([("text/plain".into(), format!("as of {} s: {activity}", elapsed.as_secs()))]);
         let id = self.progress.take();
         self.progress = Some(self.show_in_place(bundle, id));
     }

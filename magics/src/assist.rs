@@ -4,7 +4,8 @@ use clap::CommandFactory;
 use sarek::assist::{Candidate, Code, Completeness, Completions};
 
 use crate::bench::BenchArguments;
-use crate::flags::Flags;
+use crate::cluster;
+use crate::flags::{Flags, FlagsOfC};
 use crate::magic::{MAGICS, is_blank, question};
 use crate::notebook::Notebook;
 
@@ -42,7 +43,7 @@ fn context(text: &str, cursor: usize) -> Context<'_> {
 pub type Assisted<T> = Result<T, usize>;
 
 impl Notebook {
-    pub fn complete(&self, text: &str, cursor: usize) -> Assisted<Completions> {
+    pub fn complete(&mut self, text: &str, cursor: usize) -> Assisted<Completions> {
         let (start, names): (_, Vec<String>) = match context(text, cursor) {
             Context::Plain(start) => return Err(start),
             Context::Sarek(code) => {
@@ -54,17 +55,39 @@ impl Notebook {
             Context::C => (cursor, vec![]),
             Context::Magic(line) => match text[line..cursor].rfind(' ') {
                 None => (line, MAGICS.iter().map(|(name, _)| name.to_string()).collect()),
-                Some(space) => {
-                    let command =
-                        if text[line..].starts_with("%%bench") { BenchArguments::command() } else { Flags::command() };
-                    let flags = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
-                    (line + space + 1, flags.filter(|_| text[line..].starts_with("%%")).collect())
-                }
+                Some(space) => (line + space + 1, self.next_words(&text[line..line + space])),
             },
         };
         let matching = names.into_iter().filter(|name| name.starts_with(&text[start..cursor]));
         let candidates = matching.map(|text| Candidate { text, kind: "magic", signature: String::new() }).collect();
         Ok(Completions { range: start..cursor, candidates })
+    }
+
+    /// What may follow the start of a magic's line.
+    fn next_words(&mut self, before: &str) -> Vec<String> {
+        let words: Vec<_> = before.split_whitespace().collect();
+        let mut command = match words[0] {
+            "%%bench" => BenchArguments::command(),
+            "%%sarek" => Flags::command(),
+            "%%cuda" | "%%opencl" => FlagsOfC::command(),
+            "%cluster" => cluster::Arguments::command(),
+            _ => clap::Command::default(),
+        };
+        if let ["%device" | "%devices"] | [.., "--device" | "--devices" | "--on"] = words[..] {
+            let devices = self.engine.state.runtime.catalogue.all().unwrap_or_default();
+            return devices.iter().map(|device| device.selector()).collect();
+        }
+        command = words.get(1).and_then(|word| command.find_subcommand(word).cloned()).unwrap_or(command);
+        let spelled = |flag: &clap::Arg| Some(format!("--{}", flag.get_long()?));
+        let is_last = |flag: &&clap::Arg| spelled(flag).as_deref() == words.last().copied();
+        match command.get_arguments().find(is_last).filter(|flag| flag.get_action().takes_values()) {
+            Some(flag) => flag.get_possible_values().iter().map(|value| value.get_name().into()).collect(),
+            None => command
+                .get_subcommands()
+                .map(|own| own.get_name().into())
+                .chain(command.get_arguments().filter_map(spelled))
+                .collect(),
+        }
     }
 
     pub fn inspect(&mut self, text: &str, cursor: usize) -> Assisted<Option<String>> {

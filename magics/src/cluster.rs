@@ -14,7 +14,7 @@ const MOST_SECONDS: u64 = 7 * 24 * 3600;
 
 #[derive(clap::Parser)]
 #[command(disable_help_subcommand = true)]
-struct Arguments {
+pub(crate) struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
 }

@@ -1,7 +1,11 @@
 //! The flags of `%%sarek`, which `spoc run` takes too.
 
+use std::path::PathBuf;
+
+use sarek::foreign::Settings;
 use sarek::ir::FloatMode;
 use sarek::lower::Checks;
+use sarek::print::Dialect;
 use spoc_engine::Options;
 
 #[derive(Clone, Debug, Default, clap::Parser)]
@@ -44,6 +48,36 @@ pub enum Emit {
     Cuda,
     Opencl,
     Ptx,
+}
+
+/// Those of `%%cuda` and `%%opencl`.
+#[derive(clap::Parser)]
+pub(crate) struct FlagsOfC {
+    #[command(flatten)]
+    flags: Flags,
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", value_parser = macro_definition)]
+    define: Vec<String>,
+    #[arg(short = 'I', long, value_name = "FOLDER", value_parser = folder)]
+    include: Vec<PathBuf>,
+}
+
+fn macro_definition(text: &str) -> Result<String, &'static str> {
+    let name = text.split(['=', '(']).next().unwrap_or_default();
+    let is_a_name =
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && name.starts_with(|c: char| !c.is_ascii_digit());
+    if is_a_name { Ok(text.into()) } else { Err("it must start with the name of a macro") }
+}
+
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+impl FlagsOfC {
+    pub fn over(self, outer: &Flags, dialect: Dialect) -> (Flags, Settings) {
+        let flags = self.flags.over(outer);
+        let plain = Settings::plain(dialect, flags.floats(), ".".into());
+        (flags, Settings { defines: self.define, more_folders: self.include, ..plain })
+    }
 }
 
 impl Flags {

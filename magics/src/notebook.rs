@@ -11,7 +11,7 @@ use spoc_runtime::Interrupt;
 
 use crate::cell::{Cell, CellError, Ending, PlainText};
 use crate::cluster;
-use crate::flags::Flags;
+use crate::flags::{Flags, FlagsOfC};
 use crate::front_end::Presenter;
 use crate::magic::{Line, MAGICS, is_blank, question};
 use crate::output::{Display, Output};
@@ -56,6 +56,7 @@ impl Notebook {
     }
 
     pub fn execute(&mut self, cell: &Cell, screen: &Screen) -> Result<Ending, CellError> {
+        self.engine.state.runtime.forget_dead_workers();
         let source = self.engine.state.sources.add(&cell.name, &cell.text);
         self.dispatch(source, cell, screen).map_err(|errors| CellError::of(&errors, &self.engine.state.sources))
     }
@@ -113,9 +114,10 @@ impl Notebook {
                     .map(|()| Ending::Done)?
             }
             "%%cuda" | "%%opencl" => {
-                let flags = line.parse::<Flags>().map_err(alone)?.over(&Flags { device: None, ..cell.flags.clone() });
                 let dialect = if line.name == "%%cuda" { Dialect::Cuda } else { Dialect::OpenCl };
-                self.with_session(screen, &flags, |session| session.define_foreign(rest, dialect))
+                let outer = Flags { device: None, ..cell.flags.clone() };
+                let (flags, settings) = line.parse::<FlagsOfC>().map_err(alone)?.over(&outer, dialect);
+                self.with_session(screen, &flags, |session| session.define_foreign(rest, settings))
                     .map(|()| Ending::Done)?
             }
             "%sarek" if line.arguments.trim_start().starts_with("--") => {

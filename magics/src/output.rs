@@ -52,6 +52,13 @@ impl From<String> for Display {
     }
 }
 
+/// nbconvert's sanitiser shows `<th>` and `<p>` as text, and drops styles, so only a `tag` such as `strong` survives it.
+pub(crate) fn html_cell(text: &str, tag: Option<&str>, style: &str) -> String {
+    let text = html_escape::encode_text(text);
+    let marked = tag.map_or(text.to_string(), |tag| format!("<{tag}>{text}</{tag}>"));
+    format!("<td style=\"{style}\">{marked}</td>")
+}
+
 impl Display {
     /// A table whose cells are plain text. The first row is the heading.
     pub(crate) fn table(rows: &[Vec<String>]) -> Display {
@@ -62,10 +69,7 @@ impl Display {
         for (number, row) in rows.iter().enumerate() {
             let padded = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
             lines.push(padded.collect::<String>().trim_end().to_string());
-            let tag = if number == 0 { "th" } else { "td" };
-            let cells = row
-                .iter()
-                .map(|cell| format!("<{tag} style=\"text-align:left\">{}</{tag}>", html_escape::encode_text(cell)));
+            let cells = row.iter().map(|cell| html_cell(cell, (number == 0).then_some("strong"), "text-align:left"));
             html += &format!("<tr>{}</tr>", cells.collect::<String>());
         }
         Display { text: lines.join("\n"), html: Some(html + "</table>"), picture: None }
@@ -73,6 +77,8 @@ impl Display {
 
     pub(crate) fn add_paragraph(&mut self, paragraph: &str) {
         self.text += &format!("\n{paragraph}");
-        self.html.iter_mut().for_each(|html| *html += &format!("<p>{}</p>", html_escape::encode_text(paragraph)));
+        self.html.iter_mut().for_each(|html| {
+            *html += &format!("<div style=\"margin:0.6em 0\">{}</div>", html_escape::encode_text(paragraph))
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use sarek::diagnostic::counted;
-use sarek::{Diagnostic, Name};
+use sarek::{Diagnostic, Name, Span};
 
 use crate::axis::{Extent, Ticks};
 use crate::chart::Chart;
@@ -32,6 +32,7 @@ pub struct Easel {
     last: Option<Sheet>,
     animation: Option<Animation>,
     drawings: u64,
+    cells: u64,
     /// The plot that was drawn last, and its frames: only one, unless it is an animation that has ended.
     latest_id: u64,
     latest: Vec<Chart>,
@@ -43,6 +44,27 @@ struct Sheet {
     id: u64,
     /// The vector's name. It is the title of a chart with one series, and becomes a label when another is overlaid.
     name: Option<Name>,
+    /// The overlays, one for each of the chart's last series.
+    overlays: Vec<Overlay>,
+}
+
+/// What tells that a call draws an overlay again.
+#[derive(Clone)]
+struct Overlay {
+    call: Span,
+    /// Its label, or else the code of its vector.
+    subject: Name,
+    cell: u64,
+}
+
+/// A chart, and how it goes on the easel.
+pub struct Requested {
+    pub chart: Chart,
+    /// The name of the plotted vector, if the argument was a variable.
+    pub name: Option<Name>,
+    /// For an overlay: its call, and the code of its vector.
+    pub overlay: Option<(Span, Name)>,
+    pub is_frame: bool,
 }
 
 struct Animation {
@@ -69,7 +91,15 @@ impl Sheet {
         Ok(Drawing { id: self.id, figure: self.titled().figure(wants_picture)? })
     }
 
-    fn overlaid(mut self, mut top: Chart, name: Option<Name>) -> Sheet {
+    /// It replaces the same overlay from an earlier cell, since that is a cell being run again.
+    fn overlaid(mut self, mut top: Chart, name: Option<Name>, overlay: Overlay) -> Sheet {
+        let mut earlier = self.chart.series.split_off(self.chart.series.len() - self.overlays.len()).into_iter();
+        self.overlays.retain(|own| {
+            let stays = own.subject != overlay.subject || own.cell == overlay.cell;
+            self.chart.series.extend(earlier.next().filter(|_| stays));
+            stays
+        });
+        self.overlays.extend(top.series.iter().map(|_| overlay.clone()));
         let own = &mut self.chart;
         if own.image().is_none() {
             for (series, name) in [(own.series.first_mut(), self.name.take()), (top.series.first_mut(), name)] {
@@ -125,17 +155,23 @@ impl Easel {
     /// Adds a chart, and gives what to show. The frames of an animation are shown only now and then.
     pub fn put(
         &mut self,
-        chart: Chart,
-        name: Option<Name>,
-        overlays: bool,
-        is_frame: bool,
+        Requested { chart, name, overlay, mut is_frame }: Requested,
         wants_picture: bool,
     ) -> Result<Option<Drawing>, Diagnostic> {
         self.drawings += 1;
-        let under = self.last.take().filter(|_| overlays);
-        let mut sheet = match under.clone() {
-            Some(under) => under.overlaid(chart, name),
-            None => Sheet { chart, id: self.drawings, name },
+        let label = chart.series.first().and_then(|series| series.label.clone());
+        let overlay = overlay.map(|(call, code)| Overlay { call, subject: label.unwrap_or(code), cell: self.cells });
+        let under = self.last.take().filter(|_| overlay.is_some());
+        // Over a frame, an overlay is a part of that frame, unless its call has drawn on that one already.
+        let frame = self.animation.as_ref().map(|own| &own.latest).filter(|frame| {
+            let is_new = |own: &Overlay| frame.overlays.iter().all(|earlier| earlier.call != own.call);
+            is_frame && under.as_ref().is_some_and(|own| own.id == frame.id) && overlay.as_ref().is_some_and(is_new)
+        });
+        let kept = under.clone().filter(|_| is_frame);
+        is_frame &= frame.is_none();
+        let mut sheet = match frame.cloned().or(under).zip(overlay) {
+            Some((under, overlay)) => under.overlaid(chart, name, overlay),
+            None => Sheet { chart, id: self.drawings, name, overlays: vec![] },
         };
         if is_frame {
             sheet.id = self.animation.as_ref().map_or(self.drawings, |own| own.latest.id);
@@ -143,7 +179,7 @@ impl Easel {
         }
         (self.latest_id, self.latest) = (sheet.id, vec![sheet.titled()]);
         // A frame does not replace the plot under it, so that the next frame is overlaid on the same plot.
-        self.last = under.filter(|_| is_frame).or(Some(sheet.clone()));
+        self.last = kept.or(Some(sheet.clone()));
         let Some(animation) = self.animation.as_mut().filter(|own| own.latest.id == sheet.id) else {
             return sheet.drawing(wants_picture).map(Some);
         };
@@ -173,6 +209,7 @@ impl Easel {
 
     /// Returns the animation of a cell's frames, when the cell ends.
     pub fn finish(&mut self, wants_picture: bool) -> Result<Option<Drawing>, Diagnostic> {
+        self.cells += 1;
         let Some(animation) = self.animation.take() else { return Ok(None) };
         let (frames, Animation { latest, count, .. }) = (animation.alike(), animation);
         if self.latest_id == latest.id {

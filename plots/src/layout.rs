@@ -117,7 +117,16 @@ fn frame_size(chart: &Chart, axes: &[Axis; 2], room: Point) -> Point {
 fn ticks_across(chart: &Chart, axis: &Axis, kind: &Ticks, width: f32) -> (Labelled, bool) {
     if !matches!(kind, Ticks::Named(_)) || !chart.has_bars() {
         let room = widest(&axis.ticks(kind, 20)) + 36.0;
-        return (axis.ticks(kind, ((width / room) as usize).clamp(2, 12)), false);
+        let (mut ticks, mut taken) =
+            (axis.ticks(kind, ((width / room) as usize).clamp(2, 12)), Vec::<(f32, f32)>::new());
+        // Named ticks may be anywhere, and so may crowd together.
+        ticks.retain(|(share, text)| {
+            let (at, reach) = (*share as f32 * width, label_width(text) / 2.0 + 6.0);
+            let is_clear = taken.iter().all(|(other, its_reach)| (at - other).abs() >= reach + its_reach);
+            taken.extend(is_clear.then_some((at, reach)));
+            is_clear
+        });
+        return (ticks, false);
     }
     let mut names = axis.ticks(kind, (width / SLANTED_PITCH) as usize);
     names.iter_mut().for_each(|(_, name)| *name = one_line(name, LONGEST_NAME));

@@ -25,7 +25,7 @@ pub mod vectors;
 
 pub use axis::{Extent, Ticks};
 pub use chart::{Captions, Chart, Marks, Patch, Raster, Series};
-pub use easel::{Drawing, Easel, MOST_SERIES};
+pub use easel::{Drawing, Easel, MOST_SERIES, Requested};
 pub use figure::{Figure, panels};
 pub use images::ImagePlan;
 pub use palette::{Palette, ink};

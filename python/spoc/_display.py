@@ -43,7 +43,7 @@ class Outputs:
         bundle, metadata = {"text/plain": text} | ({"text/html": html} if html else {}), {}
         if picture:
             bundle["image/png"] = base64.b64encode(picture[0]).decode()
-            metadata["image/png"] = {"width": picture[1], "height": picture[2]}
+            metadata["image/png"] = {"width": picture[1], "height": picture[2], "alt": text}
         self._show(bundle, metadata, place)
 
     def _show(self, bundle: dict[str, str], metadata: dict[str, Any], place: int | str | None) -> None:
@@ -60,7 +60,7 @@ class Outputs:
 
     def progress(self, seconds: int, activity: str) -> None:
         if self.is_rich:
-            self.display(f"{seconds} s: {activity}", None, None, "progress")
+            self.display(f"as of {seconds} s: {activity}", None, None, "progress")
 
     def finish(self) -> None:
         if progress := self.places.pop("progress", None):

@@ -268,7 +268,7 @@ impl Device {
         synced.unfilled.extend(report.unfilled.iter().filter_map(|id| Some((*id, self.unconfirmed.fill_of(*id)?))));
         self.observed = report.observed.map(|boxed| *boxed).or(self.observed.take());
         self.has_abandoned_work = report.has_abandoned_work;
-        report.traffic.into_iter().for_each(|own| self.timings.traffic.get_or_insert_default().add(own));
+        report.traffic.into_iter().for_each(|own| self.timings.traffic.get_or_insert_default().add(*own));
         self.timings.compile += report.compile;
         self.timings.upload.milliseconds += report.upload;
         self.timings.download.milliseconds += report.download;

@@ -21,8 +21,9 @@ pub struct ForeignSource {
     pub floats: FloatMode,
     /// Its kernels, with their namespaces. Never empty.
     pub entries: Vec<String>,
-    /// Where `#include "…"` looks.
-    pub folder: PathBuf,
+    /// Where `#include` looks. The source's own is the first.
+    pub folders: Vec<PathBuf>,
+    pub defines: Vec<String>,
 }
 
 /// What a generated kernel has built in, or in a fixed order.
@@ -61,8 +62,9 @@ impl ForeignSource {
     fn headers(&self) -> Headers {
         let never_seen = || Sha256::digest(format!("{:?}", (SystemTime::now(), std::process::id()))).into();
         Headers {
-            folder: self.folder.clone(),
-            digest: includes::digest(&self.text, &self.folder).unwrap_or_else(never_seen),
+            folders: self.folders.clone(),
+            defines: self.defines.clone(),
+            digest: includes::digest(&self.text, &self.folders).unwrap_or_else(never_seen),
         }
     }
 

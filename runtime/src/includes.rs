@@ -1,7 +1,7 @@
 //! A digest of the headers that a C source includes. Compiled code is reused only while that stays the same.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
@@ -10,10 +10,11 @@ const MOST_FILES: usize = 4096;
 const MOST_FILE_BYTES: u64 = 64 << 20;
 
 /// `None` if the files cannot be known without compiling, as when a macro names one. Headers are looked for beside the
-/// file that includes them, and in `folder`. One that is in neither place counts too, in case it appears there.
-pub(crate) fn digest(source: &str, folder: &Path) -> Option<[u8; 32]> {
+/// file that includes them, and in `folders`. One that is in no such place counts too, in case it appears there.
+pub(crate) fn digest(source: &str, folders: &[PathBuf]) -> Option<[u8; 32]> {
     let (mut digest, mut seen) = (Sha256::new(), HashSet::new());
-    let mut waiting: Vec<PathBuf> = names_in(source)?.iter().map(|name| folder.join(name)).collect();
+    let places = |name: String| folders.iter().map(move |folder| folder.join(&name));
+    let mut waiting: Vec<PathBuf> = names_in(source)?.into_iter().flat_map(places).collect();
     while let Some(path) = waiting.pop() {
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
             digest.update(b"absent");
@@ -29,7 +30,7 @@ pub(crate) fn digest(source: &str, folder: &Path) -> Option<[u8; 32]> {
         let contents = std::fs::read(&real).ok()?;
         digest.update(Sha256::digest(&contents));
         for name in names_in(&String::from_utf8_lossy(&contents))? {
-            waiting.extend([path.with_file_name(&name), folder.join(&name)]);
+            waiting.extend([path.with_file_name(&name)].into_iter().chain(places(name)));
         }
     }
     Some(digest.finalize().into())
@@ -75,7 +76,7 @@ mod tests {
         std::fs::create_dir(folder.path().join("sub")).unwrap();
         write("sub/a.h", "#include \"b.h\"\n#include \"../sub/a.h\"");
         let mut digests = HashSet::new();
-        let mut is_new = || digests.insert(digest("#include <sub/a.h>", folder.path()).unwrap());
+        let mut is_new = || digests.insert(digest("#include <sub/a.h>", &[folder.path().into()]).unwrap());
         assert!(is_new());
         write("unused.h", "1");
         assert!(!is_new());

@@ -51,9 +51,13 @@ impl Link {
         Ok(Link { transport, interrupt, last_flush, stops: 0, stopped_at: None, grace, patient_until: None })
     }
 
+    pub fn is_alive(&mut self) -> bool {
+        self.transport.is_alive()
+    }
+
     /// For an executor that holds nothing, so that its death need not be reported.
     pub fn if_alive(mut self) -> Option<Link> {
-        self.transport.is_alive().then_some(self)
+        self.is_alive().then_some(self)
     }
 
     /// Sends a command soon, and does not wait for it.

@@ -144,10 +144,13 @@ pub struct NvrtcJob {
     pub headers: Option<Headers>,
 }
 
-/// Where `#include` looks, and what it finds there.
+/// What the preprocessor is given, and what `#include` finds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Headers {
-    pub folder: PathBuf,
+    /// The source's own is the first.
+    pub folders: Vec<PathBuf>,
+    /// Each is `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
     /// It changes when any included file does, and so keeps every cache from giving stale code.
     pub digest: [u8; 32],
 }
@@ -319,7 +322,7 @@ pub struct Report {
     pub download: f64,
     pub kernels: Vec<(ProgramId, f64)>,
     /// These two come from a cluster. While it is halted, it skips every launch.
-    pub traffic: Option<Traffic>,
+    pub traffic: Option<Box<Traffic>>,
     pub is_halted: bool,
 }
 

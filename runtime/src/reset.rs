@@ -58,6 +58,20 @@ impl Runtime {
         Error::DeviceLost(Box::new(loss))
     }
 
+    /// A worker that has died while idle, and took nothing with it, is no reason for the next cell to fail.
+    pub fn forget_dead_workers(&mut self) {
+        for device_id in 0..self.devices.len() {
+            let Some(device) = self.devices[device_id].device.as_mut() else { continue };
+            if device.info.limits.ranks.is_none()
+                && device.unfinished().next().is_none()
+                && !device.link.is_alive()
+                && self.all_storage().iter().all(|storage| !storage.copies.borrow().is_only_on(device_id))
+            {
+                self.reset_device(device_id, Broken::Ended(String::new()));
+            }
+        }
+    }
+
     /// The device's copy may never have been filled, so the vector goes back to what it was to be filled with.
     pub(crate) fn undo_fill(&mut self, device_id: DeviceId, storage: &Storage, fill: Fill) {
         let copies = &mut *storage.copies.borrow_mut();

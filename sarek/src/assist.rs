@@ -10,7 +10,9 @@ use crate::source::SourceId;
 use crate::syntax::ast::{Item, Module, ModuleBody};
 use crate::syntax::lexer::{KEYWORDS, Token, continues_name, tokenize};
 use crate::types::{Head, Type};
-use crate::{Name, ScalarType, builtins, syntax};
+use crate::{Name, ScalarType, builtins, slips, syntax};
+
+pub use crate::slips::is_sarek;
 
 /// Stands at the cursor, so that there is a name to look for even where none is typed yet.
 const PLACEHOLDER: &str = "cursor'";
@@ -95,6 +97,38 @@ impl<'a> Code<'a> {
         path.starts_with(char::is_uppercase).then_some(path).filter(|path| is_constructor(path))
     }
 
+    /// The name that starts the call whose next argument would be at `end`.
+    fn callee_before(self, end: usize) -> Option<Name> {
+        let (mut callee, mut depth) = (None, 0);
+        for lexeme in tokenize(SourceId::DRAFT, &self.text[..end], self.start, &mut vec![]).into_iter().rev() {
+            match lexeme.token {
+                Token::Symbol(")" | "]" | "|]" | "}") => depth += 1,
+                Token::Symbol("(" | ".(" | "[" | "[|" | "{") if depth > 0 => depth -= 1,
+                _ if depth > 0 => {}
+                Token::Name(name) => callee = Some(name),
+                Token::Literal(_) | Token::Text(_) | Token::Label(_) | Token::Symbol(":" | ".") | Token::End => {}
+                _ => break,
+            }
+            if depth == 0 && lexeme.indent == Some(0) {
+                break;
+            }
+        }
+        callee
+    }
+
+    /// The labels of that call, with their types.
+    fn labels_at(self, end: usize, globals: &Globals) -> Option<Vec<(String, String)>> {
+        let name = globals.namespace.find_value(&self.callee_before(end)?, globals);
+        Some(match globals.get(&name).filter(|own| own.ty.parts(Head::Function).is_some()) {
+            Some(own) => own.ty.labels().map(|(label, ty)| (label.name.to_string(), ty.to_string())).collect(),
+            None => builtins::spelled(&name)?
+                .builtin
+                .all_labels()
+                .map(|(own, ty)| (own.to_string(), ty.to_string()))
+                .collect(),
+        })
+    }
+
     /// Checks the cell up to the phrase that holds `word`: that whole phrase if it parses, else as far as the word.
     fn survey(self, globals: &Globals, word: &Range<usize>) -> Survey<'a> {
         let mut survey = Survey::new(globals, Some(word.start as u32), self.modules);
@@ -115,7 +149,11 @@ impl<'a> Code<'a> {
         let mut add = |name: &str, kind, signature: String| drop(found.insert(name.into(), (kind, signature)));
         let draft = Code { text: &text, ..self };
         let mut survey = draft.survey(globals, &(word.start..word.start + PLACEHOLDER.len()));
-        if before.ends_with('~') {
+        if before.ends_with('~')
+            && let Some(labels) = self.labels_at(word.start - 1, &survey.globals)
+        {
+            labels.into_iter().for_each(|(label, ty)| add(&label, "param", ty));
+        } else if before.ends_with('~') {
             builtins::all().flat_map(|own| own.all_labels()).for_each(|(label, _)| add(label, "param", String::new()));
             let functions = survey.globals.entries.values().filter_map(|entry| entry.checked.as_ref());
             functions.flat_map(|own| own.ty.labels()).for_each(|(label, ty)| add(label.name, "param", ty.to_string()));
@@ -128,7 +166,10 @@ impl<'a> Code<'a> {
                 Some(Sight::Field(_, Type::Declared(record))) => {
                     record.members.iter().for_each(|own| add(&own.name, "property", own.ty.to_string()));
                 }
-                _ if before.ends_with('.') => {
+                _ if before
+                    .strip_suffix('.')
+                    .is_some_and(|own| own.ends_with(|c| continues_name(c) || c == ')' || c == '}')) =>
+                {
                     let records = survey.globals.types().filter_map(Type::declared).filter(|own| !own.is_variant);
                     records.flat_map(|own| &own.members).for_each(|own| add(&own.name, "property", own.ty.to_string()));
                 }
@@ -182,7 +223,12 @@ impl<'a> Code<'a> {
         }
         let name = &self.text[word.clone()];
         let mut survey = self.survey(globals, &word);
-        if let Some(path) = self.module_before(word.start) {
+        if self.text[self.start..word.start].ends_with('~') {
+            let (_, ty) =
+                self.labels_at(word.start - 1, &survey.globals)?.into_iter().find(|(label, _)| label == name)?;
+            let callee = help(&mut survey.globals, &self.callee_before(word.start - 1)?)?;
+            return Some(format!("~{name} : {ty}\nA label of {callee}"));
+        } else if let Some(path) = self.module_before(word.start) {
             survey.read_module(&path.split('.').next().unwrap_or(path).into());
             return help(&mut survey.globals, &format!("{path}.{name}"));
         }
@@ -245,7 +291,7 @@ fn help(globals: &mut Globals, name: &str) -> Option<String> {
     let declared =
         globals.namespace.find_type(name, globals).or(globals.namespace.owners(name, globals).first().copied());
     let declared = declared.map(|ty| ty.declared().map_or(format!("type {name} = {ty}"), |own| own.to_string()));
-    builtin_help(name).or(declared).or_else(|| module_help(name, globals))
+    builtin_help(name).or(declared).or_else(|| module_help(name, globals)).or_else(|| slips::keyword_help(name))
 }
 
 /// As `help`, for a name that may be in a module whose file has not been read, or has been edited.

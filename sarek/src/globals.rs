@@ -24,8 +24,13 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// A helper shows as generic; anything else as its default instance.
+    /// Only a literal shows as its default instance.
     pub fn shown_type(&self) -> Type {
+        if self.ty.parts(Head::Kernel).is_some() { self.ty.clone() } else { self.type_for_callers() }
+    }
+
+    /// For code in another language, to which a kernel has its default instance too.
+    pub fn type_for_callers(&self) -> Type {
         let stays_generic = self.ty.parts(Head::Function).is_some() || matches!(self.meaning, Meaning::Value(_));
         if stays_generic { self.ty.clone() } else { self.ty.default_instance() }
     }
@@ -352,6 +357,12 @@ impl Globals {
             _ => None,
         };
         self.entries.values().filter_map(held).collect()
+    }
+
+    /// Whether some code is a part of this function of the library.
+    pub fn is_in_library_function(&self, name: &str, code: Span) -> bool {
+        let function = code.is_library().then(|| self.library.get(name)).flatten().map(|own| &own.meaning);
+        matches!(function, Some(Meaning::Function(own)) if (own.span.start..own.span.end).contains(&code.start))
     }
 
     /// A function of the library, for arguments of these types.

@@ -1,6 +1,9 @@
 //! Advice for what people write who come from C, CUDA, Python or Rust.
 
-use crate::syntax::lexer::Token;
+use crate::builtins;
+use crate::source::SourceId;
+use crate::syntax::lexer::{Lexeme, Token, tokenize};
+use crate::syntax::parse;
 
 const NAMES: &[(&[&str], &str)] = &[
     (&["threadIdx", "get_local_id"], "a thread's place in its block is `thread_idx_x`"),
@@ -81,4 +84,41 @@ pub fn unexpected(tokens: [&Token; 2], wanted: &str, starts_a_line: bool) -> Opt
         }
         _ => return None,
     })
+}
+
+const KEYWORD_FORMS: &[(&str, &str, &str)] = &[
+    ("kern", "kern a b -> …", "A kernel: a function that many threads run at once. `run` launches it."),
+    ("fun", "fun a b -> …", "A function with no name."),
+    ("let in", "let x = … in …", "Names a value or a function. At the top level it has no `in`."),
+    ("mutable", "let mutable x = … in", "A variable, which `x := …` sets."),
+    ("rec", "let rec f x = …", "A function that calls itself."),
+    ("if then else", "if c then a else b", "A choice. With no `else`, it has no value."),
+    ("for to downto do done", "for i = 0 to n - 1 do … done", "A loop that includes both ends. `downto` counts down."),
+    ("while", "while c do … done", "A loop that goes on while `c` holds."),
+    ("begin end", "begin …; … end", "Groups statements, as parentheses do."),
+    ("match with when function", "match x with A -> … | B y when c -> …", "Takes the first case that fits."),
+    ("type of", "type t = { x : float32 }", "Declares a record, or a variant such as `A | B of int32`."),
+    ("module struct open", "module M = struct … end", "Groups definitions. `open M` gives them without `M.`."),
+    ("external", "external k : … -> unit = \"file\" \"name\"", "Names a kernel in a file of C."),
+];
+
+pub fn keyword_help(word: &str) -> Option<String> {
+    let (_, form, help) = KEYWORD_FORMS.iter().find(|(words, ..)| words.split(' ').any(|own| own == word))?;
+    Some(format!("{form}\n{help}"))
+}
+
+/// Whether text that Rust has rejected is Sarek: it parses as that, and has a form that Rust lacks.
+pub fn is_sarek(text: &str) -> bool {
+    let tokens = tokenize(SourceId::DRAFT, text, 0, &mut vec![]);
+    let is_telling = |[a, b]: &[Lexeme; 2]| match (&a.token, &b.token) {
+        (Token::Symbol("kern" | "fun" | "then" | "do"), _) | (Token::Dotted(_), _) => true,
+        (Token::Name(name), Token::Name(_) | Token::Literal(_) | Token::Text(_) | Token::Label(_)) => {
+            b.indent.is_none() && builtins::spelled(name).is_some()
+        }
+        (Token::Name(name), Token::Symbol("(" | "[|")) => {
+            a.span.end < b.span.start && builtins::spelled(name).is_some()
+        }
+        _ => false,
+    };
+    tokens.array_windows().any(is_telling) && !parse(SourceId::DRAFT, text, 0).1.iter().any(|own| own.is_error())
 }

@@ -1,23 +1,17 @@
-//! Reading the kernel that an `external` declaration names from its file.
+//! Reading a kernel in C at a launch: from the file that an `external` declaration names, or from its cell.
 
-use std::{fs, io};
+use std::path::Path;
+use std::rc::Rc;
 
 use sarek::diagnostic::counted;
-use sarek::foreign::{Entry, ForeignKernel, kernels_in};
+use sarek::foreign::{Entry, ForeignKernel, Settings, Source};
 use sarek::print::Dialect;
 use sarek::types::{Declared, Type};
-use sarek::{Diagnostic, Span, limits};
+use sarek::{Diagnostic, Span};
 
+use super::c_source::{read_c, read_text};
 use super::launcher::Launcher;
 use crate::error::{Error, Result};
-
-fn read_source(path: &str) -> io::Result<Vec<u8>> {
-    let file = fs::metadata(path)?;
-    if !file.is_file() || file.len() > limits::SOURCE_BYTES as u64 {
-        return Err(io::Error::other(format!("it is not a file of at most {} bytes", limits::SOURCE_BYTES)));
-    }
-    fs::read(path)
-}
 
 impl Launcher<'_> {
     /// Finds the kernel called `name` in a file, and makes sure that it takes what the declaration says.
@@ -28,23 +22,47 @@ impl Launcher<'_> {
         name: &str,
         dialect: Dialect,
         span: Span,
-    ) -> Result<Entry> {
-        let bytes = read_source(path).map_err(|error| Error::with_file(&error, "read", path, span))?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        let code = Span::new(self.state.sources.add(path, text), 0..text.len());
-        let mut record = |name, fields| Type::Declared(Declared::new(name, false, fields));
-        let found = kernels_in(text, code, dialect, self.options.floats, &mut record)?;
+    ) -> Result<(Source, Entry)> {
+        let text = read_text(Path::new(path)).map_err(|error| Error::with_file(&error, "read", path, span))?;
+        let code = Span::new(self.state.sources.add(path, &text), 0..text.len());
+        let settings = Settings::plain(dialect, self.options.floats, Path::new(".").join(path).with_file_name(""));
+        let (source, entry) = self.find_kernel(kernel, code, &Rc::new(settings), name, &format!("`{path}`"))?;
+        compare_parameters(kernel, &entry, path).map_err(Error::bad_call)?;
+        Ok((source, entry))
+    }
 
-        let names: Vec<_> =
-            found.iter().map(|found| found.as_ref().map_or_else(|(own, _)| &**own, |entry| &entry.path)).collect();
-        let Some(position) = names.iter().position(|own| *own == name) else {
-            let error = Diagnostic::error(kernel.span, format!("`{path}` has no kernel `{name}`"));
+    /// Reads a kernel's cell again, since its headers may have been edited.
+    pub(super) fn read_again(&mut self, kernel: &ForeignKernel, defined: &Entry) -> Result<(Source, Entry)> {
+        let (source, now) = self.find_kernel(kernel, defined.code, &defined.settings, &defined.path, "its cell now")?;
+        if !now.is_called_like(defined) {
+            let error =
+                Diagnostic::error(now.span, format!("a header has changed the parameters of `{}`", kernel.name));
+            return Err(Error::bad_call(error.note("run its cell again")));
+        }
+        Ok((source, defined.clone()))
+    }
+
+    fn find_kernel(
+        &self,
+        kernel: &ForeignKernel,
+        code: Span,
+        settings: &Rc<Settings>,
+        name: &str,
+        place: &str,
+    ) -> Result<(Source, Entry)> {
+        let mut record = |name, fields| Type::Declared(Declared::new(name, false, fields));
+        let source = read_c(&self.state.sources, code, settings, &mut record)?;
+        let names: Vec<_> = source
+            .found
+            .iter()
+            .map(|found| found.as_ref().map_or_else(|(own, _)| &**own, |entry| &entry.path))
+            .collect();
+        let Some(position) = names.iter().position(|own| own.replace(' ', "") == name.replace(' ', "")) else {
+            let error = Diagnostic::error(kernel.span, format!("{place} has no kernel `{name}`"));
             return Err(Error::bad_call(error.suggest(name, names)));
         };
-        let entry = found[position].clone().map_err(|(_, error)| error)?;
-        compare_parameters(kernel, &entry, path).map_err(Error::bad_call)?;
-        Ok(entry)
+        let entry = source.found[position].clone().map_err(|(_, error)| error)?;
+        Ok((source, entry))
     }
 }
 

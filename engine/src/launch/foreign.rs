@@ -1,28 +1,20 @@
 //! Loading and launching a kernel that the user wrote in C.
 
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use sarek::element::Element;
-use sarek::foreign::{Entry, ForeignKernel, Origin, Parameter, Passing, as_stored, with_assertions};
+use sarek::foreign::{ForeignKernel, Origin, Parameter, Passing, as_stored};
 use sarek::print::Dialect;
-use sarek::{Diagnostic, Sources, Span};
-use spoc_runtime::{DeviceInfo, ForeignArgument, ForeignLaunch, ForeignSource, Launch, Queue};
+use sarek::{Diagnostic, Span};
+use spoc_runtime::{DeviceInfo, ForeignArgument, ForeignLaunch, Launch, Queue};
 
+use super::c_source::for_the_compiler;
 use super::cache::ForeignCode;
 use super::compiler_log::log_errors;
 use super::fault::LaunchRecord;
 use super::launcher::Launcher;
 use crate::error::{Error, Result};
 use crate::value::{Argument, Arguments, Shape};
-
-/// Builds the source that the compiler is given for one cell or file. Blank lines replace the magic, so that the line
-/// numbers stay the same.
-pub(crate) fn foreign_source(entries: &[Entry], folder: PathBuf, sources: &Sources) -> ForeignSource {
-    let Entry { code, dialect, floats, .. } = entries[0];
-    let text = "\n".repeat(sources.excerpt(code).line_number - 1) + &with_assertions(sources.snippet(code), entries);
-    ForeignSource { dialect, text, floats, entries: entries.iter().map(|entry| entry.path.clone()).collect(), folder }
-}
 
 impl Launcher<'_> {
     pub fn foreign_code(
@@ -41,25 +33,24 @@ impl Launcher<'_> {
     }
 
     fn load_foreign(&mut self, kernel: &Rc<ForeignKernel>, device: &Rc<DeviceInfo>, span: Span) -> Result<ForeignCode> {
-        let (entry, siblings, folder) = match (&kernel.origin, device.dialect()) {
+        let (source, entry) = match (&kernel.origin, device.dialect()) {
             (Origin::Cells(versions), dialect)
-                if let Some((entry, siblings)) = versions.iter().find(|(entry, _)| Some(entry.dialect) == dialect) =>
+                if let Some(entry) = versions.iter().find(|entry| Some(entry.settings.dialect) == dialect) =>
             {
-                (entry.clone(), siblings.clone(), PathBuf::from("."))
+                self.read_again(kernel, entry)?
             }
             (Origin::Files { stem, entry }, Some(dialect)) => {
-                let path = format!("{stem}.{}", dialect.extension());
-                let entry = self.read_external(kernel, &path, entry, dialect, span)?;
-                let siblings = Rc::from([entry.clone()]);
-                (entry, siblings, Path::new(".").join(&path).with_file_name(""))
+                self.read_external(kernel, &format!("{stem}.{}", dialect.extension()), entry, dialect, span)?
             }
             _ => return Err(Error::WrongDevice(Box::new(wrong_device(kernel, device, span)))),
         };
-        let position = siblings.iter().position(|own| own.path == entry.path);
+        let position = source.entries().position(|own| own.path == entry.path);
         let position = position.ok_or_else(|| Diagnostic::bug("a kernel that is not among those of its source"))?;
-        let source = foreign_source(&siblings, folder, &self.state.sources);
-        let program = self.state.runtime.load_foreign(device, &source, position).map_err(|error| match error {
-            spoc_runtime::Error::Rejected(log) => Error::Source(log_errors(&log, entry.code, &self.state.sources)),
+        let loaded = self.state.runtime.load_foreign(device, &for_the_compiler(&source, &entry.settings), position);
+        let program = loaded.map_err(|error| match error {
+            spoc_runtime::Error::Rejected(log) => {
+                Error::Source(log_errors(&log, entry.code, &source.skipped, &self.state.sources))
+            }
             other => Error::Runtime(other, span),
         })?;
         Ok(ForeignCode { kernel: kernel.clone(), device: device.clone(), entry, program })
@@ -106,6 +97,7 @@ impl Launcher<'_> {
                 instance: None,
                 shape,
                 shows_thread: true,
+                stored: None,
                 phrase: self.phrase,
                 span,
                 trips: self.trips.clone(),
@@ -145,7 +137,7 @@ fn foreign_argument(parameter: &Parameter, argument: Argument, device: &DeviceIn
 
 fn wrong_device(kernel: &ForeignKernel, device: &DeviceInfo, span: Span) -> Diagnostic {
     let dialects = match &kernel.origin {
-        Origin::Cells(versions) => versions.iter().map(|(entry, _)| entry.dialect).collect(),
+        Origin::Cells(versions) => versions.iter().map(|entry| entry.settings.dialect).collect(),
         Origin::Files { .. } => vec![Dialect::Cuda, Dialect::OpenCl],
     };
     let either =

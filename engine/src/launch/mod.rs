@@ -1,5 +1,6 @@
 //! One launch of a kernel, from its values to the device's queue.
 
+mod c_source;
 mod cache;
 mod call;
 mod check;
@@ -15,12 +16,14 @@ mod printf;
 mod queue;
 mod repeat;
 
+pub(crate) use c_source::{for_the_compiler, read_c};
 pub(crate) use cache::KernelCache;
 pub(crate) use call::{KernelCall, Origin};
 pub(crate) use compile::blame_native_code;
-pub(crate) use compiler_log::{log_errors, log_excerpt};
+pub(crate) use compiler_log::{
+    log_excerpt, {listed, log_errors},
+};
 pub(crate) use fault::{Counter, LaunchRecord, LoopTrip};
-pub(crate) use foreign::foreign_source;
 pub(crate) use launcher::Launcher;
 pub(crate) use queue::Prepared;
 pub use repeat::Repeat;

@@ -48,7 +48,8 @@ fn a_stored_vector_does_not_fuse() {
 #[test]
 fn an_operation_that_asks_for_a_device_fuses_only_there() {
     let (mut plan, [own, other]) = (Plan::default(), [device(), device()]);
-    let input = plan.add(Operation { target: Target { device: Some(own.clone()), queue: 0 }, ..call("init") }, ());
+    let input =
+        plan.add(Operation { target: Target { device: Some(own.clone()), ..Target::default() }, ..call("init") }, ());
     assert!(plan.can_fuse(input, &call("sum"), &own));
     assert!(!plan.can_fuse(input, &call("sum"), &other));
 }

@@ -22,14 +22,18 @@ pub struct Case {
 /// Moves an error into the inner result if only this device or this setting is to blame, so that the benchmark can go
 /// on.
 fn skippable<T>(ran: Result<T>) -> Result<Result<T, String>> {
-    Ok(Err(match &ran {
+    reason_to_skip(&ran).map_or_else(|| ran.map(Ok), |why| Ok(Err(why)))
+}
+
+fn reason_to_skip<T>(ran: &Result<T>) -> Option<String> {
+    Some(match ran {
         Err(Error::Runtime(error @ (RuntimeError::Refused(_) | RuntimeError::OutOfMemory { .. }), _)) => {
             error.to_string()
         }
         Err(Error::Runtime(RuntimeError::Fault(failed), _)) if let Err(why) = &failed.cause => why.clone(),
         Err(Error::WrongDevice(error)) => error.message.clone(),
-        _ => return ran.map(Ok),
-    }))
+        _ => return None,
+    })
 }
 
 impl Session<'_> {
@@ -119,9 +123,12 @@ impl Session<'_> {
             let device = watched.launcher.default_device(code.span)?;
             watched.state().runtime.begin_trial(Placement::on(device));
             let ran = watched.interpret(once);
+            let refusal = reason_to_skip(&ran);
             let outcome = watched.conclude_cell(ran, code.span);
             self.state().runtime.end_trial();
-            outcome.map_err(Error::Source)?;
+            refusal.map_or(outcome.map_err(Error::Source), |why| {
+                Err(Error::Runtime(RuntimeError::Refused(why), code.span))
+            })?;
         }
         let measured = self.interpret(|evaluator| evaluator.measure_repeats(placement.clone(), code.span, once));
         self.state().unseeded_draws.replace(draws);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use sarek::diagnostic::Severity;
-use sarek::foreign::{Entry, ForeignKernel, Origin, kernels_in};
+use sarek::foreign::{Entry, ForeignKernel, Origin, Settings, Skipped};
 use sarek::globals::{Definition, Globals, Meaning};
 use sarek::print::Dialect;
 use sarek::syntax::ast::Mutability;
@@ -15,21 +15,20 @@ use spoc_runtime::{Error, ForeignSource};
 
 use super::cell::Session;
 use crate::front_end::Event;
-use crate::launch::{foreign_source, log_errors};
+use crate::launch::{for_the_compiler, listed, log_errors, read_c};
 use crate::options::Emit;
 
 impl Session<'_> {
     /// Compiles the code, and defines each of its kernels.
-    pub fn define_foreign(mut self, code: Span, dialect: Dialect) -> Result<(), Vec<Diagnostic>> {
+    pub fn define_foreign(mut self, code: Span, settings: Settings) -> Result<(), Vec<Diagnostic>> {
         let (state, options) = (&*self.launcher.state, self.launcher.options);
-        let text = state.sources.text(code.source);
-        limits::admit_source(text).map_err(|error| vec![error])?;
+        let (dialect, settings) = (settings.dialect, Rc::new(settings));
+        limits::admit_source(state.sources.text(code.source)).map_err(|error| vec![error])?;
         let mut globals = state.globals.clone();
-        let found =
-            kernels_in(text, code, dialect, options.floats, &mut |name, fields| globals.record_like(name, fields));
-        let found = found.map_err(|error| vec![error])?;
-        let entries: Rc<[Entry]> = found.iter().flatten().cloned().collect();
-        let refusals: Vec<_> = found.into_iter().filter_map(|found| Some(found.err()?.1)).collect();
+        let source = read_c(&state.sources, code, &settings, &mut |name, fields| globals.record_like(name, fields));
+        let source = source.map_err(|error| vec![error])?;
+        let entries: Vec<_> = source.entries().collect();
+        let refusals: Vec<_> = source.found.iter().filter_map(|found| Some(found.as_ref().err()?.1.clone())).collect();
         let mut by_name = HashMap::new();
         if let Some((twin, first)) = entries.iter().find_map(|entry| Some((entry, by_name.insert(&entry.name, entry)?)))
         {
@@ -48,20 +47,25 @@ impl Session<'_> {
         }
 
         self.launcher.report_activity(format!("compiling {}", dialect.name()));
-        match self.compile_foreign(&foreign_source(&entries, ".".into(), &state.sources)) {
+        match self.compile_foreign(&for_the_compiler(&source, &settings)) {
             Ok(ptx) => ptx.into_iter().for_each(|ptx| self.launcher.report(Event::Code(ptx))),
-            Err(Error::Rejected(log)) => return Err(log_errors(&log, code, &self.launcher.state.sources)),
+            Err(Error::Rejected(log)) => {
+                return Err(log_errors(&log, code, &source.skipped, &self.launcher.state.sources));
+            }
             Err(Error::Refused(why)) if options.device.is_none() && options.emit.is_none() => {
                 self.launcher.report(Event::Notice(format!("note: this code has not been compiled: {why}")));
             }
             Err(other) => return Err(vec![Diagnostic::unplaced(other.to_string())]),
         }
+        if !source.skipped.is_empty() {
+            self.launcher.report(Event::Notice(note_on(&source.skipped)));
+        }
         for refusal in refusals {
             let warning = Diagnostic { severity: Severity::Warning, ..refusal };
             self.launcher.report(Event::Warning(&warning.note("the cell's other kernels are defined")));
         }
-        for entry in entries.iter() {
-            let definition = definition(entry.clone(), &entries, &globals);
+        for entry in entries {
+            let definition = definition(entry.clone(), &globals);
             self.launcher.report(Event::Defined { phrase: 0, name: &definition.name, ty: &definition.ty, users: &[] });
             globals.define(Rc::new(definition), None);
         }
@@ -91,21 +95,28 @@ impl Session<'_> {
     }
 }
 
+fn note_on(Skipped { functions, headers, missing }: &Skipped) -> String {
+    let kinds = [("host functions", functions), ("host headers", headers), ("headers that were not found", missing)];
+    let parts =
+        kinds.iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| format!("{kind}: {}", listed(names)));
+    format!("note: skipped {}", parts.collect::<Vec<_>>().join("; "))
+}
+
 /// Makes the definition of a kernel in C. A kernel of the same name and type in the other dialect is kept, so that one
 /// name serves both kinds of device.
-fn definition(entry: Entry, siblings: &Rc<[Entry]>, globals: &Globals) -> Definition {
+fn definition(entry: Entry, globals: &Globals) -> Definition {
     let (name, span) = (entry.name.clone(), entry.span);
     let parameters = entry.parameters.iter().map(|parameter| (parameter.name.clone(), parameter.span)).collect();
     let earlier = match globals.get(&name).map(|old| &old.meaning) {
         Some(Meaning::Value(Value::Foreign(old))) if let Origin::Cells(versions) = &old.origin => &versions[..],
         _ => &[],
     };
-    let twin = earlier.iter().find(|(old, _)| old.dialect != entry.dialect);
-    let (types, mut versions) = match twin.and_then(|twin| Some((entry.types_shared_with(&twin.0)?, twin))) {
+    let twin = earlier.iter().find(|old| old.settings.dialect != entry.settings.dialect);
+    let (types, mut versions) = match twin.and_then(|twin| Some((entry.types_shared_with(twin)?, twin))) {
         Some((types, twin)) => (types, vec![twin.clone()]),
         None => (entry.types(), vec![]),
     };
-    versions.push((entry, siblings.clone()));
+    versions.push(entry);
     let ty = Type::compound(Head::Kernel, types.clone());
     let kernel = ForeignKernel { name: name.clone(), span, types, parameters, origin: Origin::Cells(versions) };
     Definition {

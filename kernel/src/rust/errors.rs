@@ -11,6 +11,8 @@ use super::linked::Linked;
 use super::repair::NO_COMPILER_MESSAGE;
 use super::workspace::has_std_sources;
 
+const FARTHEST_LOOK: usize = 2000;
+
 /// A cell that has failed.
 pub struct Culprit<'a> {
     sources: Sources,
@@ -22,6 +24,25 @@ pub struct Culprit<'a> {
 fn offset(text: &str, line: usize, column: usize) -> usize {
     let start: usize = text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
     text[start..].char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| start + at)
+}
+
+/// Finds in `code` the line that has the byte `at` of `compiled`. Of equal lines, it takes the one with the most of the
+/// same text around it. Gives how much that is, and the byte.
+fn likeliest_place(code: &str, compiled: &str, at: usize) -> Option<(usize, usize)> {
+    let (before, after) = (compiled[..at].rsplit('\n').next()?.trim_start(), compiled[at..].lines().next()?.trim_end());
+    // A last expression is wrapped in a call.
+    let (before, after) = (before.trim_start_matches('('), after.split(").evcxr_display").next()?);
+    let ink = |text| str::chars(text).filter(|c| !c.is_whitespace());
+    let likeness = |start: usize| {
+        let behind =
+            ink(&code[..start]).rev().zip(ink(&compiled[..at]).rev()).take(FARTHEST_LOOK).take_while(|(a, b)| a == b);
+        behind.count()
+            + ink(&code[start..]).zip(ink(&compiled[at..])).take(FARTHEST_LOOK).take_while(|(a, b)| a == b).count()
+    };
+    let line = format!("{before}{after}");
+    code.rmatch_indices(&line)
+        .map(|(start, _)| (likeness(start + before.len()), start + before.len()))
+        .max_by_key(|own| own.0)
 }
 
 fn is_taken_for_a_slice(message: &str) -> bool {
@@ -36,6 +57,11 @@ impl<'a> Culprit<'a> {
 
     pub fn of_evcxr(&self, error: &Error) -> CellError {
         let diagnostics = match error {
+            Error::CompilationErrors(_) if sarek::assist::is_sarek(self.sources.text(self.source)) => {
+                let error =
+                    Diagnostic::error(Span::new(self.source, 0..0), "this is Sarek, and a cell with no magic is Rust");
+                vec![error.note("put `%%sarek` on the cell's first line")]
+            }
             Error::CompilationErrors(messages) => {
                 let is_error = |message: &CompilationError| message.level() != "warning";
                 let has_errors = messages.iter().any(is_error);
@@ -66,19 +92,31 @@ impl<'a> Culprit<'a> {
         CellError::of(&diagnostics, &self.sources)
     }
 
-    /// `place` is in `compiled`, where evcxr has put each of the cell's statements on lines of its own.
-    pub fn of_panic(&self, message: &str, place: Option<(usize, usize)>, compiled: &str) -> CellError {
-        let start = place.filter(|(line, _)| *line > 0).and_then(|(line, column)| {
-            let (start, at) = (offset(compiled, line, 1), offset(compiled, line, column));
-            let (before, after) = (compiled[start..at].trim_start(), compiled[at..].lines().next()?.trim_end());
-            // A last expression is wrapped in a call.
-            let (before, after) = (before.trim_start_matches('('), after.split(").evcxr_display").next()?);
-            Some(self.linked.code.find(&format!("{before}{after}"))? + before.len())
+    /// `place` is in `compiled`, where evcxr has put each of the cell's statements on lines of its own, and the items of
+    /// the `earlier` cells.
+    pub fn of_panic(
+        mut self,
+        message: &str,
+        place: Option<(usize, usize)>,
+        compiled: &str,
+        earlier: &[[String; 2]],
+    ) -> CellError {
+        let span = place.filter(|(line, _)| *line > 0).and_then(|(line, column)| {
+            let at = offset(compiled, line, column);
+            let own = likeliest_place(&self.linked.code, compiled, at);
+            let others =
+                earlier.iter().filter_map(|[name, text]| Some((likeliest_place(text, compiled, at)?, name, text)));
+            match others.max_by_key(|((likeness, _), ..)| *likeness) {
+                Some(((likeness, start), name, text)) if own.is_none_or(|(own, _)| own < likeness) => {
+                    Some(Span::new(self.sources.add(name, text), start..start))
+                }
+                _ => own.map(|(_, start)| self.span(start, start)),
+            }
         });
         let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-        let error = start.into_iter().fold(Diagnostic::unplaced(format!("panicked: {first}")), |error, start| {
-            error.label(self.span(start, start), "")
-        });
+        let error = span
+            .into_iter()
+            .fold(Diagnostic::unplaced(format!("panicked: {first}")), |error, span| error.label(span, ""));
         let error = CellError::of(&[error], &self.sources);
         CellError { rendered: format!("{}\n{rest}", error.rendered).trim_end().into(), ..error }
     }

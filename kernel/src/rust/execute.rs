@@ -118,7 +118,7 @@ impl Rust {
         let before = std::mem::replace(&mut self.variables, variables);
         self.scope.items = items.into_iter().collect();
         if outcome.is_ok() {
-            self.scope.add(&linked, &own_items);
+            self.scope.add(&linked, &own_items, cell);
         }
 
         let culprit = || Culprit::new(cell, &linked);
@@ -154,7 +154,9 @@ impl Rust {
                 let cause = format!("Rust's process had ended before this cell{how}; run the cell again");
                 (CellError::new(cause), vec![WHAT_REMAINS.into()])
             }
-            (Some(Failure::Panic { place, message }), _) => (culprit().of_panic(&message, place, &compiled), vec![]),
+            (Some(Failure::Panic { place, message }), _) => {
+                (culprit().of_panic(&message, place, &compiled, &self.scope.cells_with_items), vec![])
+            }
             (Some(Failure::Error(text)), _) => (passed_on(&text), vec![]),
         };
         let in_sarek = service.exports().values;

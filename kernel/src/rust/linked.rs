@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ra_ap_syntax::SyntaxNode;
 use spoc_client::wire::Type;
-use spoc_magics::{Export, ExportKind, Exports, RustCell};
+use spoc_magics::{Cell, Export, ExportKind, Exports, RustCell};
 
 use super::layouts::Layouts;
 use super::mentions::{is_entry, is_indirect_entry, tokens};
@@ -17,6 +17,8 @@ use super::watches::{Inherited, Insertions, Planner, bound_by, changed_in_string
 #[derive(Default)]
 pub struct Scope {
     pub items: HashSet<String>,
+    /// The name and the text of each, in order.
+    pub cells_with_items: Vec<[String; 2]>,
     /// The paths of the records that spoc has brought into it, by name.
     pub records: HashMap<String, String>,
     /// Some cell has used Sarek, so a variable may be needed there before its cell ends.
@@ -30,7 +32,10 @@ pub struct Scope {
 
 impl Scope {
     /// After a cell that evcxr has kept.
-    pub fn add(&mut self, linked: &Linked, own_items: &[String]) {
+    pub fn add(&mut self, linked: &Linked, own_items: &[String], cell: &Cell) {
+        if !own_items.is_empty() || cell.text.contains("impl") {
+            self.cells_with_items.push([cell.name.clone(), cell.text.clone()]);
+        }
         self.records.retain(|name, _| !own_items.contains(name));
         self.records.extend(linked.records.iter().cloned());
         (self.uses_sarek, self.has_indirect_calls) = (linked.uses_sarek, linked.has_indirect_calls);

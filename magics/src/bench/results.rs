@@ -12,6 +12,7 @@ use super::sweep::{Sweep, Value};
 use crate::output::Display;
 
 const MOST_NOTES: usize = 10;
+const MOST_TIED: usize = 4;
 /// A sweep sets the problem's size if the work at its two ends differs by this factor.
 const CHANGE_OF_SIZE: f64 = 1.5;
 
@@ -85,12 +86,30 @@ impl Results {
         self.rows.iter().filter(is_alike).any(|row| (row.work() / first.work()).ln().abs() > CHANGE_OF_SIZE.ln())
     }
 
-    /// Finds the fastest row among those of the largest problem size, since a smaller problem is always quicker.
-    fn fastest(&self) -> Option<&Row> {
+    /// Names the fastest row among those of the largest problem size, since a smaller problem is always quicker. Rows
+    /// whose ranges overlap its range are as fast.
+    fn conclusion(&self) -> Option<String> {
         let sizes: Vec<_> = (0..self.sweeps.len()).filter(|sweep| self.sets_the_size(*sweep)).collect();
         let largest = self.rows.iter().max_by(|a, b| a.work().total_cmp(&b.work()))?;
         let rivals = self.rows.iter().filter(|row| sizes.iter().all(|own| row.setting[*own] == largest.setting[*own]));
-        rivals.min_by(|a, b| a.times.median().total_cmp(&b.times.median()))
+        let mut rivals: Vec<_> = rivals.collect();
+        rivals.sort_by(|a, b| a.times.median().total_cmp(&b.times.median()));
+        let best = &rivals.first()?.times;
+        rivals.retain(|row| row.times.quantile(0.2) <= best.quantile(0.8));
+        let mut names: Vec<_> = rivals
+            .iter()
+            .take(MOST_TIED)
+            .map(|row| format!("{} with {}", row.case, self.describe(&row.device, &row.setting)))
+            .collect();
+        names.extend((rivals.len() > MOST_TIED).then(|| format!("and {} more", rivals.len() - MOST_TIED)));
+        let time = duration_text(best.median());
+        Some(match &names[..] {
+            [only] => format!("Fastest: {only}, in {time}."),
+            _ => format!(
+                "No winner, since these are within the noise of each other at about {time}: {}.",
+                names.join("; ")
+            ),
+        })
     }
 
     fn heading(&self, figures: &[&str]) -> Vec<String> {
@@ -120,13 +139,7 @@ impl Results {
         if self.rows.iter().any(|row| !row.times.is_steady()) {
             table.add_paragraph("* Time ran out before the median was steady to 1%.");
         }
-        if let Some(Row { case, device, setting, times, .. }) = self.fastest() {
-            table.add_paragraph(&format!(
-                "Fastest: {case} with {}, in {}.",
-                self.describe(device, setting),
-                duration_text(times.median())
-            ));
-        }
+        self.conclusion().iter().for_each(|own| table.add_paragraph(own));
         table
     }
 

@@ -55,18 +55,22 @@ pub(crate) fn run(
 
     let mut bench =
         Bench { items: &items, line, options, formula: arguments.flops, results: Results::new(arguments.sweep) };
-    let mut turns =
-        devices.iter().flat_map(|device| settings.iter().enumerate().map(move |own| (device, own))).zip(1..);
-    let outcome = turns.try_for_each(|((device, (position, setting)), number)| {
-        let progress = format!("setting {number} of {}", devices.len() * settings.len());
-        let (check, profile) = (flags.check && number == 1, flags.profile && position + 1 == settings.len());
-        let watch = (check || profile).then(|| Options {
-            check,
-            profile,
-            device: Some(device.selector()),
-            ..bench.options.clone()
-        });
-        bench.run_setting(engine, presenter, device, setting, &progress, watch)
+    let mut numbers = 1..;
+    let outcome = devices.iter().try_for_each(|device| {
+        let earlier = bench.results.rows.len();
+        for (setting, number) in settings.iter().zip(&mut numbers) {
+            let progress = format!("setting {number} of {}", devices.len() * settings.len());
+            let (check, profile) =
+                (flags.check && bench.results.rows.is_empty(), flags.profile && Some(setting) == settings.last());
+            bench.run_setting(engine, presenter, device, setting, &progress, [check, profile])?;
+        }
+        // The device has refused the last setting, so the profile is of the last one that it ran.
+        let last = bench.results.rows[earlier..].last().map(|row| row.setting.clone());
+        let Some(setting) = last.filter(|own| flags.profile && Some(own) != settings.last()) else { return Ok(()) };
+        let measured = bench.results.rows.len();
+        let outcome = bench.run_setting(engine, presenter, device, &setting, "profiling", [false, true]);
+        bench.results.rows.truncate(measured);
+        outcome
     });
 
     let (results, screen) = (&bench.results, presenter.screen);
@@ -85,8 +89,8 @@ pub(crate) fn run(
 }
 
 impl Bench<'_> {
-    /// Times every case at one setting, which is a position in each sweep. If `watch` is given, each case runs once
-    /// more with those options, to be checked or profiled.
+    /// Times every case at one setting, which is a position in each sweep. To be checked or profiled, each case runs
+    /// once more.
     fn run_setting(
         &mut self,
         engine: &mut Engine,
@@ -94,13 +98,15 @@ impl Bench<'_> {
         device: &Rc<DeviceInfo>,
         setting: &[usize],
         progress: &str,
-        watch: Option<Options>,
+        [check, profile]: [bool; 2],
     ) -> Result<(), Vec<Diagnostic>> {
         let text: String = self.results.values(setting).map(|(name, value)| value.definition(name)).collect();
         let sources = &mut engine.state.sources;
         let (swept, _) = parse(Span::new(sources.add("--sweep", &text), 0..text.len()), sources)?;
         let (items, line): (Vec<_>, _) = (swept.iter().chain(self.items).collect(), self.line);
         let options = Options { device: Some(device.selector()), check: false, profile: false, ..self.options.clone() };
+
+        let watch = (check || profile).then(|| Options { check, profile, ..options.clone() });
 
         let record = |state: &State, Case { name: case, times }| {
             let (device, setting) = (device.clone(), setting.to_vec());

@@ -39,7 +39,7 @@ pub struct RustCell {
 
 /// Returns the type at which Rust sees a definition. A literal that does not fit its default type gets a 64-bit one.
 pub(super) fn exported_type(definition: &Definition) -> Type {
-    let shown = definition.shown_type();
+    let shown = definition.type_for_callers();
     let fits = value_at(definition, &shown, Span::NOWHERE).is_ok();
     let wide = if shown.scalar().is_some_and(|ty| ty.is_float()) { ScalarType::F64 } else { ScalarType::I64 };
     if fits { shown } else { Type::Scalar(wide) }

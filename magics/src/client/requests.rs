@@ -84,7 +84,7 @@ impl Client {
             }
             Request::Show(datum) => {
                 let definition = self.handles.definition_of("", &datum, globals)?;
-                let ty = definition.shown_type();
+                let ty = definition.type_for_callers();
                 let value = value_at(&definition, &ty, Span::NOWHERE)?;
                 let is_it = |own: &Value| {
                     TypedVector::of(own).zip(TypedVector::of(&value)).is_some_and(|(a, b)| std::ptr::eq(a, b))
@@ -170,7 +170,7 @@ impl Client {
 
     fn describe(&self, handle: u64) -> Result<Reply> {
         let held = self.handles.get(handle)?;
-        let ty = held.definition.shown_type();
+        let ty = held.definition.type_for_callers();
         match held
             .vector()
             .and_then(|vector| Some((wire_type(&vector.element.ty)?, vector.data.sizes().axes().to_vec())))

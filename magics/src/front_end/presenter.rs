@@ -9,9 +9,9 @@ use sarek::value::Value;
 use sarek::{Diagnostic, Name, Sources, Span};
 use spoc_engine::value::{Arguments, TypedVector};
 use spoc_engine::{Event, FrontEnd, Result, Services, State};
-use spoc_plots::Easel;
+use spoc_plots::{Easel, Requested};
 
-use super::plot::{self, Requested, can_be_drawn};
+use super::plot::{self, can_be_drawn};
 use super::reduce::Reducer;
 use super::{files, show, timings};
 use crate::output::Output;
@@ -61,9 +61,9 @@ impl Presenter<'_> {
         Ok(())
     }
 
-    fn draw(&self, engine: &dyn Services, Requested { chart, name, overlays, is_frame }: Requested) -> Result<()> {
+    fn draw(&self, engine: &dyn Services, requested: Requested) -> Result<()> {
         if !engine.is_muted() {
-            let drawing = self.easel.borrow_mut().put(chart, name, overlays, is_frame, self.screen.wants_pictures)?;
+            let drawing = self.easel.borrow_mut().put(requested, self.screen.wants_pictures)?;
             drawing.into_iter().for_each(|drawing| self.screen.show(drawing.into()));
         }
         Ok(())

@@ -175,7 +175,7 @@ impl Guest {
         })
     }
 
-    pub fn complete(&self, text: &str, cursor: usize) -> Completions {
+    pub fn complete(&mut self, text: &str, cursor: usize) -> Completions {
         self.notebook.complete(text, cursor).unwrap_or_default()
     }
 }

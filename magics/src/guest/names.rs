@@ -133,7 +133,7 @@ impl Names {
 /// A function stays generic, and a literal keeps all its digits.
 pub(super) fn datum_for(held: Held, values: &mut Values, state: &mut State) -> Result<Datum> {
     use sarek::syntax::Literal;
-    let ty = held.definition.shown_type();
+    let ty = held.definition.type_for_callers();
     match held.definition.meaning {
         Meaning::Literal(Literal::Integer { value, is_pattern: false, .. }) => Ok(Datum::Integer(value)),
         Meaning::Literal(Literal::Float { double, .. }) => Ok(Datum::Float(double)),

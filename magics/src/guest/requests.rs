@@ -138,7 +138,7 @@ impl Guest {
     pub fn show(&mut self, handle: u64, manner: Manner) -> Result<(), CellError> {
         let show = |session: &mut Session, values: &mut Values, _: &mut Forms| {
             let definition = &values.get(handle)?.definition;
-            let ty = definition.shown_type();
+            let ty = definition.type_for_callers();
             let value = crate::client::value_at(definition, &ty, Span::NOWHERE).map_err(Error::from)?;
             session.show(&value, &ty, None, Span::NOWHERE)
         };

@@ -1,12 +1,11 @@
 //! The table of a profile, which shows each line of source with its share of the time and its counters.
 
-use html_escape::encode_text;
 use sarek::Sources;
 use sarek::format::{general, one_line};
 use spoc_engine::front_end::Line;
 use spoc_runtime::bytes_text;
 
-use crate::output::Display;
+use crate::output::{Display, html_cell};
 
 const SECTOR_BYTES: u64 = 32;
 const WIDEST_SOURCE: usize = 100;
@@ -25,18 +24,19 @@ enum Figure {
 
 type Column = (&'static str, fn(&Line) -> Figure);
 
+/// Those that show a waste come first, where a narrow window has them in view.
 const COLUMNS: [Column; 12] = [
-    ("executions", |line| Figure::Count(line.lanes)),
-    ("active lanes", |line| Figure::Ratio(line.lanes, line.warps)),
-    ("taken", |line| Figure::Share(line.lanes_taking, line.lanes_branching)),
-    ("divergent", |line| Figure::Share(line.divergent, line.branches)),
-    ("loads", |line| Figure::Count(line.loads.count)),
     ("sectors/load", |line| Figure::Ratio(line.loads.transactions, line.loads.count)),
-    ("stores", |line| Figure::Count(line.stores.count)),
     ("sectors/store", |line| Figure::Ratio(line.stores.transactions, line.stores.count)),
-    ("shared", |line| Figure::Count(line.shared.count)),
     ("conflicts/access", |line| Figure::Ratio(line.shared.excess, line.shared.count)),
     ("atomic collisions", |line| Figure::Count(line.collisions)),
+    ("divergent", |line| Figure::Share(line.divergent, line.branches)),
+    ("active lanes", |line| Figure::Ratio(line.lanes, line.warps)),
+    ("taken", |line| Figure::Share(line.lanes_taking, line.lanes_branching)),
+    ("executions", |line| Figure::Count(line.lanes)),
+    ("loads", |line| Figure::Count(line.loads.count)),
+    ("stores", |line| Figure::Count(line.stores.count)),
+    ("shared", |line| Figure::Count(line.shared.count)),
     ("flops", |line| Figure::Count(line.flops.iter().sum())),
 ];
 
@@ -91,6 +91,21 @@ fn with_short_gaps(lines: &[Line], sources: &Sources) -> Vec<Line> {
     all
 }
 
+/// Only the heading has no heat. The source wraps, to leave room for the counters.
+fn html_row(row: &[String], heat: Option<f64>) -> String {
+    let cell = |(column, text): (usize, &String)| {
+        let (tag, style) = match (column, heat) {
+            (2, None) => (Some("strong"), "text-align:left;min-width:20em".into()),
+            (_, None) => (Some("strong"), "text-align:right".into()),
+            (2, _) => (None, "text-align:left;white-space:pre-wrap;font-family:monospace;max-width:26em".into()),
+            (0, Some(heat)) => (None, format!("text-align:right;background:rgba(235,90,30,{:.2})", 0.8 * heat.sqrt())),
+            _ => (None, "text-align:right".into()),
+        };
+        html_cell(text, tag, &format!("{style};padding:1px 4px"))
+    };
+    format!("<tr>{}</tr>", row.iter().enumerate().map(cell).collect::<String>())
+}
+
 /// Makes the table of a profile's lines. `scale` turns the counts of a sample into those of the whole launch.
 pub(super) fn table(lines: &[Line], scale: f64, has_tiles: bool, sources: &Sources) -> Display {
     let lines = with_short_gaps(lines, sources);
@@ -99,17 +114,8 @@ pub(super) fn table(lines: &[Line], scale: f64, has_tiles: bool, sources: &Sourc
     let total = lines.iter().map(Line::cycles).sum::<f64>().max(f64::MIN_POSITIVE);
     let heading = ["heat", "line", "source"].into_iter().chain(columns.iter().map(|(name, _)| *name));
     let mut rows = vec![heading.map(String::from).collect::<Vec<_>>()];
-    let aligned =
-        |column| if column == 2 { "text-align:left;white-space:pre;font-family:monospace" } else { "text-align:right" };
-    let cells = |row: &[String], tag: &str, heat: f64| -> String {
-        let glow = format!(";background:rgba(235,90,30,{:.2})", 0.8 * heat.sqrt());
-        let cell = |(column, text): (usize, &String)| {
-            let style = format!("{};padding:1px 6px{}", aligned(column), if column == 0 { &glow } else { "" });
-            format!("<{tag} style=\"{style}\">{}</{tag}>", encode_text(text))
-        };
-        format!("<tr>{}</tr>", row.iter().enumerate().map(cell).collect::<String>())
-    };
-    let mut html = format!("<table style=\"table-layout:auto\">{}", cells(&rows[0], "th", 0.0));
+    let headings = rows[0].iter().map(|name| name.replace('/', "/\u{200b}"));
+    let mut html = format!("<table style=\"table-layout:auto\">{}", html_row(&Vec::from_iter(headings), None));
     for line in &lines {
         let (heat, is_own) = (line.cycles() / total, line.span.source == lines[0].span.source);
         let place = if is_own { String::new() } else { format!("{}: ", sources.excerpt(line.span).source_name) };
@@ -119,7 +125,7 @@ pub(super) fn table(lines: &[Line], scale: f64, has_tiles: bool, sources: &Sourc
             one_line(&sources.snippet(line.span).replace('\t', "    "), WIDEST_SOURCE),
         ];
         let row: Vec<_> = start.into_iter().chain(columns.iter().map(|(_, figure)| figure(line).text(scale))).collect();
-        html += &cells(&row, "td", heat);
+        html += &html_row(&row, Some(heat));
         rows.push(row);
     }
     Display { html: Some(html + "</table>"), ..Display::table(&rows) }

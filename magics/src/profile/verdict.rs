@@ -1,4 +1,4 @@
-//! One sentence on what limits a kernel.
+//! What limits a kernel, and what to change.
 
 use sarek::Sources;
 use sarek::diagnostic::counted;
@@ -24,7 +24,7 @@ fn ratio(part: u64, whole: u64) -> String {
     general(part as f64 / whole.max(1) as f64, 3)
 }
 
-/// Says in one sentence what limits the kernel. `lines` must not be empty.
+/// `lines` must not be empty.
 pub(super) fn verdict(profile: &Profile, lines: &[Line], standing: &Standing, sources: &Sources) -> String {
     let name = |line: &Line| match line.span.source == lines[0].span.source {
         true => format!("line {}", line.number),
@@ -33,7 +33,7 @@ pub(super) fn verdict(profile: &Profile, lines: &[Line], standing: &Standing, so
     let (busiest, percent) = (name(greatest(lines, Line::cycles)), format!("{:.0}%", 100.0 * standing.share_of_roof));
     let roof = standing.roof;
     let at_the_limit = (standing.share_of_roof >= NEAR_THE_ROOF).then(|| {
-        format!("At the limit of {roof}: it reaches {percent} of the measured peak, and {busiest} does the most.")
+        format!("At the limit of {roof}: it reaches {percent} of the measured peak, and {busiest} does the most. Only less of that work can make it faster.")
     });
     if profile.watched.instance.has_tiles() {
         let advice = "`%%bench --sweep` can try other tiles, `~warps` and `~stages`";
@@ -45,7 +45,7 @@ pub(super) fn verdict(profile: &Profile, lines: &[Line], standing: &Standing, so
     // Only a GPU's limit is reported first, since a CPU's says nothing of how the kernel would do on a GPU.
     let on_a_gpu = at_the_limit.clone().filter(|_| profile.device.is_gpu);
     on_a_gpu.or_else(|| worst_waste(lines, name)).or(crowding).or(at_the_limit).unwrap_or_else(|| {
-            format!("Limited by its instructions and their waits: little is wasted, it reaches {percent} of the peak of {roof}, and {busiest} does the most.")
+            format!("Limited by its instructions and their waits: little is wasted, it reaches {percent} of the peak of {roof}, and {busiest} does the most. Try less work there, or more elements for each thread.")
         })
 }
 
@@ -82,25 +82,25 @@ fn worst_waste(lines: &[Line], name: impl Fn(&Line) -> String) -> Option<String>
                 if line.stores.excess > line.loads.excess { ("store", line.stores) } else { ("load", line.loads) };
             let sectors = ratio(own.transactions, own.count);
             format!(
-                "Uncoalesced access on {}: a warp's {what} touches {sectors} sectors, because neighbouring threads use distant elements.",
+                "Uncoalesced access on {}: a warp's {what} touches {sectors} sectors, because neighbouring threads use distant elements. Let `thread_idx_x` run along the last index, or pass the data through a `shared` array.",
                 name(line)
             )
         }
         Waste::BankConflicts => {
             let turns = ratio(line.shared.count + line.shared.excess, line.shared.count);
             format!(
-                "Bank conflicts on {}: an access to shared memory takes {turns} times as long, because a warp's threads use the same banks.",
+                "Bank conflicts on {}: an access to shared memory takes {turns} times as long, because a warp's threads use the same banks. Pad each row of the array by one element, or let neighbouring threads use neighbouring elements.",
                 name(line)
             )
         }
         Waste::Collisions => format!(
-            "Colliding atomics on {}: a warp's threads update the same element, and must take turns.",
+            "Colliding atomics on {}: a warp's threads update the same element, and must take turns. Add up within the warp or the block first, and let one thread do the atomic.",
             name(line)
         ),
         Waste::Divergence => {
             let percent = 100.0 * total(&|own| own.idle_steps) / total(&|own| own.steps);
             format!(
-                "Divergence on {}: a warp's threads part ways there and wait for each other, so {percent:.0}% of the kernel's lanes are idle.",
+                "Divergence on {}: a warp's threads part ways there and wait for each other, so {percent:.0}% of the kernel's lanes are idle. Give the same work to neighbouring threads.",
                 name(line)
             )
         }

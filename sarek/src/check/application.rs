@@ -45,6 +45,14 @@ impl Checker<'_> {
                 let is_generic = local.ty.is_generic();
                 (NodeKind::Local { slot: local.slot, name: local.name, is_generic }, self.types.instantiate(&local.ty))
             }
+            // Rust's `let sum = …` is a top-level value too, and should not cost Sarek its `sum`.
+            Some(Resolved::Global(global))
+                if !arguments.is_empty()
+                    && !matches!(global.ty, Type::Compound(Head::Function | Head::Kernel, _))
+                    && let Some(spelling) = builtins::spelled(&global.name).filter(|own| own.builtin.arity() > 0) =>
+            {
+                return self.builtin(&spelling, callee, arguments, span, wanted);
+            }
             Some(Resolved::Global(global)) => {
                 let ty = self.type_of_use(&global);
                 (NodeKind::Global(global), ty)
@@ -76,7 +84,10 @@ impl Checker<'_> {
                 let is_indexed = is_a_list && self.types.head(&ty).parts(Head::List).is_some();
                 if is_indexed { error.note("an element of a list is `List.nth l i`") } else { error }
             })?;
-            values.push(self.argument(&callee, position, &argument.value, &parameter)?);
+            let value = self.argument(&callee, position, &argument.value, &parameter);
+            values.push(
+                value.map_err(|error| self.blame_earlier(error, &callee, &Vec::from_iter(&values), &argument.value))?,
+            );
             self.note_passed(&argument.value);
         }
         Ok((if values.is_empty() { callee.kind } else { NodeKind::Apply(Box::new(callee), values) }, ty))

@@ -74,7 +74,12 @@ impl Checker<'_> {
                 let ty = self.signature(signature, &mut variables)?;
                 self.check(&argument.value, &ty)?
             } else if let (Some(kernel), Some(ty)) = (kernel, parameters.get(position)) {
-                let value = self.argument(&call.arguments[kernel], position - 1, &argument.value, ty)?;
+                let value =
+                    self.argument(&call.arguments[kernel], position - 1, &argument.value, ty).map_err(|error| {
+                        let given = call.arguments.iter().zip(&call.labels).skip(kernel + 1);
+                        let earlier: Vec<_> = given.filter(|(_, label)| label.is_none()).map(|(own, _)| own).collect();
+                        self.blame_earlier(error, &call.arguments[kernel], &earlier, &argument.value)
+                    })?;
                 if self.types.head(&value.ty).parts(Head::Text).is_some() {
                     return Err(Diagnostic::error(value.span, "a string cannot be an argument of a kernel"));
                 }

@@ -2,6 +2,7 @@
 
 use super::mismatch::is_mismatch_of;
 use super::{Checked, Checker};
+use crate::Diagnostic;
 use crate::Span;
 use crate::builtins::Builtin;
 use crate::globals::Meaning;
@@ -147,7 +148,11 @@ impl Checker<'_> {
         let condition = self.check(condition, &Type::BOOL)?;
         let Some(otherwise) = otherwise else {
             let then = self.check(then, &Type::unit()).map_err(|error| {
-                if is_mismatch_of(&error, then) { error.caption("an `if` with no `else` has no value") } else { error }
+                if !is_mismatch_of(&error, then) {
+                    return error;
+                }
+                let error = Diagnostic { notes: vec![], ..error }.caption("an `if` with no `else` has no value");
+                error.note("add an `else` that gives the other value, or drop this one with `ignore`")
             })?;
             let nothing = unit(then.span);
             return Ok((NodeKind::If(Box::new([condition, then, nothing])), Type::unit()));

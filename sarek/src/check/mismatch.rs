@@ -35,6 +35,35 @@ impl Checker<'_> {
         })
     }
 
+    /// For a mismatch in an argument of a generic function or kernel: shows the earlier argument that fixed the type.
+    pub(super) fn blame_earlier(
+        &mut self,
+        error: Diagnostic,
+        callee: &Node,
+        earlier: &[&Node],
+        value: &Expr,
+    ) -> Diagnostic {
+        let NodeKind::Global(global) = &callee.kind else { return error };
+        let declared = parameter_types(&global.ty);
+        let own = declared.get(earlier.len()).map(|ty| generics_in(ty)).unwrap_or_default();
+        let shares = |(_, ty): &(&&Node, &&Type)| generics_in(ty).iter().any(|generic| own.contains(generic));
+        let is_a_mismatch =
+            error.message.starts_with("expected") && error.labels.first().is_some_and(|own| own.span == value.span);
+        let Some((first, _)) = earlier.iter().zip(&declared).find(shares).filter(|_| is_a_mismatch) else {
+            return error;
+        };
+        let found = self.infer(value).map(|node| self.types.snapshot(&node.ty));
+        let is_float = found.is_ok_and(|ty| number(ty.element().unwrap_or(&ty)).is_some_and(|own| own.is_float()));
+        match first.kind {
+            NodeKind::Literal(Literal::Integer { value: integer, .. }) if is_float => {
+                Diagnostic::error(first.span, "expected a float, found an integer")
+                    .label(value.span, "it must suit this argument")
+                    .note(format!("a float literal has a dot: `{integer}.`"))
+            }
+            _ => error.label(first.span, "this argument fixed the type"),
+        }
+    }
+
     pub(super) fn other_side(&self, error: Diagnostic, span: Span, ty: &Type) -> Diagnostic {
         error.label(span, format!("this is {}", describe(&self.types.snapshot(ty), &mut TypeNamer::default())))
     }
@@ -101,6 +130,21 @@ impl Checker<'_> {
     }
 }
 
+fn parameter_types(mut ty: &Type) -> Vec<&Type> {
+    let mut all = Vec::from_iter(ty.parts(Head::Kernel).unwrap_or_default());
+    while let Some([parameter, rest]) = ty.parts(Head::Function) {
+        all.push(parameter);
+        ty = rest;
+    }
+    all
+}
+
+fn generics_in(ty: &Type) -> Vec<Type> {
+    let mut all = vec![];
+    ty.replace_generics(&mut |_, generic| all.push_mut(generic.clone()).clone());
+    all
+}
+
 fn describe(ty: &Type, namer: &mut TypeNamer) -> String {
     match ty {
         Type::Generic(_, class) if let Some(description) = class.description() => description.to_string(),
@@ -137,6 +181,8 @@ fn advice(found: &Type, wanted: &Type) -> Option<String> {
     {
         let missing = demand.fields.iter().find(|field| record.position(&field.name).is_none())?;
         Some(format!("`{}` has no field `{}`", record.name, missing.name))
+    } else if found.element().is_some() && number(wanted).is_some() {
+        Some("this is a whole vector; one element of it is `v.(i)`, and `map` works on them all".into())
     } else if found.parts(Head::List).is_some() && wanted.element().is_some() {
         Some("`of_list` makes a vector of a list, and a vector is written `[| 1; 2 |]`".into())
     } else if found.element().is_some() && wanted.parts(Head::List).is_some() {

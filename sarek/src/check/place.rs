@@ -22,6 +22,15 @@ impl Checker<'_> {
             ExprKind::Bang(inner) if !is_whole => self.part_of_place(inner, false),
             ExprKind::Name(name) => match self.resolve(name, place.span)? {
                 Resolved::Local(local) if local.mutability != Mutability::Fixed => self.infer(place),
+                Resolved::Local(local)
+                    if is_whole && (!local.is_let || self.types.head(&local.ty).element().is_some()) =>
+                {
+                    let error = Diagnostic::error(place.span, format!("`{name}` cannot be assigned as a whole"));
+                    let advice = format!(
+                        "set an element of a vector with `{name}.(i) <- …`, or copy a number with `let mutable {name} = {name} in`"
+                    );
+                    Err(error.label(local.span, "defined here").note(advice))
+                }
                 Resolved::Local(local) if is_whole => Err(immutable(name, place.span, Some(local.span))),
                 Resolved::Local(local) if local.is_let => {
                     self.changed_in_place.insert(local.span);

@@ -1,4 +1,4 @@
-//! Has the real compiler confirm each signature, since spoc does not follow headers or pragmas.
+//! Has the real compiler confirm each signature, since spoc follows no pragma and none of the toolkit's headers.
 
 use super::numbers::is_void;
 use super::{Entry, Parameter, Passing, layout_of};
@@ -7,52 +7,72 @@ use crate::{Diagnostic, ScalarType, Span};
 
 const MARK: &str = "spoc_misread_";
 
-/// `code` with assertions added, and every line kept where it was. All of `entries` are from it, in order.
-pub fn with_assertions(code: &str, entries: &[Entry]) -> String {
-    let (mut text, mut ending, mut done) = (String::new(), String::from("\n\n"), 0);
+/// It gives the types of a function's parameters. It comes before the user's macros, which could change it.
+pub(super) const PARAMETERS: &str = "
+template <class F> struct spoc_count;
+template <class... A> struct spoc_count<void(A...)> { static const int spoc_value = sizeof...(A); };
+template <int N, class F> struct spoc_nth { static __device__ char*& spoc_value(); };
+template <class A, class... B> struct spoc_nth<0, void(A, B...)> { static __device__ A& spoc_value(); };
+template <int N, class A, class... B> struct spoc_nth<N, void(A, B...)> : spoc_nth<N - 1, void(B...)> {};
+template <class T> struct spoc_is { static __device__ char spoc_of(const volatile T*); static __device__ int spoc_of(...); };
+";
+
+/// The assertions for CUDA C, which follow the code.
+pub(super) fn after_kernels(entries: &[&Entry]) -> String {
+    let mut text = String::from("#line 1 \"spoc.h\"\n");
+    for Entry { path, parameters, span, .. } in entries {
+        let count = parameters.len();
+        text += &format!("static_assert(spoc_count<decltype({path})>::spoc_value == {count}, \"{}\");\n", mark(*span));
+        for (number, parameter) in parameters.iter().enumerate() {
+            let value = format!("spoc_nth<{number}, decltype({path})>::spoc_value()");
+            let holds = condition(parameter, &value, Dialect::Cuda);
+            text.extend(holds.map(|holds| format!("static_assert({holds}, \"{}\");\n", mark(parameter.span))));
+        }
+    }
+    text
+}
+
+/// OpenCL C with assertions added, and every line kept where it was. All of `entries` are from it, in order.
+pub(super) fn within_kernels(source: &str, code: Span, entries: &[&Entry]) -> String {
+    let (mut text, mut ending, mut done) = (String::new(), String::from("\n\n"), code.start as usize);
+    let assertion = |parameter: &Parameter| {
+        let holds = condition(parameter, parameter.name.as_ref()?, Dialect::OpenCl)?;
+        Some(format!(" typedef char {}[{holds} ? 1 : -1];", mark(parameter.span)))
+    };
     for entry in entries {
-        let Some(brace) = entry.closing_brace.map(|at| (at - entry.code.start) as usize) else { continue };
-        text += &code[done..brace];
-        text.extend(entry.parameters.iter().filter_map(|parameter| assertion(parameter, entry.dialect)));
+        let Some(brace) = entry.closing_brace.map(|at| at as usize).filter(|at| *at >= done) else { continue };
+        text += &source[done..brace];
+        text.extend(entry.parameters.iter().filter_map(assertion));
         // The compiler may have taken another branch of an `#if`, and so have seen none of the above.
-        let (own, namespaces) = (mark(entry.span), entry.path.trim_end_matches(|c| c != ':'));
+        let own = mark(entry.span);
         text += &format!("}} typedef int {own};");
-        ending += &format!("typedef {namespaces}{own} {own}_seen;\n");
+        ending += &format!("typedef {own} {own}_seen;\n");
         done = brace + 1;
     }
-    text + &code[done..] + &ending
+    text + &source[done..code.end as usize] + &ending
 }
 
 fn mark(span: Span) -> String {
     format!("{MARK}{}_{}", span.start, span.end)
 }
 
-fn assertion(parameter: &Parameter, dialect: Dialect) -> Option<String> {
-    let name = parameter.name.as_ref()?;
+fn condition(parameter: &Parameter, name: &str, dialect: Dialect) -> Option<String> {
     let (value, ty) = match parameter.passing {
         Passing::Value => (name.to_string(), &parameter.ty),
         Passing::Pointer { .. } => (format!("*{name}"), parameter.ty.element().filter(|ty| !is_void(ty))?),
         Passing::Local { .. } => return None,
     };
-    let (own, mut holds) = (mark(parameter.span), format!("sizeof({value}) == {}", layout_of(ty).size()));
-    let mut helper = String::new();
+    let mut holds = format!("sizeof({value}) == {}", layout_of(ty).size());
     match ty.default_instance().scalar().filter(|_| parameter.is_arithmetic) {
         Some(number) if !number.is_narrow_float() => holds += &format!(" && {}", has_kind_of(number, &value)),
         // CUDA's 16-bit floats are structs, which overloading tells apart. OpenCL may have no arithmetic on `half`.
         Some(number) if dialect == Dialect::Cuda => {
             let name = if number == ScalarType::BF16 { "__nv_bfloat16" } else { "__half" };
-            helper = format!(
-                " struct {own} {{ static __device__ char of(const volatile struct {name}*) {{ return 0; }} \
-                 static __device__ int of(const volatile void*) {{ return 0; }} }};"
-            );
-            holds += &format!(" && sizeof({own}::of(&{value})) == 1");
+            holds += &format!(" && sizeof(spoc_is<struct {name}>::spoc_of(&{value})) == 1");
         }
         _ => {}
     }
-    Some(match dialect {
-        Dialect::Cuda => format!(" {{{helper} static_assert({holds}, \"{own}\"); }}"),
-        Dialect::OpenCl => format!(" typedef char {own}[{holds} ? 1 : -1];"),
-    })
+    Some(holds)
 }
 
 /// A condition in C that tells a float from an integer of its size, by the type to which a sum is converted.
@@ -72,5 +92,5 @@ pub fn misreading(message: &str, code: Span) -> Option<Diagnostic> {
     let (start, end) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
     let span = (code.start <= start && start <= end && end <= code.end).then_some(Span { start, end, ..code })?;
     let error = Diagnostic::error(span, "the compiler reads this in another way than spoc does");
-    Some(error.note("spoc follows no header or `#pragma pack`, and knows no macro that is defined elsewhere"))
+    Some(error.note("spoc follows no `#pragma pack`, and does not know the values of the compiler's own macros"))
 }

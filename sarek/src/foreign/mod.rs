@@ -3,20 +3,27 @@
 mod confirm;
 mod constant;
 mod declaration;
+mod instances;
+mod items;
+mod macros;
 mod numbers;
+mod preprocess;
+mod rewrite;
+mod selection;
 mod signature;
+mod source;
+mod supplied;
 mod tokens;
 
-pub use confirm::{misreading, with_assertions};
+pub use confirm::misreading;
 pub(crate) use numbers::admits;
-pub use signature::{Found, kernels_in};
+pub use signature::Found;
+pub use source::{Files, Settings, Skipped, Source};
 pub(crate) use tokens::names_in;
 
 use std::rc::Rc;
 
-use crate::ir::FloatMode;
-use crate::layout::Layout;
-use crate::print::Dialect;
+use crate::layout::{Field, Layout};
 use crate::types::{Head, Type};
 use crate::{Name, Span};
 
@@ -32,8 +39,8 @@ pub struct ForeignKernel {
 
 #[derive(Debug)]
 pub enum Origin {
-    /// One for each dialect in which it was written, with all the kernels in that cell.
-    Cells(Vec<(Entry, Rc<[Entry]>)>),
+    /// One for each dialect in which it was written.
+    Cells(Vec<Entry>),
     /// Read at each launch's phrase, with the extension that the device needs.
     Files { stem: Name, entry: Name },
 }
@@ -41,18 +48,17 @@ pub enum Origin {
 /// A kernel's definition in C.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub dialect: Dialect,
-    pub floats: FloatMode,
+    pub settings: Rc<Settings>,
     /// All the code around it.
     pub code: Span,
-    /// With its namespaces.
+    /// With its namespaces, and the arguments of its template.
     pub path: String,
     pub name: Name,
     pub span: Span,
     pub parameters: Vec<Parameter>,
     /// From OpenCL's `reqd_work_group_size`.
     pub block: Option<[u64; 3]>,
-    /// Unless a macro writes it.
+    /// Unless a macro or a header has it.
     closing_brace: Option<u32>,
 }
 
@@ -81,6 +87,17 @@ pub enum Passing {
 impl Entry {
     pub fn types(&self) -> Vec<Type> {
         self.parameters.iter().map(|parameter| parameter.ty.clone()).collect()
+    }
+
+    /// Whether the two take the same bytes, in the same ways.
+    pub fn is_called_like(&self, other: &Entry) -> bool {
+        let field = |own: &Field| (own.offset, own.ty.bytes(), own.ty.is_float().then_some(own.ty));
+        let form = |own: &Parameter| {
+            let ty = own.ty.element().unwrap_or(&own.ty);
+            let layout = (!numbers::is_void(ty)).then(|| layout_of(ty));
+            (own.passing, layout.map(|own| (own.size(), own.fields().iter().map(field).collect::<Vec<_>>())))
+        };
+        self.parameters.iter().map(form).eq(other.parameters.iter().map(form))
     }
 
     /// The types of the arguments that both kernels take, if their signatures differ at most in which signs they allow.

@@ -17,7 +17,7 @@ const NAMES: [(&str, Type); 13] = [
     ("ushort uint16_t", Type::Scalar(U16)),
     ("int int32_t", Type::Scalar(I32)),
     ("uint uint32_t", Type::Generic(0, Class::EITHER_32)),
-    ("long longlong int64_t intptr_t ptrdiff_t", Type::Scalar(I64)),
+    ("long longlong int64_t intptr_t ptrdiff_t clock_t ssize_t", Type::Scalar(I64)),
     ("ulong ulonglong uint64_t uintptr_t size_t", Type::Generic(0, Class::EITHER_64)),
     ("half __half nv_half __nv_half", Type::Scalar(F16)),
     ("nv_bfloat16 __nv_bfloat16", Type::Scalar(BF16)),
@@ -32,9 +32,19 @@ pub(super) fn in_one_word(keywords: &[&str]) -> String {
     format!("{}{word}", if keywords.contains(&"unsigned") { "u" } else { "" })
 }
 
+/// Whether the word can be a part of a number's type.
+pub(super) fn is_spelling(word: &str) -> bool {
+    KEYWORDS.split(' ').any(|own| own == word) || named(word).is_some()
+}
+
 /// Gives the type for a name. For a name such as `float4` or `__nv_bfloat162`, it gives the type of a part, and how many
 /// parts there are.
 pub(super) fn named(word: &str) -> Option<(Type, Option<usize>)> {
+    let word = match word {
+        "cuComplex" | "cuFloatComplex" | "cufftComplex" => "float2",
+        "cuDoubleComplex" | "cufftDoubleComplex" => "double2",
+        other => other,
+    };
     NAMES.into_iter().find_map(|(names, ty)| {
         let count = names.split(' ').find_map(|name| match word.strip_prefix(name)? {
             "" => Some(None),

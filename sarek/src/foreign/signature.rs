@@ -1,74 +1,74 @@
 //! Finds the kernels in C source, and the types that their parameters name.
 
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use typed_arena::Arena;
+
 use super::declaration::{CType, Declared, Types, Understood, sarek_name};
-use super::tokens::{Token, preprocess, separated, until};
-use super::{Entry, Parameter};
-use crate::ir::FloatMode;
+use super::instances::{Bindings, Instances, MOST_INSTANCES, spelled, substituted};
+use super::items::{Item, Kind, without_attributes};
+use super::preprocess::Unit;
+use super::tokens::{Token, has, separated, until};
+use super::{Entry, Parameter, Settings, numbers};
 use crate::print::Dialect;
 use crate::types::{Member, Type};
-use crate::{Diagnostic, Name, ScalarType, Span, limits};
-
-const ATTRIBUTES: &[&str] =
-    &["__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__", "__align__", "alignas"];
+use crate::{Diagnostic, Name, ScalarType};
 
 /// A kernel, or why Sarek cannot launch it.
 pub type Found = Result<Entry, (Name, Diagnostic)>;
 
-/// `text` is all of the source that `code` is in. `record` gives the type for a struct's name and members.
-pub fn kernels_in(
-    text: &str,
-    code: Span,
-    dialect: Dialect,
-    floats: FloatMode,
+pub(super) fn kernels_in<'a>(
+    unit: &Unit<'a>,
+    items: &[Item<'_, 'a>],
+    settings: &Rc<Settings>,
     record: &mut dyn FnMut(Name, Vec<Member>) -> Type,
-) -> Result<Vec<Found>, Diagnostic> {
-    let predefined: &[&str] = match dialect {
-        Dialect::Cuda => &["__CUDACC__", "__CUDACC_RTC__", "__CUDA_ARCH__", "__cplusplus"],
-        Dialect::OpenCl => &["__OPENCL_VERSION__", "cl_khr_fp64"],
-    };
-    let tokens = preprocess(&text[..code.end as usize], code.start as usize, predefined);
-    let mut depth = 0_usize;
-    for token in &tokens {
-        depth = depth.saturating_add_signed(token.nesting());
-        if depth > limits::NESTING {
-            let message = format!("this is nested more than {} deep, which is the limit", limits::NESTING);
-            return Err(Diagnostic::error(Span::new(code.source, token.place.clone()), message));
+    texts: &'a Arena<String>,
+) -> Vec<Found> {
+    let (namespaces, named, constants) = Default::default();
+    let types = Types { dialect: settings.dialect, namespaces, named, constants };
+    let mut reader = Reader { types, unit, settings, record, found: vec![], templates: vec![] };
+    items.iter().enumerate().for_each(|(number, item)| reader.item(number, item));
+
+    let constants = reader.types.constants.clone();
+    let declared: HashSet<_> = items.iter().filter(|item| !item.is_for_the_host()).flat_map(Item::handles).collect();
+    let is_global = |word: &str| declared.contains(word) || numbers::is_spelling(word);
+    let instances = Instances::in_items(items, &constants, &is_global, texts);
+    for (number, namespaces) in std::mem::take(&mut reader.templates) {
+        reader.types.namespaces = namespaces;
+        reader.template(&items[number], &instances);
+    }
+    without_overloads(reader.found)
+}
+
+fn without_overloads(mut found: Vec<Found>) -> Vec<Found> {
+    let mut by_path = HashMap::<_, Vec<_>>::new();
+    for own in &found {
+        let (path, span) = match own {
+            Ok(entry) => (entry.path.clone(), Some(entry.span)),
+            Err((path, _)) => (path.to_string(), None),
+        };
+        by_path.entry(path).or_default().push(span);
+    }
+    for own in &mut found {
+        if let Ok(entry) = own
+            && by_path[&entry.path].len() > 1
+        {
+            let error = Diagnostic::error(entry.span, format!("there are two kernels named `{}`", entry.path));
+            *own = Err((entry.path.as_str().into(), error.note("give each its own name")));
         }
     }
-    let types = Types { dialect, namespaces: vec![], named: Default::default(), constants: Default::default() };
-    let mut reader = Reader { types, code, floats, record, found: vec![] };
-    let mut rest = &tokens[..];
-    while !rest.is_empty() {
-        rest = reader.item(rest);
-    }
-    Ok(reader.found)
+    found
 }
 
 struct Reader<'a, 'r> {
     types: Types<'a>,
-    code: Span,
-    floats: FloatMode,
+    unit: &'r Unit<'a>,
+    settings: &'r Rc<Settings>,
     record: &'r mut dyn FnMut(Name, Vec<Member>) -> Type,
-
     found: Vec<Found>,
-}
-
-/// Also gives the alignment that they ask for; 0 for `packed`.
-fn without_attributes<'a>(mut tokens: &[Token<'a>]) -> (Vec<Token<'a>>, usize) {
-    let (mut plain, mut alignment) = (vec![], 1);
-    while let Some((first, rest)) = tokens.split_first() {
-        tokens = rest;
-        if !ATTRIBUTES.contains(&first.text) {
-            plain.push(first.clone());
-            continue;
-        }
-        let (inside, _, rest) = until(tokens.get(1..).unwrap_or_default(), &[")"]);
-        let says = |word: &str| [first].into_iter().chain(inside).any(|token| token.text.contains(word));
-        let number = inside.iter().find_map(|token| token.text.parse().ok()).filter(|_| says("align"));
-        alignment = if says("packed") { 0 } else { number.unwrap_or(alignment) };
-        tokens = rest;
-    }
-    (plain, alignment)
+    /// The kernels that are templates, by their places among the items, with their namespaces.
+    templates: Vec<(usize, Vec<String>)>,
 }
 
 /// Lets a parameter that takes several types choose among them whatever the others do.
@@ -86,50 +86,51 @@ fn required_block(heading: &[Token], types: &Types) -> Option<[u64; 3]> {
 }
 
 impl<'a> Reader<'a, '_> {
-    /// Gives what follows it.
-    fn item<'t>(&mut self, tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-        let (attributed, mark, rest) = until(tokens, &[";", "{", "}"]);
-        let (heading, alignment) = without_attributes(attributed);
+    fn item(&mut self, number: usize, item: &Item<'_, 'a>) {
+        let (heading, is_template) = (&item.heading, item.template.is_some());
         let words: Vec<_> = heading.iter().map(|token| token.text).collect();
-        match (mark, &words[..]) {
-            ("}", _) => drop(self.types.namespaces.pop()),
-            ("{", ["namespace", path @ ..]) => self.types.namespaces.push(path.concat()),
-            ("{", ["extern", "\"C\""]) => self.types.namespaces.push(String::new()),
+        let marks: &[&str] =
+            if self.types.dialect == Dialect::Cuda { &["__global__"] } else { &["__kernel", "kernel"] };
+        match (item.kind, &words[..], item.body) {
+            (Kind::Closing, ..) => drop(self.types.namespaces.pop()),
+            (Kind::Opening, ["namespace", path @ ..] | ["inline", "namespace", path @ ..], _) => {
+                self.types.namespaces.push(path.concat())
+            }
+            (Kind::Opening, ..) => self.types.namespaces.push(String::new()),
+            (Kind::Function, _, Some(_)) if has(until(heading, &["("]).0, marks) => match &item.template {
+                None => self.found.extend(self.kernel(item, &vec![], true)),
+                Some(parameters) if parameters.is_empty() => {}
+                Some(_) => self.templates.push((number, self.types.namespaces.clone())),
+            },
+            _ if is_template => {}
             (
-                "{",
+                Kind::Type,
                 ["typedef", kind @ ("struct" | "class" | "enum"), own @ ..]
                 | [kind @ ("struct" | "class" | "enum"), own @ ..],
-            ) if !words.contains(&"(") => {
-                let (body, _, rest) = until(rest, &["}"]);
-                let (after, _, rest) = until(rest, &[";"]);
+                Some((body, after)),
+            ) => {
                 let (after, later_alignment) = without_attributes(after);
                 let alias = after.first().map(|token| token.text).filter(|_| words[0] == "typedef");
                 let names: Vec<_> =
                     alias.into_iter().chain(own.iter().copied().find(|word| *word != "class")).collect();
                 let ty = match *kind {
-                    "enum" => self.enumeration(&heading),
+                    "enum" => self.enumeration(heading),
                     _ if own.contains(&":") => Err("has a type with a base".into()),
-                    _ if alignment == 0 || later_alignment == 0 => Err("is a packed struct".into()),
-                    _ => self.structure(&names, body, alignment.max(later_alignment)),
+                    _ if item.alignment == 0 || later_alignment == 0 => Err("is a packed struct".into()),
+                    _ => self.structure(&names, body, item.alignment.max(later_alignment)),
                 };
                 names.into_iter().for_each(|name| self.types.define(name, ty.clone()));
-                return rest;
             }
-            ("{", _) => {
-                let (body, _, after) = until(rest, &["}"]);
-                let closing = rest.get(body.len()).filter(|brace| brace.is_written_out);
-                self.function(&heading, required_block(attributed, &self.types), closing);
-                return after;
-            }
-            (_, ["typedef", ..]) => self.alias(None, &heading[1..]),
-            (_, ["using", name, "=", ..]) => self.alias(Some(name), &heading[3..]),
-            _ if words.contains(&"const") || words.contains(&"constexpr") => {
-                let value = self.types.evaluate(until(&heading, &["="]).2);
-                self.types.constants.extend(self.types.read(&heading, None).name.zip(value));
+            (Kind::Alias, ["typedef", ..], _) => self.alias(None, &heading[1..]),
+            (Kind::Alias, ["using", name, "=", ..], _) => self.alias(Some(name), &heading[3..]),
+            (Kind::Variable, ..) if has(heading, &["const", "constexpr"]) => {
+                for (name, _, value) in separated(heading).into_iter().map(|own| until(own, &["="])) {
+                    let value = self.types.evaluate(value);
+                    self.types.constants.extend(name.last().map(|own| own.text).zip(value));
+                }
             }
             _ => {}
         }
-        rest
     }
 
     fn alias(&mut self, name: Option<&'a str>, tokens: &[Token<'a>]) {
@@ -186,31 +187,51 @@ impl<'a> Reader<'a, '_> {
         CType::record(&members, alignment, |members| (self.record)(sarek_name(own), members))
     }
 
-    fn function(&mut self, heading: &[Token<'a>], block: Option<[u64; 3]>, closing: Option<&Token>) {
-        let marks: &[&str] =
-            if self.types.dialect == Dialect::Cuda { &["__global__"] } else { &["__kernel", "kernel"] };
-        let (qualifiers, _, rest) = until(heading, marks);
-        if let ([.., name], _, rest) = until(rest, &["("]) {
-            let closing_brace = closing.map(|brace| brace.place.start as u32);
-            let entry = self.entry(name, qualifiers, until(rest, &[")"]).0).map(|entry| Entry {
-                block,
-                closing_brace,
-                ..entry
-            });
-            self.found.push(entry.map_err(|error| (name.text.into(), error)));
+    fn template(&mut self, item: &Item<'_, 'a>, instances: &Instances<'_, '_, 'a>) {
+        let Some(name) = item.name() else { return };
+        let (all, span, kernel) = (instances.of(name.text), self.unit.span(name, name), name.text);
+        let has_defaults = item.template.iter().flatten().all(|parameter| has(parameter, &["="]));
+        for (number, bindings) in all.iter().enumerate() {
+            self.found.extend(self.kernel(item, bindings, number == 0 && (has_defaults || all.len() == 1)));
         }
+        let error = if all.is_empty() {
+            Diagnostic::error(span, format!("`{kernel}` is a template, and this code names no instance of it"))
+        } else if instances.is_crowded(kernel) {
+            Diagnostic::error(span, format!("only the first {MOST_INSTANCES} instances of `{kernel}` are defined"))
+        } else {
+            return;
+        };
+        let advice = format!("to choose an instance, add `template __global__ void {kernel}<…>(…);`");
+        self.found.push(Err((self.types.path(kernel).into(), error.note(advice))));
     }
 
-    fn entry(&self, name: &Token, qualifiers: &[Token], list: &[Token<'a>]) -> Result<Entry, Diagnostic> {
-        let span_of = |first: &Token, last: &Token| Span::new(self.code.source, first.place.start..last.place.end);
-        let (span, kernel) = (span_of(name, name), name.text);
-        if let Some(keyword) = qualifiers.iter().find(|token| token.text == "template") {
-            let error = Diagnostic::error(span_of(keyword, keyword), "a template cannot be launched from Sarek");
-            return Err(error.note("make it a `__device__` function, and call an instance of it from a plain kernel"));
-        }
+    /// Unless it keeps its plain name, an instance is named for its arguments, as `add_float_4` is.
+    fn kernel(&self, item: &Item<'_, 'a>, bindings: &Bindings<'a>, has_plain_name: bool) -> Option<Found> {
+        let name = item.name()?;
+        let (span, kernel) = (self.unit.span(name, name), name.text);
+        let arguments: Vec<_> = bindings.iter().map(|(_, value)| spelled(value)).collect();
+        let list = if arguments.is_empty() { String::new() } else { format!("<{}>", arguments.join(", ")) };
+        let path = self.types.path(kernel) + &list;
+        let words =
+            list.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty() && !has_plain_name);
+        let name =
+            sarek_name(&words.fold(kernel.to_string(), |name, word| format!("{name}_{}", word.replace('-', "minus"))));
+
+        let parameters = match self.parameters(kernel, &substituted(item.parameters(), bindings)) {
+            Ok(parameters) => parameters,
+            Err(error) => return Some(Err((path.into(), error))),
+        };
+        let brace = item.tokens.last().filter(|own| own.text == "}" && own.is_written_out && own.file == 0);
+        let (closing_brace, block) =
+            (brace.map(|own| own.place.start as u32), required_block(item.tokens, &self.types));
+        let (settings, code) = (self.settings.clone(), self.unit.code);
+        Some(Ok(Entry { settings, code, path, name, span, parameters, block, closing_brace }))
+    }
+
+    fn parameters(&self, kernel: &str, list: &[Token<'a>]) -> Result<Vec<Parameter>, Diagnostic> {
         let mut parameters = vec![];
         for tokens in separated(list).into_iter().filter(|tokens| !matches!(tokens, [only] if only.text == "void")) {
-            let span = tokens.first().zip(tokens.last()).map_or(span, |(first, last)| span_of(first, last));
+            let span = tokens.first().zip(tokens.last()).map_or(self.unit.code, |(a, b)| self.unit.span(a, b));
             let declared = self.types.read(tokens, None);
             let (ty, passing, is_arithmetic) = self.types.parameter(&declared).map_err(|why| {
                 let which = declared.name.map_or((parameters.len() + 1).to_string(), |name| format!("`{name}`"));
@@ -220,18 +241,6 @@ impl<'a> Reader<'a, '_> {
             let ty = with_own_generic(&ty, parameters.len() as u32);
             parameters.push(Parameter { name: declared.name.map(Name::from), span, ty, passing, is_arithmetic });
         }
-        let path = self.types.path(kernel);
-        let (dialect, floats, code) = (self.types.dialect, self.floats, self.code);
-        Ok(Entry {
-            dialect,
-            floats,
-            code,
-            path,
-            name: sarek_name(kernel),
-            span,
-            parameters,
-            block: None,
-            closing_brace: None,
-        })
+        Ok(parameters)
     }
 }

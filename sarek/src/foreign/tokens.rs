@@ -1,22 +1,20 @@
-//! As much of C's lexer and preprocessor as it takes to read declarations.
+//! As much of C's lexer as it takes to read declarations.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use super::constant::evaluate;
-
-/// Macros can double at each step.
-const MOST_EXPANDED_TOKENS: usize = 1 << 20;
-const DEEPEST_EXPANSION: usize = 32;
-const PAIRS: &[&str] = &["->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"];
+/// A `<` that is not closed within this many tokens is a comparison.
+const LONGEST_LIST: usize = 512;
+const PAIRS: &[&str] = &["->", "::", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "##"];
 
 #[derive(Clone, Debug)]
 pub(super) struct Token<'a> {
     pub text: &'a str,
+    /// The cell is file 0, and each inclusion of a header is another.
+    pub file: usize,
     /// For one that comes from a macro: the macro's use.
     pub place: Range<usize>,
     pub is_written_out: bool,
-    starts_a_line: bool,
+    pub starts_a_line: bool,
 }
 
 impl Token<'_> {
@@ -39,7 +37,7 @@ fn quoted_length(text: &str, quote: char) -> usize {
     text.find(ends).map_or(text.len(), |last| last + 1)
 }
 
-fn lex(text: &str, mut at: usize) -> Vec<Token<'_>> {
+pub(super) fn lex(text: &str, file: usize, mut at: usize) -> Vec<Token<'_>> {
     let (mut tokens, mut starts_a_line) = (vec![], true);
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
@@ -57,7 +55,13 @@ fn lex(text: &str, mut at: usize) -> Vec<Token<'_>> {
             _ => (first.len_utf8(), first.is_whitespace() || first == '\u{feff}'),
         };
         if !is_blank {
-            tokens.push(Token { text: &rest[..length], place: at..at + length, is_written_out: true, starts_a_line });
+            tokens.push(Token {
+                text: &rest[..length],
+                file,
+                place: at..at + length,
+                is_written_out: true,
+                starts_a_line,
+            });
         }
         starts_a_line = rest[..length].ends_with('\n') && first != '\\' || starts_a_line && is_blank;
         at += length;
@@ -67,7 +71,7 @@ fn lex(text: &str, mut at: usize) -> Vec<Token<'_>> {
 
 /// The words that could name a variable: not members, and not in strings or comments.
 pub(crate) fn names_in(text: &str) -> Vec<Range<usize>> {
-    let tokens = lex(text, 0);
+    let tokens = lex(text, 0, 0);
     let before = [""].into_iter().chain(tokens.iter().map(|token| token.text));
     let names =
         tokens.iter().zip(before).filter(|(token, before)| token.is_word() && !matches!(*before, "." | "->" | "::"));
@@ -96,86 +100,29 @@ pub(super) fn separated<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'
     parts
 }
 
-struct Preprocessor<'a> {
-    /// `None` for one that is not expanded here: it takes arguments, or is the compiler's own.
-    macros: HashMap<&'a str, Option<Vec<Token<'a>>>>,
-    /// For each open `#if`: whether this branch is taken, and whether one has been.
-    branches: Vec<(bool, bool)>,
-    budget: usize,
-    out: Vec<Token<'a>>,
+pub(super) fn has(tokens: &[Token], words: &[&str]) -> bool {
+    tokens.iter().any(|token| words.contains(&token.text))
 }
 
-/// The tokens of `text[start..]`, with plain macros expanded. A condition that cannot be read is taken to hold.
-pub(super) fn preprocess<'a>(text: &'a str, start: usize, predefined: &[&'a str]) -> Vec<Token<'a>> {
-    let macros = predefined.iter().map(|name| (*name, None)).collect();
-    let mut state = Preprocessor { macros, branches: vec![], budget: MOST_EXPANDED_TOKENS, out: vec![] };
-    for line in lex(text, start).chunk_by(|_, next| !next.starts_a_line) {
-        match line {
-            [hash, directive, rest @ ..] if hash.text == "#" => state.directive(directive.text, rest),
-            _ if state.is_active() => line.iter().for_each(|token| state.expand(token, &token.place, &mut vec![])),
+/// For tokens that follow a `<`: the parts of the list up to its `>`, and what follows that.
+pub(super) fn in_angles<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(Vec<&'t [Token<'a>]>, &'t [Token<'a>])> {
+    let (mut parts, mut start, mut brackets, mut angles) = (vec![], 0, 0, 1);
+    for (position, token) in tokens.iter().enumerate().take(LONGEST_LIST) {
+        brackets += token.nesting();
+        match token.text {
+            _ if brackets < 0 || token.text == ";" => break,
+            _ if brackets > 0 => {}
+            "<" => angles += 1,
+            ">" | ">>" => angles -= token.text.len() as isize,
             _ => {}
         }
-    }
-    state.out
-}
-
-impl<'a> Preprocessor<'a> {
-    fn is_active(&self) -> bool {
-        self.branches.last().is_none_or(|(is_taken, _)| *is_taken)
-    }
-
-    fn condition(&mut self, mut rest: &[Token<'a>]) -> bool {
-        let before = std::mem::take(&mut self.out);
-        while let Some(token) = rest.split_off_first() {
-            if token.text == "defined" {
-                let length = if rest.first().is_some_and(|next| next.text == "(") { 3 } else { 1 };
-                let name = rest.split_off(..length).map_or("", |operand| operand[length / 2].text);
-                self.out.push(Token { text: if self.macros.contains_key(name) { "1" } else { "0" }, ..token.clone() });
-            } else {
-                self.expand(token, &token.place, &mut vec![]);
-            }
+        if angles <= 0 || (brackets, angles, token.text) == (0, 1, ",") {
+            parts.extend(Some(&tokens[start..position]).filter(|part| !part.is_empty()));
+            start = position + 1;
         }
-        // The compiler's own macros are versions, taken to be recent.
-        let tokens = std::mem::replace(&mut self.out, before);
-        evaluate(&tokens, &|name| Some(if self.macros.contains_key(name) { 1 << 30 } else { 0 })) != Some(0)
-    }
-
-    fn directive(&mut self, directive: &str, rest: &[Token<'a>]) {
-        let holds = match (directive, rest) {
-            ("ifdef", [name]) => self.macros.contains_key(name.text),
-            ("ifndef", [name]) => !self.macros.contains_key(name.text),
-            ("if" | "elif", _) => self.condition(rest),
-            _ => true,
-        };
-        match (directive, rest) {
-            ("if" | "ifdef" | "ifndef", _) => {
-                self.branches.push((self.is_active() && holds, !self.is_active() || holds))
-            }
-            ("elif" | "else", _) if let Some((is_taken, was_taken)) = self.branches.last_mut() => {
-                (*is_taken, *was_taken) = (holds && !*was_taken, holds || *was_taken);
-            }
-            ("endif", _) => drop(self.branches.pop()),
-            ("define", [name, body @ ..]) if self.is_active() => {
-                let takes_arguments =
-                    body.first().is_some_and(|next| next.text == "(" && next.place.start == name.place.end);
-                self.macros.insert(name.text, (!takes_arguments).then(|| body.to_vec()));
-            }
-            ("undef", [name]) if self.is_active() => drop(self.macros.remove(name.text)),
-            _ => {}
+        if angles <= 0 {
+            return Some((parts, &tokens[start..]));
         }
     }
-
-    fn expand(&mut self, token: &Token<'a>, place: &Range<usize>, within: &mut Vec<&'a str>) {
-        match self.macros.get(token.text) {
-            Some(Some(body))
-                if body.len() < self.budget && within.len() < DEEPEST_EXPANSION && !within.contains(&token.text) =>
-            {
-                self.budget -= body.len();
-                within.push(token.text);
-                body.clone().iter().for_each(|inner| self.expand(inner, place, within));
-                within.pop();
-            }
-            _ => self.out.push(Token { place: place.clone(), is_written_out: within.is_empty(), ..token.clone() }),
-        }
-    }
+    None
 }

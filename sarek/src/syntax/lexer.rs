@@ -4,6 +4,9 @@ use super::Literal;
 use crate::source::SourceId;
 use crate::{Diagnostic, Name, Span};
 
+/// It keeps a line of many quotes from taking quadratic time.
+const LONGEST_STRING_IN_A_COMMENT: usize = 200;
+
 pub const KEYWORDS: &[&str] = &[
     "and", "as", "asr", "assert", "begin", "do", "done", "downto", "else", "end", "external", "for", "fun", "function",
     "if", "in", "kern", "land", "let", "lor", "lsl", "lsr", "lxor", "match", "mod", "module", "mutable", "of", "open",
@@ -131,7 +134,7 @@ impl<'a> Lexer<'a> {
             }
             let mut depth = 1;
             while depth > 0 {
-                if self.eat("(*)") || self.eat("(*.)") {
+                if self.eat("(*)") || self.eat("(*.)") || self.eat_string_in_comment() {
                 } else if self.open_comment() {
                     depth += 1;
                 } else if self.eat("*)") {
@@ -142,6 +145,22 @@ impl<'a> Lexer<'a> {
                 }
             }
         }
+    }
+
+    /// As in OCaml, a `*)` in a string does not end a comment. Unlike there, a stray quote, as in `5"`, is only text.
+    fn eat_string_in_comment(&mut self) -> bool {
+        let starts_a_word = !self.text[..self.at].ends_with(|c: char| c.is_alphanumeric() || c == '\'');
+        let Some(rest) = self.rest().strip_prefix('"').filter(|_| starts_a_word) else { return false };
+        let mut is_escaped = false;
+        let mut ends =
+            rest.char_indices().take(LONGEST_STRING_IN_A_COMMENT).take_while(|(_, c)| *c != '\n').filter(|(_, c)| {
+                let was_escaped = std::mem::replace(&mut is_escaped, false);
+                is_escaped = *c == '\\' && !was_escaped;
+                *c == '"' && !was_escaped
+            });
+        let length = ends.next().filter(|_| ends.count() % 2 == 0).map_or(0, |(at, _)| at + 2);
+        self.at += length;
+        length > 0
     }
 
     /// They tell SPOC's preprocessor what spoc works out for itself, or are for OCaml's compiler.

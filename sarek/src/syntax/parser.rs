@@ -134,7 +134,18 @@ impl<'a> Parser<'a> {
 
     /// Expects the partner of the token at `opening`.
     pub fn close(&mut self, symbol: &str, opening: Span) -> Parsed<Span> {
-        self.expect(symbol).map_err(|error| error.label(opening, "to go with this"))
+        self.expect(symbol).map_err(|error| {
+            let line = self.text[..opening.start as usize].rsplit('\n').next().unwrap_or_default();
+            let is_outdented =
+                |own: &Lexeme| own.indent.is_some_and(|indent| indent <= line.len() - line.trim_start().len());
+            let has_ended = *self.peek() == Token::End || self.lexemes.get(self.at).is_some_and(is_outdented);
+            let error = error.label(opening, "to go with this");
+            match symbol {
+                "done" if has_ended => Diagnostic { notes: vec![], ..error }
+                    .note("this loop has no `done`; put one after its last statement"),
+                _ => error,
+            }
+        })
     }
 
     pub fn unexpected(&self, wanted: &str) -> Diagnostic {

@@ -9,7 +9,7 @@ use sarek::diagnostic::counted;
 use series::{Colouring, Style, slicing_of};
 use spoc_engine::Result;
 use spoc_engine::value::{Argument, Arguments, TypedVector, common_sizes};
-use spoc_plots::{Captions, Chart, MOST_SERIES, Marks, Palette, Series, Ticks};
+use spoc_plots::{Captions, Chart, MOST_SERIES, Marks, Palette, Requested, Series, Ticks};
 
 use super::reduce::Reducer;
 
@@ -17,20 +17,11 @@ pub(super) fn can_be_drawn(vector: &TypedVector) -> bool {
     vector.element.ty.scalar().is_some() || vector.element.is_rgba() && slicing_of(vector).is_some()
 }
 
-/// A chart, and how it goes on the easel.
-pub(super) struct Requested {
-    pub chart: Chart,
-    /// The name of the plotted vector, if the argument was a variable.
-    pub name: Option<Name>,
-    pub overlays: bool,
-    pub is_frame: bool,
-}
-
 /// Makes the chart that `plot` draws when it is given no labels.
 pub(super) fn plain(reducer: &mut Reducer, vector: &TypedVector, name: Option<&Name>) -> Result<Requested> {
     let series = vec![series::line_or_image(reducer, vector, Plot::Any, &Style::default())?];
     let chart = Chart { ticks: [Ticks::Whole, Ticks::Any], series, ..Chart::default() };
-    Ok(Requested { chart, name: name.cloned(), overlays: false, is_frame: false })
+    Ok(Requested { chart, name: name.cloned(), overlay: None, is_frame: false })
 }
 
 /// `last` is the chart that an overlay would be drawn on.
@@ -66,13 +57,21 @@ pub(super) fn from_call(
         .label("band")
         .and_then(|own| TypedVector::of(&own.value.parts()[0]).zip(TypedVector::of(&own.value.parts()[1])));
     let limits = [0, 1].map(|axis| limits[axis].or(under.and_then(|own| own.limits[axis])));
-    let style =
-        Style { colouring, is_frame, is_equal, limits, place: labels::extent(arguments)?, band: band.map(Into::into) };
+    let style = Style {
+        colouring,
+        is_frame,
+        is_equal,
+        is_log: is_log[1] || under.is_some_and(|own| own.is_log[1] && own.image().is_none()),
+        limits,
+        place: labels::extent(arguments)?,
+        band: band.map(Into::into),
+    };
+    let (xs, columns) = (arguments.label("x").map(Argument::vector).transpose()?, columns_drawn(kind, vector));
     let mut series = match kind {
         Plot::Scatter => series::scatter(reducer, arguments, is_log, &style)?,
         Plot::Histogram => series::histogram(reducer, arguments, is_log[0], range)?,
         Plot::Bars => series::bars(reducer, subject)?,
-        Plot::Line => series::line(reducer, vector, arguments.label("x").map(Argument::vector).transpose()?, &style)?,
+        Plot::Line => series::line(reducer, vector, [0, columns], xs, &style)?,
         Plot::Any | Plot::Image | Plot::Frame => series::line_or_image(reducer, vector, kind, &style)?,
     };
 
@@ -88,9 +87,26 @@ pub(super) fn from_call(
     }
     let series = Series { label: text("label")?, ink, is_dashed: labels::is_set(arguments, "dash")?, ..series };
     chart.series.push(series.clone());
+    if columns > 1 {
+        for column in 1..columns {
+            let own = series::line(reducer, vector, [column, columns], xs, &style)?;
+            chart.series.push(Series { ink, is_dashed: series.is_dashed, ..own });
+        }
+        let name = series.label.as_deref().unwrap_or("column");
+        chart.series.iter_mut().zip(0..).for_each(|(own, column)| own.label = Some(format!("{name} {column}").into()));
+    }
     labels::refuse_idle(kind, arguments, &chart, &series, under)?;
     admit_together(&chart, under, arguments)?;
-    Ok(Requested { chart, name: subject.node.path(), overlays, is_frame })
+    let overlay = overlays.then(|| (arguments.span, reducer.engine.state().sources.snippet(subject.node.span).into()));
+    Ok(Requested { chart, name: subject.node.path(), overlay, is_frame })
+}
+
+/// `Plot.line` draws a line for each column of a matrix, unless it has one row, or more columns than a plot has series.
+fn columns_drawn(kind: Plot, vector: &TypedVector) -> usize {
+    match *vector.sizes().axes() {
+        [(2..), columns] if kind == Plot::Line && (2..=MOST_SERIES as u64).contains(&columns) => columns as usize,
+        _ => 1,
+    }
 }
 
 fn ticks(kind: Plot, arguments: &Arguments, vector: &TypedVector) -> Result<[Ticks; 2]> {
@@ -113,7 +129,9 @@ fn admit_together(chart: &Chart, under: Option<&Chart>, arguments: &Arguments) -
         both().any(|own| own.is_log[axis]) && both().find_map(|own| own.limits[axis]).is_some_and(|own| own.0 <= 0.0)
     };
     Err(arguments.error(match under {
-        Some(under) if under.series.len() >= MOST_SERIES => format!("a plot has at most {MOST_SERIES} series"),
+        Some(under) if under.series.len() + chart.series.len() > MOST_SERIES => {
+            format!("a plot has at most {MOST_SERIES} series")
+        }
         Some(_) if !both().all(Chart::has_axes) => {
             "slices side by side have no axes to overlay on; plot one slice, `part i v`".into()
         }
@@ -146,7 +164,10 @@ fn admit(kind: Plot, subject: Argument, arguments: &Arguments) -> Result<()> {
         .into_iter()
         .flat_map(|band| band.value.parts().iter().map(move |value| Argument { value, ..band }));
     for other in arguments.positional.iter().copied().chain(labelled).chain(edges) {
-        common_sizes([other.sizes()?, vector.sizes()], arguments.span)?;
+        let (sizes, columns) = (other.sizes()?, columns_drawn(kind, vector) as u64);
+        if columns == 1 || sizes.axes() != [vector.data.length() / columns] {
+            common_sizes([sizes, vector.sizes()], arguments.span)?;
+        }
     }
     Ok(())
 }

@@ -39,6 +39,8 @@ pub(super) struct Style<'a> {
     pub colouring: Colouring,
     pub is_frame: bool,
     pub is_equal: bool,
+    /// For the y axis.
+    pub is_log: bool,
     pub limits: [Option<Extent>; 2],
     pub place: Option<[f64; 4]>,
     pub band: Option<[&'a TypedVector; 2]>,
@@ -48,19 +50,30 @@ pub(super) struct Style<'a> {
 pub(super) fn line(
     reducer: &mut Reducer,
     vector: &TypedVector,
+    [column, columns]: [usize; 2],
     xs: Option<&TypedVector>,
     style: &Style,
 ) -> Result<Series> {
-    let mut reduce = |own, elements: &Range<usize>| {
-        let part = Matrices { starts: vec![elements.start], ..Matrices::row(elements.len()) };
-        reducer.cells(own, false, &part, [1, vectors::cells_for_line(elements.len(), xs.is_some())])
+    let (length, mut all) = (vector.data.length() as usize / columns, None);
+    let mut cells = |own: &TypedVector, is_log, elements: &Range<usize>| {
+        let (first, stride) = if own.data.length() as usize == length { (0, 1) } else { (column, columns) };
+        let part = Matrices { starts: vec![first + elements.start * stride], stride, ..Matrices::row(elements.len()) };
+        reducer.cells(own, is_log, &part, [1, vectors::cells_for_line(elements.len(), xs.is_some())])
     };
-    let (length, mut all) = (vector.data.length() as usize, None);
-    let mut elements = 0..length;
+    let (mut elements, mut unfit) = (0..length, None);
     loop {
-        let (ys, across) = (reduce(vector, &elements)?, xs.map(|own| reduce(own, &elements)).transpose()?);
-        let (all, patches) =
-            (all.get_or_insert(Statistics::of_all(&ys)), vectors::patches(&ys, across.as_deref(), &elements));
+        let (mut ys, across) =
+            (cells(vector, false, &elements)?, xs.map(|own| cells(own, false, &elements)).transpose()?);
+        let whole = Statistics::of_all(&ys);
+        // A cell with a zero in it would reach down for ever, so only its positive values count.
+        if style.is_log && whole.low <= 0.0 {
+            let logarithms = cells(vector, true, &elements)?;
+            unfit = unfit.or(Statistics::of_all(&logarithms).not_logarithms());
+            ys.iter_mut()
+                .zip(logarithms)
+                .for_each(|(own, logarithm)| own.low = 10_f64.powf(logarithm.low).min(own.high));
+        }
+        let (all, patches) = (all.get_or_insert(whole), vectors::patches(&ys, across.as_deref(), &elements));
         let seen = style.limits[0].map(|limits| vectors::elements_in_sight(&patches, &elements, limits));
         if let Some(seen) = seen.filter(|own| patches.len() < elements.len() && 4 * own.len() < 3 * elements.len()) {
             elements = seen;
@@ -68,7 +81,7 @@ pub(super) fn line(
         }
         let band = match style.band {
             Some([low, high]) => {
-                let edges = reduce(low, &elements)?.into_iter().zip(reduce(high, &elements)?);
+                let edges = cells(low, false, &elements)?.into_iter().zip(cells(high, false, &elements)?);
                 let between = |(patch, (low, high)): (&Patch, (Statistics, Statistics))| {
                     let both = low.merge(high);
                     Patch {
@@ -80,7 +93,9 @@ pub(super) fn line(
             }
             None => None,
         };
-        return Ok(Series { band, ..vectors::line(patches, all, length) });
+        let line = vectors::line(patches, all, length);
+        let remark = unfit.map(|what| format!("left out: {what}")).or(line.remark.clone());
+        return Ok(Series { band, remark, ..line });
     }
 }
 
@@ -99,7 +114,7 @@ const GREATEST_UNSEEN_BYTE: f64 = 15.0;
 pub(super) fn line_or_image(reducer: &mut Reducer, vector: &TypedVector, kind: Plot, style: &Style) -> Result<Series> {
     let must_be_an_image = kind == Plot::Image || vector.element.is_rgba();
     let Some(mut slicing) = slicing_of(vector).filter(|own| must_be_an_image || !own.is_a_line()) else {
-        return line(reducer, vector, None, style);
+        return line(reducer, vector, [0, 1], None, style);
     };
     let colouring = style.colouring;
     let are_colour_channels = colouring == Colouring::Automatic

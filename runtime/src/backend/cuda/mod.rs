@@ -5,7 +5,6 @@ mod cache;
 mod driver;
 mod function;
 mod graph;
-mod headers;
 mod nvrtc;
 mod nvrtc_choice;
 mod pinned;

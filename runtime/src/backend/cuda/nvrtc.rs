@@ -12,7 +12,7 @@ use super::nvrtc_choice::{candidates, header_folders, objection, wheel_for};
 use crate::backend::Outcome;
 use crate::backend::assembler::{self, Fault};
 use crate::info::CudaTarget;
-use crate::protocol::{Compiled, Failure, NvrtcJob};
+use crate::protocol::{Compiled, Failure, Headers, NvrtcJob};
 
 type Program = *mut c_void;
 
@@ -160,10 +160,14 @@ impl Loaded {
         // `wgmma` needs the form of Hopper's architecture that promises nothing of later GPUs.
         let variant = if job.target.architecture == 90 { "a" } else { "" };
         let mut options = vec![format!("--gpu-architecture=sm_{}{variant}", job.target.architecture)];
-        match job.headers.as_ref().map(|headers| &headers.folder) {
+        match &job.headers {
             None => options.extend((self.version >= (12, 4)).then(|| "--minimal".into())),
-            Some(own) => options
-                .extend([own].into_iter().chain(includes).map(|folder| format!("--include-path={}", folder.display()))),
+            Some(Headers { folders, defines, .. }) => {
+                options.extend(folders.iter().chain(includes).map(|own| format!("--include-path={}", own.display())));
+                options.extend(defines.iter().map(|own| format!("--define-macro={own}")));
+                // nvcc lets a kernel use constants and `constexpr` functions that are not marked for the device.
+                options.extend(["--device-as-default-execution-space", "--disable-warnings"].map(String::from));
+            }
         }
         // spoc has its own cache, and NVRTC's starts the driver.
         options.extend((self.version >= (12, 9)).then(|| "--no-cache".into()));
@@ -191,14 +195,12 @@ impl Loaded {
 
     /// Also gives the fault of the assembler that may have spoiled the result, if there is one.
     fn compile_once(&self, job: &NvrtcJob, options: &[String]) -> Outcome<(Compiled, Option<&'static Fault>)> {
-        let (names, texts): (Vec<_>, Vec<_>) = super::headers::all().filter(|_| job.headers.is_some()).unzip();
         let (source, options, entries) =
             (Strings::new(&[&job.source])?, Strings::new(options)?, Strings::new(&job.entries)?);
-        let (names, texts) = (Strings::new(&names)?, Strings::new(&texts)?);
         let mut program: Program = null_mut();
         nvrtc!(self.library, "nvrtcCreateProgram", &mut program => *mut Program, source.pointers[0] => *const c_char,
-            c"kernel.cu".as_ptr() => *const c_char, names.pointers.len() as c_int => c_int,
-            texts.pointers.as_ptr() => *const *const c_char, names.pointers.as_ptr() => *const *const c_char)?;
+            c"kernel.cu".as_ptr() => *const c_char, 0 => c_int,
+            null_mut() => *const *const c_char, null_mut() => *const *const c_char)?;
         for entry in &entries.pointers {
             nvrtc!(self.library, "nvrtcAddNameExpression", program => Program, *entry => *const c_char)?;
         }

@@ -12,6 +12,7 @@ use sarek::ir::FloatMode;
 
 use super::{OpenCl, abilities};
 use crate::backend::Outcome;
+use crate::protocol::Headers;
 use crate::protocol::{Failure, OpenClSource};
 
 impl OpenCl {
@@ -22,12 +23,23 @@ impl OpenCl {
             FloatMode::Standard | FloatMode::Strict => can_round.then_some("-cl-fp32-correctly-rounded-divide-sqrt"),
         };
         let standard = source.has_device_fence.then(|| abilities::option_for_device_fence(&self.device)).flatten();
-        let headers = source.headers.as_ref().map(|_| "-I .");
-        Ok([Some("-w"), floats, standard, headers].into_iter().flatten().collect::<Vec<_>>().join(" "))
+        let given = source.headers.iter().flat_map(|Headers { folders, defines, .. }| {
+            let more = folders.iter().skip(1).map(|folder| ("-I", folder.display().to_string()));
+            [("-I", ".".into())].into_iter().chain(more).chain(defines.iter().map(|own| ("-D", own.clone())))
+        });
+        let option =
+            |(flag, value): (&str, String)| match value.contains(|c: char| c.is_whitespace() || "\"'\\".contains(c)) {
+                true => Err(Failure::Rejected(format!(
+                    "OpenCL's drivers cannot take a space or a quote in `{flag} {value}`"
+                ))),
+                false => Ok(format!("{flag} {value}")),
+            };
+        let given = given.map(option).collect::<Outcome<Vec<_>>>()?.join(" ");
+        Ok([Some("-w"), floats, standard, Some(&given)].into_iter().flatten().collect::<Vec<_>>().join(" "))
     }
 
     pub(super) fn build(&mut self, source: OpenClSource) -> Outcome<Kernel> {
-        let folder = source.headers.as_ref().map(|headers| &headers.folder);
+        let folder = source.headers.as_ref().and_then(|headers| headers.folders.first());
         let Some(folder) = folder.filter(|folder| *folder != Path::new(".")) else { return self.build_here(source) };
         // Drivers split their options at spaces, so the folder cannot be named in them.
         let refused = |error: io::Error| Failure::Refused(error.to_string());

@@ -147,7 +147,7 @@ impl Launcher {
         all.iter().take(MOST_LINES_QUOTED).map(|line| format!("\n  {}: {line}", self.name)).collect()
     }
 
-    /// Open MPI names a "rank", Slurm a "task", and MPICH a "PID".
+    /// A rank's witness and Open MPI name a "rank", Slurm a "task", and MPICH a "PID".
     fn rank_named_in_output(&self) -> Option<usize> {
         let text = self.output.lock().unwrap_or_else(PoisonError::into_inner).join(" ");
         let words: Vec<_> = text.split([' ', ':']).collect();

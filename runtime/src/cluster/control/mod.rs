@@ -273,7 +273,7 @@ impl Backend for Cluster {
         }
         for mut own in self.reports.drain(..) {
             own.kernels.into_iter().for_each(|(program, milliseconds)| report.add_kernel_time(program, milliseconds));
-            own.traffic.into_iter().for_each(|own| report.traffic.get_or_insert_default().add(own));
+            own.traffic.into_iter().for_each(|own| report.traffic.get_or_insert_default().add(*own));
             report.refused = report.refused.take().or(own.refused);
             report.warnings.append(&mut own.warnings);
             report.compile += own.compile;

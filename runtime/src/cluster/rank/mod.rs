@@ -13,23 +13,21 @@ mod parts;
 mod sorting;
 mod tasks;
 mod team;
+mod witness;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use inbox::Inbox;
-use rustix::process::{Signal, getpid, getppid, kill_process};
+use witness::die;
 
 use super::mpi::{Communicator, miscount};
 use super::orders::{Order, Task};
 use crate::platform;
 use crate::runtime::refusal;
-
-const PARENT_CHECK: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
 pub struct RankOptions {
@@ -49,12 +47,13 @@ impl RankOptions {
 
 /// Whether a launcher of MPI started this process.
 pub fn is_in_an_mpi_job() -> bool {
-    ["OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMIX_RANK"].iter().any(|name| std::env::var_os(name).is_some())
+    witness::RANK_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
 }
 
 /// Rank 0 takes its orders from standard input, and answers on standard output.
 pub fn serve_as_rank(options: &RankOptions) -> io::Result<()> {
     platform::name_this_process("spoc-rank");
+    witness::fork()?;
     let own = |descriptor: std::os::fd::BorrowedFd| descriptor.try_clone_to_owned().map(File::from);
     let (input, output) = (own(io::stdin().as_fd())?, own(io::stdout().as_fd())?);
     // A driver or MPI may print, which must not break into a message.
@@ -91,20 +90,8 @@ pub fn serve_in_job<T: Send>(
 
 fn join(options: &RankOptions) -> io::Result<Communicator> {
     platform::volunteer_for_lack_of_memory(500);
-    // A launcher that is killed may leave its ranks behind.
-    let parent = getppid();
-    std::thread::spawn(move || {
-        while getppid() == parent {
-            std::thread::sleep(PARENT_CHECK);
-        }
-        die();
-    });
+    witness::end_with_the_parent();
     Communicator::world(options.launcher.as_deref()).map_err(io::Error::other)
-}
-
-/// An ordinary exit would run the handlers of MPI and of drivers, which may wait for ever.
-fn die() {
-    let _ = kill_process(getpid(), Signal::KILL);
 }
 
 fn serve(

@@ -32,7 +32,9 @@ impl Team {
             Task::Trim => self.trim().map(Ok)?,
             Task::Discard(storage) => {
                 let bytes = self.directory(storage)?.bytes;
-                self.remove_part(storage).map(|()| Ok(self.add_part(storage, bytes)))?
+                self.remove_part(storage)?;
+                self.add_part(storage, bytes);
+                Ok(())
             }
             _ if self.vote_to_halt()? => return Ok(Err(Failure::Abandoned)),
             Task::Split { from, range, to } => self.split(from, &range, to)?,

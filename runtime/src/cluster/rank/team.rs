@@ -152,10 +152,10 @@ impl Team {
         self.local.backend.drain(&mut own)?;
         let work = own.kernels.iter().map(|(_, milliseconds)| milliseconds).sum();
         let times = vec![[work, std::mem::take(&mut self.communication).as_secs_f64() * 1e3]];
-        own.traffic = Some(Traffic { times, ..std::mem::take(&mut self.traffic) });
+        own.traffic = Some(Box::new(Traffic { times, ..std::mem::take(&mut self.traffic) }));
 
         let mut all = self.world.gather(own);
-        let each: Vec<_> = all.iter_mut().filter_map(|own| own.traffic.take()).collect();
+        let each: Vec<_> = all.iter_mut().filter_map(|own| own.traffic.take()).map(|own| *own).collect();
         let traffic = Traffic {
             times: each.iter().flat_map(|own| own.times.iter().copied()).collect(),
             bytes: each.iter().map(|own| own.bytes).sum(),
@@ -170,7 +170,7 @@ impl Team {
             refused: all.iter().filter_map(|own| own.refused.clone()).min_by_key(|(launch, _)| *launch),
             is_halted: self.is_halted,
             has_abandoned_work: false,
-            ..Report { traffic: Some(traffic.clone()), ..all.swap_remove(traffic.slowest()) }
+            ..Report { traffic: Some(Box::new(traffic.clone())), ..all.swap_remove(traffic.slowest()) }
         })
     }
 

@@ -1,0 +1,181 @@
+"""Whole .cu files, as people paste them. Those in `pasted/` are compiled with no GPU, and run where there is one."""
+
+import re
+
+import pytest
+from client import started
+from harness import ROOT, devices
+
+FOLDER = ROOT / "tests/pasted"
+PRODUCT = """
+let a, b, c = random ~seed:1 (37, 50), random ~seed:2 (50, 21), make (37, 21) (1. : REAL)
+let wanted = map (fun x -> 2. *. x +. 3.) (matmul a b)
+let scales = { alpha = 2.; beta = 3. }
+let naive, tiled = copy c, copy c
+run gemm_naive 37 21 50 scales a b naive ~over:c
+run gemm_tiled 37 21 50 scales a b tiled ~over:c ~block:(16, 16)
+assert_close naive wanted; assert_close tiled wanted
+"""
+# Each has its flags, the kernels that it defines, and a test of those.
+FILES = {
+    "sample": (
+        "",
+        "extremes blockTotals_float_64 blockTotals_float_256 blockTotals_int_64 blockTotals_int_256",
+        """
+let ints, floats, least, most = make 4 0, make 4 0., make 1 0., make 1 0
+run blockTotals_int_64 (iota 1000) ints 1000 ~grid:4 ~block:64 ~shared:256
+run blockTotals_float_256 (make 5000 0.5) floats 5000 ~grid:4 ~block:256 ~shared:1024
+run extremes [| 3.; -2.5; 7. |] least most 3 ~threads:1 ~block:1
+assert (sum ints = 499500 && sum floats = 2500. && least.(0) = -2.5 && most.(0) = 7)
+""",
+    ),
+    "tutorial": ("-I include", "gemm_naive gemm_tiled", PRODUCT.replace("REAL", "float32")),
+    "tutorial in doubles": ("-Iinclude -DUSE_DOUBLE", "gemm_naive gemm_tiled", PRODUCT.replace("REAL", "float64")),
+    "extension": (
+        "",
+        "square_kernel swish_kernel_float swish_kernel_double",
+        """
+let x, y = linspace (-4.) 4. 1000, zeros 1000
+let swish x = x /. (1. +. exp (-. x))
+run swish_kernel_float x y 1000
+assert_close y (map swish x)
+let wide = map float64 y
+run swish_kernel_double (map float64 x) wide 1000
+assert_close wide (map swish (map float64 x))
+run square_kernel x y 1000L
+assert_close y (map2 ( *. ) x x)
+""",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    with started({"SPOC_DEVICE": "cpu"}, cwd=FOLDER) as kernel:
+        yield kernel
+
+
+def paste(kernel, name):
+    return kernel.run(f"%%cuda {FILES[name][0]}\n{(FOLDER / f'{name.split()[0]}.cu').read_text()}")
+
+
+def defined(outcome):
+    return dict(re.findall(r"^(\w+) : kernel \((.*)\)$", outcome.shown, re.M))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_defines_its_kernels_with_one_note(kernel, name):
+    outcome = paste(kernel, name)
+    assert defined(outcome).keys() == set(FILES[name][1].split())
+    assert re.fullmatch(r"note: skipped host functions: `\w+`.*; host headers: `.*\n", outcome.stream("stderr"))
+
+
+@pytest.mark.parametrize("device", [own for own in devices() if own.id.startswith("cuda")])
+@pytest.mark.parametrize("name", FILES)
+def test_its_kernels_give_right_results(kernel, name, device):
+    paste(kernel, name)
+    assert kernel.run(f'%%sarek --device {device["selector"]}\n{FILES[name][2]}print "right"').stream() == "right\n"
+
+
+TEMPLATE = "template <class T, int N = 4> __global__ void k(T* v) { *v = N; }\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "kernels"),
+    [
+        (TEMPLATE + "template __global__ void k<float>(float*);", {"k": "float32 vector"}),
+        (TEMPLATE + "template __global__ void k(unsigned short*);", {"k": "uint16 vector"}),
+        (
+            TEMPLATE + "template __global__ void k<int, -1>(int*); template <> __global__ void k<double>(double*) {}",
+            {"k_int_minus1": "int32 vector", "k_double_4": "float64 vector"},
+        ),
+        ("template <class T = double> __global__ void k(T x) {}", {"k": "float64"}),
+        (
+            "template <class T = int> __global__ void k(T x) {} void f() { typedef float F; k<F><<<1, 1>>>(0); }",
+            {"k": "int32", "k_float": "float32"},
+        ),
+        (
+            "namespace n { typedef int T; template <int N> __global__ void k(T) {} } void f() { n::k<2>; }",
+            {"k": "int32"},
+        ),
+        (
+            "typedef long long int64_t;\n#define INT_MAX 9\n__global__ void k(int64_t x) { x = INT_MAX; }",
+            {"k": "int64"},
+        ),
+        ("__global__ void k(__half* a, nv_bfloat16 b) {}", {"k": "float16 vector, bfloat16"}),
+        ("int N = 3; const char* name = 0; __global__ void k(int N, int name) {} int main() {}", {"k": "int32, int32"}),
+        (
+            "__device__ int old() { return 1; } int main() {}\n"
+            "__global__ void k(int* v) {\n#if __CUDA_ARCH__ < 100000\n*v = old();\n#endif\n}",
+            {"k": "int32 vector"},
+        ),
+        (
+            "#ifdef __DRIVER_TYPES_H__\nvoid f() { cudaFree(0); }\n#endif\n__global__ void k() {} int main() {}",
+            {"k": ""},
+        ),
+        (
+            "struct P { int x; __device__ P(int x) : x{x} {} __device__ int f(); }; __device__ int P::f() { return x; }\n"
+            "__device__ P operator+(P a, P b) { return a; } enum { ONE = 1 }; int main() {}\n"
+            "__global__ void k(int* v) { *v = (P(ONE) + P(2)).f(); }",
+            {"k": "int32 vector"},
+        ),
+        ("// é\r\nint main() { /* é */ }\r\n__global__ void k(int x) {}\r\n", {"k": "int32"}),
+    ],
+    ids=lambda own: own[-40:] if isinstance(own, str) else "",
+)
+def test_forms_that_people_write(kernel, code, kernels):
+    assert defined(kernel.run(f"%%cuda\n{code}")) == kernels
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        ("\n" + TEMPLATE, "names no instance of it"),
+        ("\nfloat f() { return 1; }\n__global__ void k(float* v) { *v = f(); }", "mark it `__device__`"),
+        ('\n#include "gone.h"\n__global__ void k(float* v) { *v = SIZE; }', "a header that was skipped: `gone.h`"),
+        (
+            ' -I include\n#include "common.h"\nint main() {\n}\n__global__ void k() { x; }',
+            "5 │ __global__ void k() { x; }",
+        ),
+        (' -I include -D real=3\n#include "common.h"\n__global__ void k() { Scales s; }', "include/common.h, line "),
+        ("\n__device__ void unused() { x; }\n__global__ void k() {}", '"x" is undefined'),
+        ("\n__global__ void k(int) {} __global__ void k(float) {}", "two kernels named `k`"),
+        (" -I nowhere\n__global__ void k() {}", "there is no such folder"),
+        (" -D 1x\n__global__ void k() {}", "the name of a macro"),
+    ],
+)
+def test_an_error_names_its_cause(kernel, cell, words):
+    assert words in kernel.execute(f"%%cuda{cell}").error
+
+
+def test_the_first_error_is_not_lost_among_warnings(kernel):
+    noisy = "".join(f"__global__ void k{number}(float* v) {{ int unused; v[0] == 1; }}\n" for number in range(60))
+    error = kernel.execute(f"%%cuda\n{noisy}__global__ void last() {{ missing; }}").error
+    assert error.startswith('error: identifier "missing" is undefined')
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ('#include "self.h"', "more than 100 deep"),
+        ("#define A(x) x x\n" + "A(" * 60 + "y" + ")" * 60, "defines no kernel"),
+        ("template <int N> void f() { f<N + 1>(); f<N * 2>(); } void g() { f<1>(); }", "defines no kernel"),
+    ],
+    ids=["headers", "macros", "templates"],
+)
+def test_endless_input_ends(run_cell, tmp_path, code, words):
+    (tmp_path / "self.h").write_text('#include "self.h"')
+    assert words in run_cell(f"%%cuda\n{code}").stderr
+
+
+def test_opencl_takes_macros_and_folders(tmp_path):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/types.h").write_text("typedef KIND real;")
+    code = '#include "types.h"\n__kernel void put(__global real* v) { v[0] = VALUE; }'
+    use = "%%sarek --device opencl\nlet v = zeros 1\nrun put v\nprint v"
+    with started(cwd=tmp_path) as kernel:
+        assert defined(kernel.run(f"%%opencl -I more -D KIND=float -DVALUE=2.5\n{code}")) == {"put": "float32 vector"}
+        assert kernel.run(use).stream() == "2.5\n"
+        (tmp_path / "more/types.h").write_text("typedef int real;")
+        assert "a header has changed the parameters" in kernel.execute(use).error
+        assert "cannot take a space" in kernel.execute(f"%%opencl -I more -D 'VALUE=1 -w'\n{code}").error
