@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 from client import started
-from family import descendants, kill
+from family import descendants, eventually, kill
 from nbconvert import HTMLExporter
 
 SCALE = "let scale = kern k v -> let i = global_thread_id in if i < length v then v.(i) <- k *. v.(i)\n"
@@ -61,7 +61,9 @@ def test_a_worker_that_died_idle_with_nothing_is_replaced():
     with started({"SPOC_DEVICE": "cpu"}) as kernel:
         for _ in range(2):
             assert kernel.run("%sarek print (sum (iota 4))").stream() == "6\n"
-            kill(descendants(kernel, "worker"))
+            kill(workers := descendants(kernel, "worker"))
+            # A process is dead to its parent only once its other threads have gone too.
+            eventually(lambda: all(worker.num_threads() == 1 for worker in workers))
 
 
 def test_bench_profiles_the_last_setting_that_runs(kernel):

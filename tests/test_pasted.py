@@ -8,7 +8,8 @@ from harness import ROOT, devices
 
 FOLDER = ROOT / "tests/pasted"
 PRODUCT = """
-let a, b, c = random ~seed:1 (37, 50), random ~seed:2 (50, 21), make (37, 21) (1. : REAL)
+let a, b = map REAL (random ~seed:1 (37, 50)), map REAL (random ~seed:2 (50, 21))
+let c = make (37, 21) (1. : REAL)
 let wanted = map (fun x -> 2. *. x +. 3.) (matmul a b)
 let scales = { alpha = 2.; beta = 3. }
 let naive, tiled = copy c, copy c
@@ -114,7 +115,8 @@ TEMPLATE = "template <class T, int N = 4> __global__ void k(T* v) { *v = N; }\n"
             {"k": ""},
         ),
         (
-            "struct P { int x; __device__ P(int x) : x{x} {} __device__ int f(); }; __device__ int P::f() { return x; }\n"
+            "struct P { int x; __device__ P(int x) : x{x} {} __device__ int f(); };\n"
+            "__device__ int P::f() { return x; }\n"
             "__device__ P operator+(P a, P b) { return a; } enum { ONE = 1 }; int main() {}\n"
             "__global__ void k(int* v) { *v = (P(ONE) + P(2)).f(); }",
             {"k": "int32 vector"},
