@@ -150,6 +150,12 @@ def test_an_error_names_its_cause(kernel, cell, words):
     assert words in kernel.execute(f"%%cuda{cell}").error
 
 
+def test_the_note_names_a_variable_that_only_the_host_would_fill(kernel):
+    code = "__constant__ float taps[4], spare[4]; __global__ void k(float* v) { *v = taps[0]; }\n"
+    code += "int main() { cudaMemcpyToSymbol(taps, 0, 16); cudaMemcpyToSymbol(spare, 0, 16); }"
+    assert "nothing now sets `taps`, so" in kernel.run(f"%%cuda\n{code}").stream("stderr")
+
+
 def test_the_first_error_is_not_lost_among_warnings(kernel):
     noisy = "".join(f"__global__ void k{number}(float* v) {{ int unused; v[0] == 1; }}\n" for number in range(60))
     error = kernel.execute(f"%%cuda\n{noisy}__global__ void last() {{ missing; }}").error

@@ -42,7 +42,7 @@ def test_only_the_outermost_loop_counts(kernel):
 def test_the_time_left_follows_from_the_time_so_far(kernel):
     code = "for k = 1 to 10_000 do while k > 101 do () done done"
     found = shown_until(kernel, code, r"line 2 ░{20} 101 of 10000, (\d+) (s|min) left")
-    seconds = int(found[0].split()[0])
+    seconds = int(found[0].split()[2])
     assert 0.5 * 98 * seconds < int(found[1]) * (60 if found[2] == "min" else 1) < 1.5 * 98 * (seconds + 1)
 
 

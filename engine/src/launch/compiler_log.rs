@@ -67,18 +67,22 @@ pub(crate) fn log_errors(log: &str, code: Span, skipped: &Skipped, sources: &Sou
     if let Some(misread) = misread.filter(|all| !all.is_empty()) {
         return misread;
     }
-    let placed = reported().filter(|found| misreading(&found["text"], code).is_none()).map(|found| {
-        let (file, message) = (&found["file"], found["text"].trim());
-        let is_own = file == "kernel.cu" || file.ends_with(".cl") || file.starts_with('<');
-        let error = match place_of(&found, code, sources).filter(|_| is_own) {
-            Some(span) => Diagnostic::error(span, message),
-            None => {
-                Diagnostic::unplaced(format!("{}, line {}: {message}", file.trim_start_matches("./"), &found["line"]))
-            }
-        };
-        let notes = NOTES.iter().filter(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
-        notes.map(|(_, note)| note.to_string()).chain(suspects(message, skipped)).fold(error, Diagnostic::note)
-    });
+    let placed = reported()
+        .filter(|found| misreading(&found["text"], code).is_none() && &found["file"] != "spoc.h")
+        .map(|found| {
+            let (file, message) = (&found["file"], found["text"].trim());
+            let is_own = file == "kernel.cu" || file.ends_with(".cl") || file.starts_with('<');
+            let error = match place_of(&found, code, sources).filter(|_| is_own) {
+                Some(span) => Diagnostic::error(span, message),
+                None => Diagnostic::unplaced(format!(
+                    "{}, line {}: {message}",
+                    file.trim_start_matches("./"),
+                    &found["line"]
+                )),
+            };
+            let notes = NOTES.iter().filter(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
+            notes.map(|(_, note)| note.to_string()).chain(suspects(message, skipped)).fold(error, Diagnostic::note)
+        });
     let placed: Vec<_> = placed.take(MOST_ERRORS).collect();
     if placed.is_empty() {
         return vec![Diagnostic::error(code, "the compiler rejected this code").note(log_excerpt(log))];

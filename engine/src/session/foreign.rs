@@ -95,11 +95,13 @@ impl Session<'_> {
     }
 }
 
-fn note_on(Skipped { functions, headers, missing }: &Skipped) -> String {
+fn note_on(Skipped { functions, headers, missing, unset }: &Skipped) -> String {
     let kinds = [("host functions", functions), ("host headers", headers), ("headers that were not found", missing)];
     let parts =
         kinds.iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| format!("{kind}: {}", listed(names)));
-    format!("note: skipped {}", parts.collect::<Vec<_>>().join("; "))
+    let unset =
+        (!unset.is_empty()).then(|| format!("nothing now sets {}, so pass such data as parameters", listed(unset)));
+    format!("note: skipped {}", parts.chain(unset).collect::<Vec<_>>().join("; "))
 }
 
 /// Makes the definition of a kernel in C. A kernel of the same name and type in the other dialect is kept, so that one

@@ -107,6 +107,19 @@ pub(super) fn select<'t, 'a>(unit: &Unit<'a>, items: &[Item<'t, 'a>], wanted: &[
             own.dropped.extend(members);
         }
     }
+    let on_the_host = items.iter().filter(|item| item.is_for_the_host()).flat_map(|item| item.tokens);
+    let on_the_host: HashSet<_> = on_the_host.map(|token| token.text).collect();
+    let is_global = |item: &&Item| {
+        item.kind == Kind::Variable && has(&item.heading, &["__constant__", "__device__", "__managed__"])
+    };
+    let globals = items
+        .iter()
+        .filter(is_global)
+        .filter(|item| !has(&item.heading, &["const", "constexpr"]))
+        .flat_map(Item::handles);
+    own.skipped
+        .unset
+        .extend(globals.filter(|name| own.words.contains(name) && on_the_host.contains(name)).map(String::from));
     own.dropped.extend(items.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept).map(|(item, _)| item.tokens));
     own
 }

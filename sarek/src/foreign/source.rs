@@ -42,6 +42,8 @@ pub struct Skipped {
     pub headers: Vec<String>,
     /// Headers in quotes, which are in none of the folders.
     pub missing: Vec<String>,
+    /// The kernels' variables on the device that the skipped functions name, and so probably fill.
+    pub unset: Vec<String>,
 }
 
 impl Skipped {
