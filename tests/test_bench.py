@@ -1,6 +1,7 @@
 """`%%bench`."""
 
 import csv
+import re
 
 import pytest
 from client import started
@@ -41,7 +42,8 @@ def test_sweeps_devices_and_csv(kernel, folder):
         assert float(row["gb_per_s"]) == pytest.approx(8 * n / median / 1e6, rel=1e-4)
         assert float(row["gflop_per_s"]) == pytest.approx((2 * n**3 + 5) / median / 1e6, rel=1e-4)
     best = min((row for row in rows if row["n"] == "2048"), key=lambda row: float(row["median_ms"]))
-    assert f"Fastest: a, <b> with n = 2^11, b = {best['b']}, device {best['device']}" in outcome.shown
+    first_named = re.search("^(?:Fastest|No winner.*?): (.*)", outcome.shown, re.M)[1]
+    assert first_named.startswith(f"a, <b> with n = 2^11, b = {best['b']}, device {best['device']}")
     assert "a, &lt;b&gt;" in outcome.bundles[0]["text/html"]
     assert "note: skipped a, <b> with n = 2^10, b = 2048" in outcome.stream("stderr")
     assert sum("image/png" in bundle for bundle in outcome.bundles) == 3

@@ -57,6 +57,7 @@ def kernel():
 
 
 def paste(kernel, name):
+    kernel.run("%reset")
     return kernel.run(f"%%cuda {FILES[name][0]}\n{(FOLDER / f'{name.split()[0]}.cu').read_text()}")
 
 
@@ -151,7 +152,8 @@ def test_an_error_names_its_cause(kernel, cell, words):
 
 
 def test_the_note_names_a_variable_that_only_the_host_would_fill(kernel):
-    code = "__constant__ float taps[4], spare[4]; __global__ void k(float* v) { *v = taps[0]; }\n"
+    code = "__constant__ float taps[4]; __device__ int spare;\n"
+    code += "__global__ void k(float* v) { *v = taps[0]; }\n"
     code += "int main() { cudaMemcpyToSymbol(taps, 0, 16); cudaMemcpyToSymbol(spare, 0, 16); }"
     assert "nothing now sets `taps`, so" in kernel.run(f"%%cuda\n{code}").stream("stderr")
 

@@ -22,7 +22,7 @@ const NOTES: &[(&[&str], &str)] = &[(
 static ERROR: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         r"(?m)^(?<file>.*)\((?<line>\d+)\): (?:catastrophic )?error[^:]*: (?<text>.*)(?:\n(?<echo> *)\S.*\n(?<caret>\s*)\^)?",
-        r"(?m)^(?<file>\S*):(?<line>\d+):(?<column>\d+): (?:fatal )?error: (?<text>.*)",
+        r"(?<file>\S*):(?<line>\d+):(?<column>\d+): (?:fatal )?error: (?<text>.*)",
         r"error: (?<file>.*?):(?<line>\d+):(?<column>\d+)(?: <[^>]*>)?: (?<text>.*)",
     ]
     .map(|pattern| Regex::new(pattern).expect("the patterns are fixed"))
