@@ -356,11 +356,11 @@ def test_one_name_serves_both_dialects(laptop):
     [
         ("__global__ void k(float (*f)(float)) {}", "parameter `f` of `k` is a function"),
         ("struct N { int x; N* next; }; __global__ void k(N* n) {}", "`n` of `k` has the recursive type `N`"),
-        ("struct S { float* p; }; __global__ void k(S s) {}", "`s` of `k` is a `S`, whose `p` is a pointer"),
+        ("struct S { float* p; }; __global__ void k(S* s) {}", "`s` of `k` points to a struct that holds a pointer"),
+        ("struct S { float** p; }; __global__ void k(S s) {}", "`s` of `k` is a `S`, whose `p` is a pointer to a"),
         ("__global__ void k(std::string s) {}", "`s` of `k` has the type `string`, which Sarek lacks"),
         ("__global__ void k(__int128* v) {}", "has the type `__int128`, which Sarek lacks"),
         ("struct S { int x, X; }; __global__ void k(S s) {}", "two members that Sarek would name `x`"),
-        ("typedef float V[2]; __global__ void k(V v) {}", "a typedef's type, which is an array"),
         ("__global__ void k() {" + "(" * 100_000, "nested more than 500 deep"),
         ("__global__ void k(int** v) {}", "is a pointer to a pointer"),
         ("struct __align__(16) S { float x; }; __global__ void k(S* s) {}", "padding that a Sarek record lacks"),

@@ -5,6 +5,7 @@ import re
 import pytest
 from client import started
 from harness import ROOT, devices
+from mock_drivers import mocked
 
 FOLDER = ROOT / "tests/pasted"
 PRODUCT = """
@@ -34,7 +35,7 @@ assert (sum ints = 499500 && sum floats = 2500. && least.(0) = -2.5 && most.(0) 
     "tutorial in doubles": ("-Iinclude -DUSE_DOUBLE", "gemm_naive gemm_tiled", PRODUCT.replace("REAL", "float64")),
     "extension": (
         "",
-        "square_kernel swish_kernel_float swish_kernel_double",
+        "square_kernel swish_kernel_float swish_kernel_double shift_kernel_float shift_kernel_double",
         """
 let x, y = linspace (-4.) 4. 1000, zeros 1000
 let swish x = x /. (1. +. exp (-. x))
@@ -45,6 +46,23 @@ run swish_kernel_double (map float64 x) wide 1000
 assert_close wide (map swish (map float64 x))
 run square_kernel x y 1000L
 assert_close y (map2 ( *. ) x x)
+let cube, last = view (2, 3, 5) (map float (iota 30)), zeros (2, 5)
+run shift_kernel_float cube (make 5 0.5) last ~grid:(1, 2) ~block:32
+assert_close last (init2 2 5 (fun n c -> float (15 * n + 10 + c) +. 0.5))
+""",
+    ),
+    "structs": (
+        "",
+        "product lengths",
+        """
+let a, b, c = random ~seed:1 (37, 50), random ~seed:2 (50, 21), zeros (38, 21)
+let input tag m = { tag = uint8 tag; rows = rows m; cols = cols m; cells = m }
+run product (input 1 a) (input 2 b) { cells = sub c 1 37; scale = 2. } ~threads:(21, 37)
+assert_close (sub c 1 37) (map (fun x -> 2. *. (x +. 3.)) (matmul a b))
+assert (sum (sub c 0 1) = 0.)
+let found = zeros 1
+run lengths [| (3., 4.) |] found 1
+assert (found.(0) = 5.)
 """,
     ),
 }
@@ -122,6 +140,23 @@ TEMPLATE = "template <class T, int N = 4> __global__ void k(T* v) { *v = N; }\n"
             "__global__ void k(int* v) { *v = (P(ONE) + P(2)).f(); }",
             {"k": "int32 vector"},
         ),
+        ("typedef float V[2]; __global__ void k(V a, V* b) {}", {"k": "float32 vector, (float32 * float32) vector"}),
+        ("typedef const int* P; using Q = float*; __global__ void k(P a, Q b) {}", {"k": "int32 vector, float32 vector"}),
+        (
+            "template <class T> struct W { using Is = T; }; template <> struct W<float> { using Is = double; };\n"
+            "typedef float real; __global__ void k(W<real>::Is a, W<W<short>::Is>::Is b) {}",
+            {"k": "float64, int16"},
+        ),
+        (
+            "namespace n { template <class T, int N = 2> struct Row { T x[N]; }; }\n"
+            "__global__ void k(const n::Row<n::Row<int, 3>>* v) {}",
+            {"k": "row_Row_int_3 vector"},
+        ),
+        (
+            "using namespace torch; template <class T> using Rows = PackedTensorAccessor32<T, 2, RestrictPtrTraits>;\n"
+            "__global__ void k(Rows<double> m) { m[0][1] = m.stride(0); } int main() {}",
+            {"k": "float64 vector"},
+        ),
         ("// é\r\nint main() { /* é */ }\r\n__global__ void k(int x) {}\r\n", {"k": "int32"}),
     ],
     ids=lambda own: own[-40:] if isinstance(own, str) else "",
@@ -143,6 +178,12 @@ def test_forms_that_people_write(kernel, code, kernels):
         (' -I include -D real=3\n#include "common.h"\n__global__ void k() { Scales s; }', "include/common.h, line "),
         ("\n__device__ void unused() { x; }\n__global__ void k() {}", '"x" is undefined'),
         ("\n__global__ void k(int) {} __global__ void k(float) {}", "two kernels named `k`"),
+        (
+            "\ntemplate <class T> struct W { T x; }; template <class T> struct W<T*> {}; __global__ void k(W<int> w) {}",
+            "`w` of `k` has a template's type",
+        ),
+        ("\n__global__ void k(at::PackedTensorAccessor32<int, 7> v) {}", "does not have 1 to 6 axes"),
+        ("\nstruct S { at::PackedTensorAccessor32<int, 1> v; }; __global__ void k(S s) {}", "holds an accessor"),
         (" -I nowhere\n__global__ void k() {}", "there is no such folder"),
         (" -D 1x\n__global__ void k() {}", "the name of a macro"),
     ],
@@ -158,6 +199,23 @@ def test_the_note_names_a_variable_that_only_the_host_would_fill(kernel):
     assert "nothing now sets `taps`, so" in kernel.run(f"%%cuda\n{code}").stream("stderr")
 
 
+def test_an_accessor_takes_only_its_number_of_axes():
+    with mocked("cuda") as kernel:
+        kernel.run("%%cuda\n__global__ void k(at::PackedTensorAccessor32<float, 2> m) {}")
+        error = kernel.execute("%%sarek\nlet v = zeros 6\nrun k v").error
+        assert "`v` has 6 elements, and the kernel's accessor has 2 axes" in error
+        kernel.run("%sarek run k (view (2, 3) v)")
+
+
+def test_an_external_kernel_takes_a_record_of_vectors(tmp_path):
+    (tmp_path / "k.cu").write_text("struct S { int n; float* v; }; __global__ void k(S s) {}")
+    cell = '%%sarek\ntype s = {{ n : int32; v : {} vector }}\nexternal k : s -> unit = "{}" "k"\n'
+    cell += "run k {{ n = 1; v = zeros 1 }}"
+    with mocked("cuda") as kernel:
+        kernel.run(cell.format("float32", tmp_path / "k"))
+        assert "k.cu` takes `s`" in kernel.execute(cell.format("int32", tmp_path / "k")).error
+
+
 def test_the_first_error_is_not_lost_among_warnings(kernel):
     noisy = "".join(f"__global__ void k{number}(float* v) {{ int unused; v[0] == 1; }}\n" for number in range(60))
     error = kernel.execute(f"%%cuda\n{noisy}__global__ void last() {{ missing; }}").error
@@ -170,8 +228,9 @@ def test_the_first_error_is_not_lost_among_warnings(kernel):
         ('#include "self.h"', "more than 100 deep"),
         ("#define A(x) x x\n" + "A(" * 60 + "y" + ")" * 60, "defines no kernel"),
         ("template <int N> void f() { f<N + 1>(); f<N * 2>(); } void g() { f<1>(); }", "defines no kernel"),
+        ("template <class T> struct S { S<S<T>> a, b; S<S<T>*> c; }; __global__ void k(S<int> s) {}", "`s` of `k`"),
     ],
-    ids=["headers", "macros", "templates"],
+    ids=["headers", "macros", "templates", "structs"],
 )
 def test_endless_input_ends(run_cell, tmp_path, code, words):
     (tmp_path / "self.h").write_text('#include "self.h"')

@@ -43,6 +43,11 @@ pub enum ForeignArgument {
         start: u64,
         length: u64,
     },
+    /// A struct that holds addresses. Each is at an offset in it, and is of so many bytes into the launch's next vector.
+    WithAddresses {
+        bytes: Vec<u8>,
+        addresses: Vec<(usize, u64)>,
+    },
     /// So many bytes of OpenCL's local memory.
     Local(u64),
 }

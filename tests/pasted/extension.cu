@@ -23,6 +23,14 @@ __global__ void swish_kernel(const scalar_t *__restrict__ in, scalar_t *__restri
   const size_t i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) out[i] = min(gate(in[i]), std::numeric_limits<scalar_t>::max());
 }
+
+template <typename scalar_t>
+__global__ void shift_kernel(const torch::PackedTensorAccessor32<scalar_t, 3, torch::RestrictPtrTraits> in,
+                             const at::PackedTensorAccessor64<float, 1> bias,
+                             torch::PackedTensorAccessor<scalar_t, 2, torch::RestrictPtrTraits, size_t> out) {
+  const int n = blockIdx.y, c = blockIdx.x * blockDim.x + threadIdx.x;
+  if (c < in.size(2)) out[n][c] = in[n][in.size(1) - 1][c] + bias[c];
+}
 } // namespace
 
 ELEMENTWISE(square, x * x)
@@ -32,6 +40,7 @@ torch::Tensor swish(torch::Tensor in) {
   auto out = torch::empty_like(in);
   AT_DISPATCH_FLOATING_TYPES(in.scalar_type(), "swish", ([&] {
     swish_kernel<scalar_t><<<(in.numel() + 255) / 256, 256>>>(in.data_ptr<scalar_t>(), out.data_ptr<scalar_t>(), in.numel());
+    shift_kernel<scalar_t><<<1, 256>>>(in.packed_accessor32<scalar_t, 3, torch::RestrictPtrTraits>(), {}, {});
   }));
   return out;
 }

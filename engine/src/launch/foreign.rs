@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use sarek::element::Element;
-use sarek::foreign::{ForeignKernel, Origin, Parameter, Passing, as_stored};
+use sarek::foreign::{ForeignKernel, Origin};
 use sarek::print::Dialect;
 use sarek::{Diagnostic, Span};
 use spoc_runtime::{DeviceInfo, ForeignArgument, ForeignLaunch, Launch, Queue};
 
+use super::c_arguments::c_argument;
 use super::c_source::for_the_compiler;
 use super::cache::ForeignCode;
 use super::compiler_log::log_errors;
@@ -69,11 +69,9 @@ impl Launcher<'_> {
         let shared_bytes = arguments.label("shared").map_or(Ok(0), Argument::size)?;
         let (mut passed, mut vectors, mut all_shared) = (vec![], vec![], shared_bytes);
         for (parameter, argument) in code.entry.parameters.iter().zip(&arguments.positional[1..]) {
-            let own = foreign_argument(parameter, *argument, &code.device)?;
-            match (parameter.passing, &own) {
-                (Passing::Pointer { is_written, .. }, _) => vectors.push((&argument.vector()?.data, is_written)),
-                (_, ForeignArgument::Local(bytes)) => all_shared = all_shared.saturating_add(*bytes),
-                _ => {}
+            let own = c_argument(parameter, *argument, &code.device, &mut vectors)?;
+            if let ForeignArgument::Local(bytes) = own {
+                all_shared = all_shared.saturating_add(bytes);
             }
             passed.push(own);
         }
@@ -105,34 +103,6 @@ impl Launcher<'_> {
         };
         self.state.ask(span, |runtime| runtime.launch(launch))
     }
-}
-
-fn foreign_argument(parameter: &Parameter, argument: Argument, device: &DeviceInfo) -> Result<ForeignArgument> {
-    Ok(match parameter.passing {
-        Passing::Value => {
-            let element = Element::new(&as_stored(&parameter.ty));
-            let mut bytes = vec![0; element.size];
-            element.encode(argument.value, &mut bytes);
-            ForeignArgument::Bytes(bytes)
-        }
-        Passing::Local { element_bytes } => {
-            let count = argument.size()?.max(1);
-            ForeignArgument::Local(count.saturating_mul(element_bytes as u64))
-        }
-        Passing::Pointer { alignment, .. } => {
-            let (vector, needed) = (argument.vector()?, device.limits.view_alignment.max(alignment as u64));
-            let [start, length] = [vector.data.offset(), vector.data.length()].map(|n| n * vector.element.size as u64);
-            if length > 0 && !start.is_multiple_of(needed) {
-                let message = format!(
-                    "this view starts {start} bytes into its vector, and here it must start at a multiple of {needed}"
-                );
-                return Err(Error::bad_call(
-                    Diagnostic::error(argument.node.span, message).note("pass a `copy` of it"),
-                ));
-            }
-            ForeignArgument::Vector { start: if length == 0 { 0 } else { start }, length }
-        }
-    })
 }
 
 fn wrong_device(kernel: &ForeignKernel, device: &DeviceInfo, span: Span) -> Diagnostic {

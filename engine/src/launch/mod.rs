@@ -1,5 +1,6 @@
 //! One launch of a kernel, from its values to the device's queue.
 
+mod c_arguments;
 mod c_source;
 mod cache;
 mod call;

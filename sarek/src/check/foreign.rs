@@ -71,7 +71,9 @@ fn unfit_argument(ty: &Type) -> Option<&'static str> {
     match ty {
         Type::Compound(Head::Text, _) => Some("a string"),
         Type::Compound(Head::List, _) => Some("a list"),
-        Type::Declared(declared) if !declared.is_data => Some("a record or a variant that is not made of numbers"),
+        Type::Declared(declared) if declared.is_data => None,
+        Type::Declared(declared) if declared.is_variant => Some("a variant that is not made of numbers"),
+        Type::Declared(declared) => declared.components.iter().find_map(unfit_argument),
         Type::Compound(Head::Function | Head::Kernel, _) => Some("a function"),
         Type::Compound(Head::Buffer, parts) if parts[0].parts(Head::ArraySpace).is_some() => Some("an array"),
         Type::Compound(Head::Tuple, parts) if parts.iter().any(|part| part.element().is_some()) => {

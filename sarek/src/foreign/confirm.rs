@@ -58,8 +58,12 @@ fn mark(span: Span) -> String {
 
 fn condition(parameter: &Parameter, name: &str, dialect: Dialect) -> Option<String> {
     let (value, ty) = match parameter.passing {
-        Passing::Value => (name.to_string(), &parameter.ty),
-        Passing::Pointer { .. } => (format!("*{name}"), parameter.ty.element().filter(|ty| !is_void(ty))?),
+        Passing::Value(_) => (name.to_string(), &parameter.ty),
+        Passing::Pointer(_) => (format!("*{name}"), parameter.ty.element().filter(|ty| !is_void(ty))?),
+        Passing::Accessor { rank, index_bytes, .. } => {
+            let (whole, element) = (8 + 2 * rank * index_bytes, layout_of(parameter.ty.element()?).size());
+            return Some(format!("sizeof({name}) == {whole} && sizeof(*{name}.data()) == {element}"));
+        }
         Passing::Local { .. } => return None,
     };
     let mut holds = format!("sizeof({value}) == {}", layout_of(ty).size());

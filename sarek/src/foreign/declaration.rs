@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::constant::evaluate;
 use super::tokens::{Token, until};
-use super::{Passing, layout_of, numbers};
+use super::{Passing, Pointer, layout_of, numbers};
 use crate::print::Dialect;
 use crate::syntax::lexer::KEYWORDS;
 use crate::types::{Class, Head, Member, Type};
 use crate::{Name, ScalarType, limits};
 
-const IGNORED: &str = "volatile register struct class enum static constexpr __device__ __constant__ __restrict__ __restrict __grid_constant__";
+const IGNORED: &str = "volatile register struct class enum typename static constexpr __device__ __constant__ __restrict__ __restrict __grid_constant__";
 const IGNORED_IN_OPENCL: &str = "restrict __global global __private private";
 
 fn among(words: &str, word: &str) -> bool {
@@ -26,6 +26,18 @@ pub(super) struct CType {
     pub is_arithmetic: bool,
     /// Bounded, since structs of structs can double.
     scalars: usize,
+    /// One for each vector in `ty`.
+    pointers: Vec<Pointer>,
+    form: Form,
+}
+
+/// What a parameter of a type is.
+#[derive(Clone)]
+enum Form {
+    Value,
+    /// A pointer or an array, with its element and whether that is `const`.
+    Pointer(Box<CType>, bool),
+    Accessor(Passing),
 }
 
 /// The error ends a sentence that starts with the name of what was declared.
@@ -50,14 +62,14 @@ pub(super) struct Declared<'a> {
     stars: usize,
     /// An array's, where they are numbers.
     sizes: Vec<Option<usize>>,
-    is_const: bool,
+    pub is_const: bool,
     is_local: bool,
     refusal: Option<&'static str>,
 }
 
 impl CType {
     pub fn number(ty: Type) -> CType {
-        CType { alignment: layout_of(&ty).size(), ty, is_arithmetic: true, scalars: 1 }
+        CType { alignment: layout_of(&ty).size(), ty, is_arithmetic: true, scalars: 1, pointers: vec![], form: Form::Value }
     }
 
     pub fn enumerated(self) -> CType {
@@ -68,7 +80,30 @@ impl CType {
         let scalars = self.scalars.checked_mul(count).filter(|all| (1..=limits::TYPE_SIZE).contains(all));
         let scalars = scalars.ok_or("is an array too large for a Sarek type")?;
         let ty = if count == 1 { self.ty.clone() } else { Type::compound(Head::Tuple, vec![self.ty.clone(); count]) };
-        Ok(CType { ty, scalars, is_arithmetic: false, ..*self })
+        let pointers = self.as_part()?.pointers.repeat(count);
+        Ok(CType { ty, scalars, is_arithmetic: false, pointers, form: Form::Value, alignment: self.alignment })
+    }
+
+    fn as_part(&self) -> Understood<&CType> {
+        if let Form::Accessor(_) = self.form { Err("holds an accessor".into()) } else { Ok(self) }
+    }
+
+    /// A pointer to this.
+    fn pointer(self, is_const: bool) -> Understood<CType> {
+        match self.form {
+            _ if self.pointers.is_empty() => {}
+            Form::Pointer(..) => return Err("is a pointer to a pointer".into()),
+            _ => return Err("points to a struct that holds a pointer, which a vector cannot".into()),
+        }
+        let pointers = vec![Pointer { is_written: !is_const, alignment: self.alignment }];
+        let (ty, form) = (Type::buffer(Head::VectorSpace, self.ty.clone()), Form::Pointer(Box::new(self), is_const));
+        Ok(CType { ty, alignment: 8, is_arithmetic: false, scalars: 1, pointers, form })
+    }
+
+    /// One of PyTorch's, for elements of this type.
+    pub fn accessor(self, is_const: bool, rank: usize, index_bytes: usize) -> Understood<CType> {
+        let own = self.pointer(is_const)?;
+        Ok(CType { form: Form::Accessor(Passing::Accessor { pointer: own.pointers[0], rank, index_bytes }), ..own })
     }
 
     /// `make` gives the record for its members, unless C would pad them in another way.
@@ -92,6 +127,10 @@ impl CType {
         if !is_alike || !end.next_multiple_of(own_alignment).is_multiple_of(alignment) {
             return Err("is a struct with padding that a Sarek record lacks; fill the gaps with members".into());
         }
+        let mut pointers = vec![];
+        for (_, member) in members {
+            pointers.extend(&member.as_part()?.pointers);
+        }
         let member =
             |(name, member): &(&str, CType)| Member { name: sarek_name(name), is_mutable: true, ty: member.ty.clone() };
         let members: Vec<_> = members.iter().map(member).collect();
@@ -99,7 +138,7 @@ impl CType {
         if let Some(twin) = members.iter().find(|member| !names.insert(&member.name)) {
             return Err(format!("is a struct with two members that Sarek would name `{}`", twin.name));
         }
-        Ok(CType { ty: make(members), alignment, is_arithmetic: false, scalars })
+        Ok(CType { ty: make(members), alignment, is_arithmetic: false, scalars, pointers, form: Form::Value })
     }
 }
 
@@ -127,9 +166,9 @@ impl<'a> Types<'a> {
 
     /// `earlier` is the declaration before a comma, as in `float x, y`.
     pub fn read(&self, tokens: &[Token<'a>], earlier: Option<&Declared<'a>>) -> Declared<'a> {
-        let (scope, base) = earlier.map(|earlier| (earlier.scope.clone(), earlier.base.clone())).unwrap_or_default();
+        let (scope, base, is_const) = earlier.map(|own| (own.scope.clone(), own.base.clone(), own.is_const)).unwrap_or_default();
         let (mut declared, is_opencl) =
-            (Declared { scope, base, ..Declared::default() }, self.dialect == Dialect::OpenCl);
+            (Declared { scope, base, is_const, ..Declared::default() }, self.dialect == Dialect::OpenCl);
         for (position, token) in tokens.iter().enumerate().take_while(|(_, token)| token.text != "=") {
             match token.text {
                 word if among(IGNORED, word) || is_opencl && among(IGNORED_IN_OPENCL, word) => {}
@@ -188,10 +227,14 @@ impl<'a> Types<'a> {
 
     /// Of a struct's member, or a typedef.
     pub fn stored(&self, declared: &Declared) -> Understood<CType> {
-        if declared.stars > 0 && declared.refusal.is_none() {
+        if declared.stars > 0 && declared.refusal.is_none() && self.dialect == Dialect::OpenCl {
             return Err("is a pointer".into());
         }
-        self.array(self.base(declared)?, &declared.sizes)
+        let own = (0..declared.stars).try_fold(self.base(declared)?, |own, _| own.pointer(declared.is_const))?;
+        let Some((first, rest)) = declared.sizes.split_first() else { return Ok(own) };
+        let element = self.array(own, rest)?;
+        let whole = self.array(element.clone(), &[*first])?;
+        Ok(CType { form: Form::Pointer(Box::new(element), declared.is_const), ..whole })
     }
 
     fn array(&self, element: CType, sizes: &[Option<usize>]) -> Understood<CType> {
@@ -202,14 +245,23 @@ impl<'a> Types<'a> {
 
     /// Also says whether the value or element is arithmetic.
     pub fn parameter(&self, declared: &Declared) -> Understood<(Type, Passing, bool)> {
-        let is_written = !declared.is_const;
+        let mut is_const = declared.is_const;
         let element = match (declared.stars + usize::from(!declared.sizes.is_empty()), declared.refusal) {
-            (0, _) | (_, Some(_)) => return self.base(declared).map(|own| (own.ty, Passing::Value, own.is_arithmetic)),
+            (0, _) | (_, Some(_)) => match self.base(declared)? {
+                CType { form: Form::Accessor(passing), ty, .. } => return Ok((ty, passing, false)),
+                CType { form: Form::Value, ty, pointers, is_arithmetic, .. } => {
+                    return Ok((ty, Passing::Value(pointers), is_arithmetic));
+                }
+                CType { form: Form::Pointer(element, has_const), .. } => {
+                    is_const = has_const;
+                    *element
+                }
+            },
             (1, _) if declared.base == ["void"] && !declared.is_local => {
                 let any = Type::Generic(0, Class::DATA);
                 return Ok((
                     Type::buffer(Head::VectorSpace, any),
-                    Passing::Pointer { is_written, alignment: 1 },
+                    Passing::Pointer(Pointer { is_written: !is_const, alignment: 1 }),
                     false,
                 ));
             }
@@ -220,8 +272,8 @@ impl<'a> Types<'a> {
             let passing = Passing::Local { element_bytes: layout_of(&element.ty).size() };
             return Ok((Type::Scalar(ScalarType::I32), passing, false));
         }
-        let passing = Passing::Pointer { is_written, alignment: element.alignment };
-        Ok((Type::buffer(Head::VectorSpace, element.ty), passing, element.is_arithmetic))
+        let is_arithmetic = element.is_arithmetic;
+        element.pointer(is_const).map(|own| (own.ty, Passing::Pointer(own.pointers[0]), is_arithmetic))
     }
 }
 
@@ -230,10 +282,6 @@ fn path(namespaces: &[String], name: &str) -> String {
 }
 
 impl Declared<'_> {
-    pub fn is_array(&self) -> bool {
-        !self.sizes.is_empty()
-    }
-
     pub fn points_to(&self, name: &str) -> bool {
         self.stars > 0 && self.base == [name]
     }

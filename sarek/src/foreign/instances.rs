@@ -40,6 +40,21 @@ pub(super) fn substituted<'a>(tokens: &[Token<'a>], bindings: &Bindings<'a>) -> 
     tokens.iter().flat_map(replaced).collect()
 }
 
+/// Pairs a template's parameters with these arguments, and with its defaults after them. `settle` may change or refuse each.
+pub(super) fn bound<'a>(
+    template: &Item<'_, 'a>,
+    arguments: Vec<Vec<Token<'a>>>,
+    settle: impl Fn(Vec<Token<'a>>) -> Option<Vec<Token<'a>>>,
+) -> Option<Bindings<'a>> {
+    let (mut bindings, mut arguments) = (vec![], arguments.into_iter());
+    for parameter in template.template.iter().flatten() {
+        let (declared, _, default) = until(parameter, &["="]);
+        let value = settle(arguments.next().unwrap_or_else(|| substituted(default, &bindings)))?;
+        bindings.push((declared.get(1..)?.last().map_or("", |own| own.text), value));
+    }
+    arguments.next().is_none().then_some(bindings)
+}
+
 /// The types for which one of PyTorch's macros compiles its argument.
 fn dispatched_types(tokens: &[Token]) -> &'static [&'static str] {
     match tokens.iter().find_map(|token| token.text.strip_prefix("AT_DISPATCH_")) {
@@ -70,11 +85,14 @@ impl<'i, 't, 'a> Instances<'i, 't, 'a> {
                 own.add_declared(name, item);
             }
         }
+        for item in items.iter().filter(|item| item.starts_with(&["template"])).take(MOST_INSTANCES) {
+            own.add_class(item, items);
+        }
         // A template's own constants may be all that a launch in it needs.
         own.waiting.extend(functions().rev().map(|item| (item, vec![])));
         let mut work = 0;
         while let Some((item, bindings)) = own.waiting.pop().filter(|_| work < MOST_WORK) {
-            let Some((body, _)) = item.body.filter(|_| item.is_for_the_host()) else { continue };
+            let Some((body, _)) = item.body.filter(|_| item.kind == Kind::Type || item.is_for_the_host()) else { continue };
             let with_type = |ty| [&bindings[..], &[("scalar_t", lex(ty, 0, 0))]].concat();
             for bindings in dispatched_types(body).iter().copied().map(with_type).chain([bindings.clone()]) {
                 work += own.search(body, bindings);
@@ -106,6 +124,21 @@ impl<'i, 't, 'a> Instances<'i, 't, 'a> {
         let unlisted = template.template.iter().flatten().skip(listed.len()).map_while(deduced);
         let arguments = listed.iter().map(|own| own.to_vec()).chain(unlisted).collect();
         self.add(name, arguments);
+    }
+
+    /// For `template class Solver<float>;`, whose members may launch kernels.
+    fn add_class(&mut self, instance: &Item<'t, 'a>, items: &'i [Item<'t, 'a>]) -> Option<()> {
+        let [_, keyword, class, _, list @ ..] = &instance.heading[..] else { return None };
+        let (arguments, _) = in_angles(list).filter(|_| matches!(keyword.text, "class" | "struct"))?;
+        let has_members = |item: &&Item| match item.kind {
+            Kind::Function => has(until(&item.heading, &["("]).0, &[class.text]),
+            _ => item.name().is_some_and(|name| name.text == class.text),
+        };
+        for item in items.iter().filter(has_members) {
+            let bindings = bound(item, arguments.iter().map(|own| own.to_vec()).collect(), |own| self.settled(own));
+            self.waiting.extend(bindings.map(|own| (item, own)));
+        }
+        Some(())
     }
 
     /// Gives the work that it took.
@@ -150,14 +183,10 @@ impl<'i, 't, 'a> Instances<'i, 't, 'a> {
     }
 
     fn add(&mut self, name: &'a str, arguments: Vec<Vec<Token<'a>>>) -> Option<()> {
-        let (template, mut bindings, mut arguments) = (*self.templates.get(name)?, vec![], arguments.into_iter());
-        for parameter in template.template.iter().flatten() {
-            let (declared, _, default) = until(parameter, &["="]);
-            let value = self.settled(arguments.next().unwrap_or_else(|| substituted(default, &bindings)))?;
-            bindings.push((declared.get(1..)?.last().map_or("", |own| own.text), value));
-        }
+        let template = *self.templates.get(name)?;
+        let bindings = bound(template, arguments, |own| self.settled(own))?;
         let key = bindings.iter().map(|(_, value)| spelled(value)).collect::<Vec<_>>().join(",");
-        if arguments.next().is_none() && self.seen.insert((name, key)) {
+        if self.seen.insert((name, key)) {
             let all = self.found.entry(name).or_default();
             if all.len() == MOST_INSTANCES {
                 self.crowded.insert(name);

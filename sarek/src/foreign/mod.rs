@@ -1,8 +1,10 @@
 //! Kernels in CUDA C and OpenCL C, and their signatures in Sarek's types.
 
+mod accessors;
 mod confirm;
 mod constant;
 mod declaration;
+mod definitions;
 mod instances;
 mod items;
 mod macros;
@@ -25,7 +27,7 @@ use std::rc::Rc;
 
 use crate::layout::{Field, Layout};
 use crate::types::{Head, Type};
-use crate::{Name, Span};
+use crate::{Name, ScalarType, Span};
 
 #[derive(Debug)]
 pub struct ForeignKernel {
@@ -72,11 +74,21 @@ pub struct Parameter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pointer {
+    pub is_written: bool,
+    pub alignment: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Passing {
-    Value,
-    Pointer {
-        is_written: bool,
-        alignment: usize,
+    /// With the pointers that a struct holds, in order.
+    Value(Vec<Pointer>),
+    Pointer(Pointer),
+    /// One of PyTorch's: a pointer, and then a size and a stride for each axis.
+    Accessor {
+        pointer: Pointer,
+        rank: usize,
+        index_bytes: usize,
     },
     /// OpenCL's `__local T*`, for which the launch gives a number of elements.
     Local {
@@ -93,9 +105,10 @@ impl Entry {
     pub fn is_called_like(&self, other: &Entry) -> bool {
         let field = |own: &Field| (own.offset, own.ty.bytes(), own.ty.is_float().then_some(own.ty));
         let form = |own: &Parameter| {
-            let ty = own.ty.element().unwrap_or(&own.ty);
-            let layout = (!numbers::is_void(ty)).then(|| layout_of(ty));
-            (own.passing, layout.map(|own| (own.size(), own.fields().iter().map(field).collect::<Vec<_>>())))
+            let elements = leaves_in(&own.ty).into_iter().filter_map(Type::element).filter(|ty| !numbers::is_void(ty));
+            let layouts = elements.chain([&own.ty]).map(layout_of);
+            let layouts = layouts.map(|own| (own.size(), own.fields().iter().map(field).collect::<Vec<_>>()));
+            (own.passing.clone(), layouts.collect::<Vec<_>>())
         };
         self.parameters.iter().map(form).eq(other.parameters.iter().map(form))
     }
@@ -114,17 +127,16 @@ impl Entry {
 impl Parameter {
     /// Whether a value of this type has the bytes that it expects.
     pub fn takes(&self, ty: &Type) -> bool {
-        match (self.ty.element(), ty.element()) {
-            (Some(own), Some(other)) => numbers::is_void(own) || is_laid_out_alike(own, other),
-            (own, other) => own == other && is_laid_out_alike(&self.ty, ty),
-        }
+        is_laid_out_alike(&self.ty, ty)
     }
 }
 
-/// Gives a type that has the layout of one from a signature. Unlike that, it leaves no sign open.
+/// Gives a type that has the layout of one from a signature. Unlike that, it leaves no sign open, and has an address
+/// for each vector.
 pub fn as_stored(ty: &Type) -> Type {
     match ty.components() {
         Some(parts) => Type::compound(Head::Tuple, parts.iter().map(as_stored)),
+        None if ty.element().is_some() => Type::Scalar(ScalarType::U64),
         None => ty.default_instance(),
     }
 }
@@ -133,13 +145,17 @@ fn layout_of(ty: &Type) -> Layout {
     Layout::of(&as_stored(ty))
 }
 
-fn numbers_in(ty: &Type) -> Vec<&Type> {
-    ty.components().map_or_else(|| vec![ty], |parts| parts.iter().flat_map(numbers_in).collect())
+/// Its numbers and vectors, in order.
+fn leaves_in(ty: &Type) -> Vec<&Type> {
+    ty.components().map_or_else(|| vec![ty], |parts| parts.iter().flat_map(leaves_in).collect())
 }
 
 fn is_laid_out_alike(wanted: &Type, given: &Type) -> bool {
     let offsets = |ty| layout_of(ty).fields().into_iter().map(|field| field.offset);
-    given.is_data()
-        && offsets(wanted).eq(offsets(given))
-        && numbers_in(wanted).into_iter().zip(numbers_in(given)).all(|(wanted, given)| admits(wanted, given))
+    let are_alike = |(wanted, given): (&Type, &Type)| match (wanted.element(), given.element()) {
+        (Some(wanted), Some(given)) => numbers::is_void(wanted) || is_laid_out_alike(wanted, given),
+        _ => admits(wanted, given),
+    };
+    let (own, others) = (leaves_in(wanted), leaves_in(given));
+    own.len() == others.len() && own.into_iter().zip(others).all(are_alike) && offsets(wanted).eq(offsets(given))
 }

@@ -1,5 +1,7 @@
 //! What nvcc gives a kernel by way of the host's headers, which NVRTC cannot read.
 
+use super::accessors;
+
 /// Headers whose part in device code NVRTC has built in, or that `definition` stands in for.
 const STOOD_IN_FOR: &str = "stdint.h cstdint inttypes.h limits.h climits float.h cfloat math.h cmath stdio.h cstdio \
     stdlib.h cstdlib stddef.h cstddef stdbool.h assert.h cassert limits type_traits cuda.h cuda_runtime.h \
@@ -117,6 +119,7 @@ pub(super) fn definition(name: &str, has_cuda_std: bool) -> Option<String> {
     None.or_else(|| Some(format!("typedef {} {name};\n", type_named(name, has_cuda_std)?)))
         .or_else(|| Some(format!("#ifndef {name}\n#define {name} ({})\n#endif\n", constant()?)))
         .or_else(|| Some(format!("#include <{}>\n", beside(HEADERS, name)?)))
+        .or_else(|| accessors::is_accessor(name).then(|| accessors::DEFINITION.into()))
 }
 
 /// The same for `std::name`.

@@ -189,6 +189,15 @@ impl Cuda {
                 ForeignArgument::Vector { start, .. } => {
                     self.push_vector(*vectors.next().ok_or_else(too_few_vectors)?, *start)?;
                 }
+                ForeignArgument::WithAddresses { bytes, addresses } => {
+                    let mut bytes = bytes.clone();
+                    for (offset, start) in addresses {
+                        let (storage, is_written) = *vectors.next().ok_or_else(too_few_vectors)?;
+                        let address = self.address(storage, is_written)? + start;
+                        bytes[*offset..][..8].copy_from_slice(&address.to_le_bytes());
+                    }
+                    self.arguments.push(&bytes);
+                }
                 ForeignArgument::Local(_) => return foreign_code(),
             }
         }

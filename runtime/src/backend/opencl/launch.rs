@@ -11,7 +11,7 @@ use opencl3::types::cl_mem;
 
 use super::{Loaded, OpenCl, not_queued};
 use crate::ForeignArgument;
-use crate::backend::{Outcome, held, too_few_vectors};
+use crate::backend::{Outcome, foreign_code, held, too_few_vectors};
 use crate::protocol::{Failure, QueuedLaunch};
 
 /// What a rehearsal has in place of the queue, of every buffer, and of the grid.
@@ -41,6 +41,7 @@ impl OpenCl {
                 match *argument {
                     ForeignArgument::Bytes(ref bytes) => set(bytes.len(), bytes.as_ptr())?,
                     ForeignArgument::Local(bytes) => set(bytes as usize, null())?,
+                    ForeignArgument::WithAddresses { .. } => return foreign_code(),
                     ForeignArgument::Vector { start, length } => {
                         let storage = vectors.next().ok_or_else(too_few_vectors)?;
                         let whole = &held(&mut self.buffers, *storage)?.buffer;
