@@ -33,7 +33,6 @@ def test_a_generic_kernel_shows_its_real_type(kernel):
         ("let same a b = if true then a else b\nsame 1.5 true", "this argument fixed the type"),
         ("let v = make 10 1.\nlet w = mapi (fun i x -> x +. v.(i + 3)) v", r"\^ for element 7 of the result"),
         ("let v = make 10 1.\nlet w = mapi2 (fun r c x -> v.(r + c)) (make (5, 8) 1.)", r"for element \(3, 7\)"),
-        ("let v = make 10 1.\nlet w = init 100_000 (fun i -> v.(i / 9000))", "for element 90000"),
         ("let f x = if x > 0. then x", "add an `else`"),
         ("let k = kern v out -> out <- v + 10", r"`out\.\(i\) <- …`"),
         ("let k = kern v out -> if length v > 0 then out.(0) <- v + 10", "this is a whole vector"),

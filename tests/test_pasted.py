@@ -141,7 +141,10 @@ TEMPLATE = "template <class T, int N = 4> __global__ void k(T* v) { *v = N; }\n"
             {"k": "int32 vector"},
         ),
         ("typedef float V[2]; __global__ void k(V a, V* b) {}", {"k": "float32 vector, (float32 * float32) vector"}),
-        ("typedef const int* P; using Q = float*; __global__ void k(P a, Q b) {}", {"k": "int32 vector, float32 vector"}),
+        (
+            "typedef const int* P; using Q = float*; __global__ void k(P a, Q b) {}",
+            {"k": "int32 vector, float32 vector"},
+        ),
         (
             "template <class T> struct W { using Is = T; }; template <> struct W<float> { using Is = double; };\n"
             "typedef float real; __global__ void k(W<real>::Is a, W<W<short>::Is>::Is b) {}",
@@ -150,7 +153,7 @@ TEMPLATE = "template <class T, int N = 4> __global__ void k(T* v) { *v = N; }\n"
         (
             "namespace n { template <class T, int N = 2> struct Row { T x[N]; }; }\n"
             "__global__ void k(const n::Row<n::Row<int, 3>>* v) {}",
-            {"k": "row_Row_int_3 vector"},
+            {"k": "row_n_Row_int_3 vector"},
         ),
         (
             "using namespace torch; template <class T> using Rows = PackedTensorAccessor32<T, 2, RestrictPtrTraits>;\n"
@@ -179,7 +182,8 @@ def test_forms_that_people_write(kernel, code, kernels):
         ("\n__device__ void unused() { x; }\n__global__ void k() {}", '"x" is undefined'),
         ("\n__global__ void k(int) {} __global__ void k(float) {}", "two kernels named `k`"),
         (
-            "\ntemplate <class T> struct W { T x; }; template <class T> struct W<T*> {}; __global__ void k(W<int> w) {}",
+            "\ntemplate <class T> struct W { T x; }; template <class T> struct W<T*> {};"
+            "__global__ void k(W<int> w) {}",
             "`w` of `k` has a template's type",
         ),
         ("\n__global__ void k(at::PackedTensorAccessor32<int, 7> v) {}", "does not have 1 to 6 axes"),

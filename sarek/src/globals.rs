@@ -359,12 +359,6 @@ impl Globals {
         self.entries.values().filter_map(held).collect()
     }
 
-    /// Whether some code is a part of this function of the library.
-    pub fn is_in_library_function(&self, name: &str, code: Span) -> bool {
-        let function = code.is_library().then(|| self.library.get(name)).flatten().map(|own| &own.meaning);
-        matches!(function, Some(Meaning::Function(own)) if (own.span.start..own.span.end).contains(&code.start))
-    }
-
     /// A function of the library, for arguments of these types.
     pub fn library_function(&self, name: &str, parameters: Vec<Type>) -> Option<Value> {
         let Meaning::Function(lambda) = &self.library.get(name)?.meaning else { return None };

@@ -71,6 +71,7 @@ impl Evaluator<'_, '_> {
             Action::Blank => Ok(build(&frame.type_of(node), &mut Scalar::zero)),
             Action::Fact(fact) => Ok(Value::Scalar(fact.about(&frame.type_of(&call.arguments[0])))),
             Action::Specialise => Ok(values[0].clone()),
+            Action::ForElement => Ok(values[1].clone()),
             Action::Skeleton => self.call_skeleton(call, Arguments::of(call, &values, span), frame),
             Action::SkeletonStep(step) => {
                 self.skeleton_step(step, &Arguments::of(call, &values, span), &frame.type_of(node))

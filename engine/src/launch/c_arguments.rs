@@ -75,7 +75,8 @@ fn aligned_bytes(argument: Argument, needed: u64) -> Result<(u64, u64)> {
 /// One of PyTorch's accessors, with room for the address.
 fn accessor(argument: Argument, rank: usize, index_bytes: usize) -> Result<Vec<u8>> {
     let sizes = argument.sizes()?;
-    let numbers: Vec<_> = sizes.axes().iter().copied().chain((0..sizes.rank()).map(|axis| sizes.stride(axis))).collect();
+    let numbers: Vec<_> =
+        sizes.axes().iter().copied().chain((0..sizes.rank()).map(|axis| sizes.stride(axis))).collect();
     if sizes.rank() != rank {
         let (name, own) = (argument.described(), sizes.in_words());
         let axes = if rank == 1 { "one axis".into() } else { format!("{rank} axes") };

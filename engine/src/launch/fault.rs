@@ -5,7 +5,7 @@ use std::rc::Rc;
 use sarek::diagnostic::counted;
 use sarek::ir::status::Fault;
 use sarek::lower::{Failure, Instance};
-use sarek::sizes::{Measure, Sizes};
+use sarek::sizes::Measure;
 use sarek::{Diagnostic, Name, Scalar, Sources, Span};
 
 use crate::value::{Coverage, Shape};
@@ -61,8 +61,6 @@ pub(crate) struct LaunchRecord {
     /// Whether an error names the thread that failed. A skeleton's does not, since its threads mean nothing to the
     /// user.
     pub shows_thread: bool,
-    /// The sizes of a skeleton's result, if its threads take those elements in order.
-    pub stored: Option<Sizes>,
     pub phrase: usize,
     pub span: Span,
     /// The outermost first.
@@ -95,29 +93,6 @@ impl LaunchRecord {
             .note("use a skeleton such as `scan` or `filter`, or give this launch one device with `~device`")
     }
 
-    fn name_elements(&self, sizes: &Sizes, thread: u64) -> String {
-        let length: u64 = sizes.axes().iter().product();
-        let width = length.div_ceil(self.shape.threads());
-        let place = |mut flat: u64| {
-            let mut indices: Vec<_> = sizes
-                .axes()
-                .iter()
-                .rev()
-                .map(|size| {
-                    let own = flat % size;
-                    flat /= size;
-                    own.to_string()
-                })
-                .collect();
-            indices.reverse();
-            if indices.len() == 1 { indices.concat() } else { format!("({})", indices.join(", ")) }
-        };
-        match [thread * width, length.min((thread + 1) * width) - 1].map(place) {
-            [first, last] if first == last => format!("for element {first} of the result"),
-            [first, last] => format!("for one of the elements {first} to {last} of the result"),
-        }
-    }
-
     pub fn describe(&self, fault: &Fault, sources: &Sources) -> Diagnostic {
         if let Some(instance) = self.instance.as_ref().filter(|_| fault.site == SiteId::NOT_DEALT) {
             return self.describe_refusal(&instance.vectors[fault.details[0] as usize]);
@@ -130,13 +105,15 @@ impl LaunchRecord {
         };
         let ((block, thread), rank) = (self.shape.locate(fault.thread), self.shape.rank());
         let mut error = site.error(fault.details);
-        if self.shows_thread {
-            error = error.caption(format!("in {}", self.shape.name_thread(fault.thread)));
-        } else if let Some(sizes) = self.stored.as_ref().filter(|_| site.failure != Failure::Radius) {
-            error = error.caption(self.name_elements(sizes, fault.thread));
-        }
         if error.labels.is_empty() {
             error = error.label(self.span, "");
+        }
+        if self.shows_thread {
+            error = error.caption(format!("in {}", self.shape.name_thread(fault.thread)));
+        } else if let Some((naming, number)) = site.element.zip(fault.element)
+            && site.failure != Failure::Radius
+        {
+            error = error.caption(format!("for element {} of the result", naming.text(number)));
         }
 
         // The commonest mistake gets advice: the index is the thread's own, and the launch was rounded up to whole

@@ -95,7 +95,6 @@ impl Launcher<'_> {
                 instance: None,
                 shape,
                 shows_thread: true,
-                stored: None,
                 phrase: self.phrase,
                 span,
                 trips: self.trips.clone(),

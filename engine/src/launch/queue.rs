@@ -58,16 +58,10 @@ impl Launcher<'_> {
         let can_be_proved = self.hold_tape_to(instance, leaves, call.shape.threads());
         let program =
             self.program(call, lowered, are_distinct(&vectors), Some(&scalars[..]).filter(|_| can_be_proved))?;
-        let is_a_store = self.state.globals.is_in_library_function("store", call.span);
         let record = LaunchRecord {
             instance: Some(instance.clone()),
             shape: call.shape,
             shows_thread: call.origin == Origin::Run,
-            stored: instance
-                .vectors
-                .iter()
-                .find(|own| own.is_written && is_a_store)
-                .and_then(|own| Some(TypedVector::of(&leaves[own.leaf])?.sizes())),
             phrase: self.phrase,
             span: call.user_span,
             trips: self.trips.clone(),

@@ -189,6 +189,7 @@ pub const INTERNAL: Section = Section { title: "For the library", builtins: &[
     row("below_one", "real", Action::Constant(Constant::BelowOne), ""),
     row("scalars_in", "data -> int32", Action::Fact(TypeFact::ScalarCount), ""),
     row("blank", "data", Action::Blank, ""),
+    row("for_element", "data2 -> data -> data", Action::ForElement, ""),
     row("is_scalar", "data -> bool", Action::Fact(TypeFact::IsScalar), ""),
     row("is_integer", "number -> bool", Action::Fact(TypeFact::IsInteger), ""),
     row("is_signed", "number -> bool", Action::Fact(TypeFact::IsSigned), ""),

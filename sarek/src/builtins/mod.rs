@@ -135,6 +135,8 @@ pub enum Action {
     Blank,
     Fact(TypeFact),
     Specialise,
+    /// Gives its second argument. A check that fails in that names the element whose index, or row and column, is the first.
+    ForElement,
     /// Defined in `library/`.
     Library,
     /// Host code in `library/`. Its definition takes its own labels first, each as a pair: whether it was given, and its value.

@@ -69,7 +69,14 @@ pub(super) struct Declared<'a> {
 
 impl CType {
     pub fn number(ty: Type) -> CType {
-        CType { alignment: layout_of(&ty).size(), ty, is_arithmetic: true, scalars: 1, pointers: vec![], form: Form::Value }
+        CType {
+            alignment: layout_of(&ty).size(),
+            ty,
+            is_arithmetic: true,
+            scalars: 1,
+            pointers: vec![],
+            form: Form::Value,
+        }
     }
 
     pub fn enumerated(self) -> CType {
@@ -166,7 +173,8 @@ impl<'a> Types<'a> {
 
     /// `earlier` is the declaration before a comma, as in `float x, y`.
     pub fn read(&self, tokens: &[Token<'a>], earlier: Option<&Declared<'a>>) -> Declared<'a> {
-        let (scope, base, is_const) = earlier.map(|own| (own.scope.clone(), own.base.clone(), own.is_const)).unwrap_or_default();
+        let (scope, base, is_const) =
+            earlier.map(|own| (own.scope.clone(), own.base.clone(), own.is_const)).unwrap_or_default();
         let (mut declared, is_opencl) =
             (Declared { scope, base, is_const, ..Declared::default() }, self.dialect == Dialect::OpenCl);
         for (position, token) in tokens.iter().enumerate().take_while(|(_, token)| token.text != "=") {

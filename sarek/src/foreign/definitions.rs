@@ -43,7 +43,11 @@ fn with_single_angles<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
     let mut depth = 0;
     let parted = |token: &Token<'a>| {
         depth += token.nesting();
-        if (token.text, depth) == (">>", 0) { vec![Token { text: ">", ..token.clone() }; 2] } else { vec![token.clone()] }
+        if (token.text, depth) == (">>", 0) {
+            vec![Token { text: ">", ..token.clone() }; 2]
+        } else {
+            vec![token.clone()]
+        }
     };
     tokens.iter().flat_map(parted).collect()
 }

@@ -92,7 +92,9 @@ impl<'i, 't, 'a> Instances<'i, 't, 'a> {
         own.waiting.extend(functions().rev().map(|item| (item, vec![])));
         let mut work = 0;
         while let Some((item, bindings)) = own.waiting.pop().filter(|_| work < MOST_WORK) {
-            let Some((body, _)) = item.body.filter(|_| item.kind == Kind::Type || item.is_for_the_host()) else { continue };
+            let Some((body, _)) = item.body.filter(|_| item.kind == Kind::Type || item.is_for_the_host()) else {
+                continue;
+            };
             let with_type = |ty| [&bindings[..], &[("scalar_t", lex(ty, 0, 0))]].concat();
             for bindings in dispatched_types(body).iter().copied().map(with_type).chain([bindings.clone()]) {
                 work += own.search(body, bindings);

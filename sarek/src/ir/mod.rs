@@ -173,7 +173,7 @@ pub enum Stmt {
         whole_device: bool,
     },
     Return,
-    /// Unless it holds, reports `details` and ends the thread.
+    /// Unless it holds, reports `details` and ends the thread. A third detail is an element of a skeleton's result.
     Check {
         holds: Expr,
         site: SiteId,
@@ -225,8 +225,8 @@ pub enum Unroll {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Hardened {
-    /// Records a site's number and two details, and raises the stop flag.
-    Fault([Expr; 3]),
+    /// Records a site's number, two details and an element, and raises the stop flag.
+    Fault([Expr; 4]),
     /// This much work has been done since the loop last passed here. None is left when `harden` ends.
     Poll(Expr),
     /// Declares `any`: whether `wish` holds in any thread of the warp, or of the block, for which it is a barrier.

@@ -13,11 +13,12 @@ pub const STOP: usize = 0;
 pub const LOWEST_THREAD: usize = 1;
 pub const RECORD_COUNT: usize = 2;
 pub const FIRST_RECORD: usize = 4;
-pub const RECORD_WORDS: usize = 8;
+pub const RECORD_WORDS: usize = 10;
 pub const MOST_RECORDS: usize = 256;
 pub const WORDS: usize = FIRST_RECORD + RECORD_WORDS * MOST_RECORDS;
 
 pub const CLEAR: u32 = u32::MAX;
+pub const NO_ELEMENT: i64 = -1;
 pub const INTERRUPTED: u32 = 0;
 pub const CLEAR_HEADER: [u32; FIRST_RECORD] = [CLEAR, u32::MAX, 0, 0];
 
@@ -28,6 +29,8 @@ pub struct Fault {
     /// Counted block by block; x runs fastest, in the grid and in a block.
     pub thread: u64,
     pub details: [i64; 2],
+    /// That of a skeleton's result, if the check has one.
+    pub element: Option<u64>,
 }
 
 impl Fault {
@@ -45,6 +48,7 @@ impl Fault {
             site: SiteId(r[1]),
             thread: wide(r[2], r[3]) as u64,
             details: [wide(r[4], r[5]), wide(r[6], r[7])],
+            element: wide(r[8], r[9]).try_into().ok(),
         });
         faults.min_by_key(Fault::rank)
     }

@@ -3,7 +3,7 @@
 use super::node::{Frame, host_code, no_lists};
 use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
-use super::{Failure, Lowered, Lowering, Marked};
+use super::{ElementName, Failure, Lowered, Lowering, Marked};
 use crate::builtins::{Action, DeviceAction, HostAction, PlainAction};
 use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
@@ -65,6 +65,7 @@ impl Lowering<'_> {
                 fact.about(&frame.type_of(&arguments[0])).into()
             }
             Action::Specialise => return self.specialise(&arguments[0], frame),
+            Action::ForElement => return self.for_element(&arguments[0], &arguments[1], frame),
             Action::Printf => {
                 self.note_effect("print", span);
                 let arguments = self.operands(arguments, frame)?;
@@ -83,6 +84,16 @@ impl Lowering<'_> {
                 return self.host_only(&format!("`{}`", call.builtin.name), span);
             }
         }))
+    }
+
+    fn for_element(&mut self, position: &Node, value: &Node, frame: &mut Frame) -> Lowered<Staged> {
+        let indices = self.node(position, frame)?.scalars();
+        let (naming, number) = ElementName::of(indices);
+        let number = self.settle(number, "element");
+        let outer = self.element.replace((naming, number));
+        let value = self.node(value, frame);
+        self.element = outer;
+        value
     }
 
     fn scalars(&mut self, arguments: &[Node], frame: &mut Frame) -> Lowered<Vec<Expr>> {

@@ -7,6 +7,7 @@ use super::converge::converge;
 use super::loops::WORK_BETWEEN_POLLS;
 use super::prologue::harmless_prologue;
 use crate::ScalarType::{Bool, I32, I64};
+use crate::ir::status::NO_ELEMENT;
 use crate::ir::{Block, Expr, ExprKind, Hardened, Kernel, Stmt, VarId, any_statement};
 use crate::scalar::Op;
 
@@ -20,13 +21,17 @@ pub fn harden(kernel: &mut Kernel, is_slow: bool) {
 
     // One report at the end, and not one at each check, takes a tenth off NVRTC's time for a small kernel.
     let can_fail = body.iter().any(Stmt::holds_check);
-    let report = [("fault_site", I32), ("fault_value", I64), ("fault_bound", I64)]
-        .map(|(name, ty)| kernel.declare(name, ty, true));
-    Exits { work, end: vec![Stmt::Return], report: Some(report) }.expand(kernel, &mut body);
+    let names_elements =
+        any_statement(&body, &mut |stmt| matches!(stmt, Stmt::Check { details, .. } if details.len() > 2));
+    let parts = [("fault_site", I32), ("fault_value", I64), ("fault_bound", I64), ("fault_element", I64)];
+    let parts = &parts[..if names_elements { 4 } else { 3 }];
+    let report: Vec<_> = parts.iter().map(|(name, ty)| kernel.declare(name, *ty, true)).collect();
+    Exits { work, end: vec![Stmt::Return], report: Some(report.clone()) }.expand(kernel, &mut body);
     if can_fail {
-        start.extend(report.map(|variable| Stmt::Let(variable, Expr::integer(kernel[variable].ty, 0))));
+        start.extend(report.iter().map(|variable| Stmt::Let(*variable, Expr::integer(kernel[*variable].ty, 0))));
         body.push(Stmt::Return);
-        let fault = Hardened::Fault(report.map(|variable| kernel.read(variable)));
+        let part = |at: usize| report.get(at).map_or(Expr::integer(I64, NO_ELEMENT), |variable| kernel.read(*variable));
+        let fault = Hardened::Fault(std::array::from_fn(part));
         body = [Hardened::Guarded { condition: Expr::bool(true), body }, fault].map(Stmt::Hardened).into();
     }
     start.extend(body);
@@ -96,7 +101,7 @@ pub(super) struct Exits {
     work: VarId,
     end: Block,
     /// Where a failed check leaves its report, if that waits for the end of the kernel.
-    report: Option<[VarId; 3]>,
+    report: Option<Vec<VarId>>,
 }
 
 impl Exits {
@@ -111,15 +116,14 @@ impl Exits {
             match stmt {
                 Stmt::Return => block.extend(self.end.clone()),
                 Stmt::Check { holds, site, details } => {
-                    let detail =
-                        |at: usize| details.get(at).map_or(Expr::integer(I64, 0), |detail| detail.clone().convert(I64));
-                    let values = [Expr::integer(I32, site.0.into()), detail(0), detail(1)];
-                    let failure = match self.report {
+                    let detail = |at: usize, otherwise| {
+                        details.get(at).map_or(Expr::integer(I64, otherwise), |detail| detail.clone().convert(I64))
+                    };
+                    let values = [Expr::integer(I32, site.0.into()), detail(0, 0), detail(1, 0), detail(2, NO_ELEMENT)];
+                    let failure = match &self.report {
                         Some(variables) => {
-                            let notes = variables
-                                .into_iter()
-                                .zip(values)
-                                .map(|(variable, value)| Stmt::Assign(variable, value));
+                            let notes =
+                                variables.iter().zip(values).map(|(variable, value)| Stmt::Assign(*variable, value));
                             notes.chain([Stmt::Hardened(Hardened::Leave)]).collect()
                         }
                         None => [vec![Stmt::Hardened(Hardened::Fault(values))], self.end.clone()].concat(),

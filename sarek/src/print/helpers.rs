@@ -106,9 +106,11 @@ record[1] = site;
 {global}{long}* details = ({global}{long}*)record;
 details[1] = {id};
 details[2] = value;
-details[3] = bound;"
+details[3] = bound;
+details[4] = element;"
         );
-        let parameters = format!("{global}{word}* status, {word} launch, {word} site, {long} value, {long} bound");
+        let parameters =
+            format!("{global}{word}* status, {word} launch, {word} site, {long} value, {long} bound, {long} element");
         let parameters = if is_told { format!("{parameters}, {wide} id") } else { parameters };
         let comment = "Records a failed check and stops later launches. The lowest thread's record is the one shown.";
         // A kernel with barriers calls it from each check. But a real call would make the assembler serialise `wgmma`.

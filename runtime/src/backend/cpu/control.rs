@@ -195,10 +195,10 @@ impl Machine<'_> {
             }
             let lane = this.mask().span.start;
             details.iter().for_each(|detail| this.materialise(*detail));
-            let details =
-                [0, 1].map(|at| details.get(at).map_or(0, |detail| this.registers[*detail].get(lane).to_i64()));
+            let detail = |at: usize| details.get(at).map(|detail| this.registers[*detail].get(lane).to_i64());
+            let (details, element) = ([0, 1].map(|at| detail(at).unwrap_or(0)), detail(2).map(|own| own as u64));
             let thread = this.thread_number(lane);
-            let fault = Fault { launch: this.grid.launch.number, site, thread, details };
+            let fault = Fault { launch: this.grid.launch.number, site, thread, details, element };
             this.fault = this.fault.into_iter().chain([fault]).min_by_key(Fault::rank);
             this.grid.first_failed.fetch_min(this.block.0, Ordering::Relaxed);
             this.end_active_threads();

@@ -44,7 +44,8 @@ impl Team {
             Ok(deals) => deals.iter().enumerate().try_for_each(|(turn, deal)| self.run_deal(&job, deal, turn == 0)),
             Err(vector) => {
                 let details = [*vector as i64, 0];
-                self.not_dealt = Some(Fault { launch: launch.number, site: SiteId::NOT_DEALT, thread: 0, details });
+                self.not_dealt =
+                    Some(Fault { launch: launch.number, site: SiteId::NOT_DEALT, thread: 0, details, element: None });
                 self.is_halted = true;
                 Ok(())
             }

@@ -9,6 +9,7 @@ use super::Expander;
 use super::builder::value;
 use crate::Scalar;
 use crate::ScalarType::{Bool, I32, I64};
+use crate::ir::status::NO_ELEMENT;
 use crate::ir::{Block, Effects, Expr, ExprKind, Hardened, Place, Ptx, SiteId, Stmt, VarId};
 use crate::passes::{WORK_BETWEEN_POLLS, periodically, poll_loops, trip_by_trip};
 use crate::scalar::Op;
@@ -48,7 +49,10 @@ impl Expander<'_> {
             let start = Expr::op(Op::Mul, [outer, self.grid[axis].clone().convert(I64)]);
             Expr::op(Op::Add, [start, self.block[axis].clone().convert(I64)])
         });
-        self.ptx(Ptx::Fault, report.into_iter().chain([number]).map(value).collect::<Vec<_>>());
+        self.ptx(
+            Ptx::Fault,
+            report.into_iter().chain([Expr::integer(I64, NO_ELEMENT), number]).map(value).collect::<Vec<_>>(),
+        );
     }
 
     /// Emits a branch, or a loop, which is given a poll if it may run long. Gives the most work that it does with none.
