@@ -110,10 +110,10 @@ impl LaunchRecord {
         }
         if self.shows_thread {
             error = error.caption(format!("in {}", self.shape.name_thread(fault.thread)));
-        } else if let Some((naming, number)) = site.element.zip(fault.element)
+        } else if let Some(number) = fault.element
             && site.failure != Failure::Radius
         {
-            error = error.caption(format!("for element {} of the result", naming.text(number)));
+            error = error.caption(format!("for element {} of the result", site.name_element(number)));
         }
 
         // The commonest mistake gets advice: the index is the thread's own, and the launch was rounded up to whole

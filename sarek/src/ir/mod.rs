@@ -173,7 +173,8 @@ pub enum Stmt {
         whole_device: bool,
     },
     Return,
-    /// Unless it holds, reports `details` and ends the thread. A third detail is an element of a skeleton's result.
+    /// Unless it holds, reports `details` and ends the thread. Any after the second are an element of a skeleton's
+    /// result: its index, or its row and column.
     Check {
         holds: Expr,
         site: SiteId,

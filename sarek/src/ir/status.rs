@@ -17,8 +17,11 @@ pub const RECORD_WORDS: usize = 10;
 pub const MOST_RECORDS: usize = 256;
 pub const WORDS: usize = FIRST_RECORD + RECORD_WORDS * MOST_RECORDS;
 
-pub const CLEAR: u32 = u32::MAX;
 pub const NO_ELEMENT: i64 = -1;
+/// An element's row is reported above its column, in one number.
+pub const ROW_SHIFT: i64 = 32;
+
+pub const CLEAR: u32 = u32::MAX;
 pub const INTERRUPTED: u32 = 0;
 pub const CLEAR_HEADER: [u32; FIRST_RECORD] = [CLEAR, u32::MAX, 0, 0];
 

@@ -57,17 +57,17 @@ impl Lowering<'_> {
     }
 
     pub(super) fn site(&mut self, failure: Failure, span: Span) -> SiteId {
-        let element = self.element.as_ref().map(|(naming, _)| *naming);
-        self.sites.push(Site { failure, span, calls: self.inner_calls().to_vec(), indexed: None, element });
+        let has_row_and_column = self.element.len() == 2;
+        self.sites.push(Site { failure, span, calls: self.inner_calls().to_vec(), indexed: None, has_row_and_column });
         SiteId(self.sites.len() as u32 - 1)
     }
 
     pub(super) fn check(&mut self, holds: Expr, failure: Failure, span: Span, mut details: Vec<Expr>) {
         if !holds.is_integer(1) {
             let site = self.site(failure, span);
-            if let Some((_, number)) = &self.element {
-                details.resize(2, Expr::integer(number.ty, 0));
-                details.push(number.clone());
+            if let Some(index) = self.element.first() {
+                details.resize(2, Expr::integer(index.ty, 0));
+                details.extend(self.element.clone());
             }
             self.emit(Stmt::Check { holds, site, details });
         }

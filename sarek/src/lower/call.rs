@@ -3,7 +3,7 @@
 use super::node::{Frame, host_code, no_lists};
 use super::skeleton::{MATH_WORK, from_words, words_of};
 use super::staged::Staged;
-use super::{ElementName, Failure, Lowered, Lowering, Marked};
+use super::{Failure, Lowered, Lowering, Marked};
 use crate::builtins::{Action, DeviceAction, HostAction, PlainAction};
 use crate::ir::{Atomic, Expr, ExprKind, GridForm, Position, Stmt, Warp};
 use crate::scalar::Op;
@@ -87,10 +87,9 @@ impl Lowering<'_> {
     }
 
     fn for_element(&mut self, position: &Node, value: &Node, frame: &mut Frame) -> Lowered<Staged> {
-        let indices = self.node(position, frame)?.scalars();
-        let (naming, number) = ElementName::of(indices);
-        let number = self.settle(number, "element");
-        let outer = self.element.replace((naming, number));
+        let position = self.node(position, frame)?;
+        let indices = self.settle_all(position, "element").scalars();
+        let outer = std::mem::replace(&mut self.element, indices);
         let value = self.node(value, frame);
         self.element = outer;
         value

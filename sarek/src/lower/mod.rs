@@ -26,7 +26,7 @@ pub use marks::{Accessed, Mark, Marked};
 pub use measures::NeededRank;
 use measures::{Divisibility, specialise_strides};
 use printing::Printing;
-pub use site::{ElementName, Failure, Site, UNNAMED};
+pub use site::{Failure, Site, UNNAMED};
 pub use skeleton::UserEffects;
 pub(crate) use skeleton::{from_words, words_of};
 use staged::Staged;
@@ -291,8 +291,8 @@ struct Lowering<'a> {
     calls: Vec<Span>,
     /// The function of each of those calls.
     inlined: Vec<Rc<Lambda>>,
-    /// The element of a skeleton's result that is being computed, as a failed check reports it.
-    element: Option<(ElementName, Expr)>,
+    /// The element of a skeleton's result that is being computed, if any, for a failed check to report.
+    element: Vec<Expr>,
     printing: Option<Printing>,
     native_spans: Vec<Span>,
     atomics: Vec<(ir::BufferId, Span)>,
@@ -334,7 +334,7 @@ impl<'a> Lowering<'a> {
             atomics: vec![],
             user_effects: UserEffects::default(),
             tile_notes: TileNotes::default(),
-            element: None,
+            element: vec![],
             users_work: 0,
             nodes_seen: 0,
             nesting: 0,

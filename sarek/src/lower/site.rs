@@ -2,11 +2,8 @@
 
 use std::rc::Rc;
 
-use crate::ScalarType::I64;
 use crate::diagnostic::counted;
-use crate::ir::Expr;
-use crate::ir::status::NO_ELEMENT;
-use crate::scalar::Op;
+use crate::ir::status::ROW_SHIFT;
 use crate::sizes::Measure;
 use crate::tree::Lambda;
 use crate::{Diagnostic, Name, Span};
@@ -19,32 +16,8 @@ pub struct Site {
     pub calls: Vec<Span>,
     /// The leaf that is the vector, if it checks the index of an element.
     pub indexed: Option<usize>,
-    /// How to read the element that it reports, if it is in a skeleton's function.
-    pub element: Option<ElementName>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum ElementName {
-    Index,
-    /// In the high and the low half of the number.
-    RowAndColumn,
-}
-
-impl ElementName {
-    /// Makes one number of an index, or of a row and a column.
-    pub(super) fn of(indices: Vec<Expr>) -> (ElementName, Expr) {
-        let naming = if indices.len() == 1 { ElementName::Index } else { ElementName::RowAndColumn };
-        let join = |row, column| Expr::op(Op::Or, [Expr::op(Op::Shl, [row, Expr::integer(I64, 32)]), column]);
-        let number = indices.into_iter().map(|own| own.convert(I64)).reduce(join);
-        (naming, number.unwrap_or(Expr::integer(I64, NO_ELEMENT)))
-    }
-
-    pub fn text(self, number: u64) -> String {
-        match self {
-            ElementName::Index => number.to_string(),
-            ElementName::RowAndColumn => format!("({}, {})", number >> 32, number as u32),
-        }
-    }
+    /// Whether the element that it reports is a row and a column.
+    pub has_row_and_column: bool,
 }
 
 /// What a failure calls a vector that the user has not named. No name can be mistaken for it, as it has a space.
@@ -142,6 +115,14 @@ impl Failure {
 impl Site {
     pub fn error(&self, details: [i64; 2]) -> Diagnostic {
         self.failure.error(self.span, details).called_from(&self.calls)
+    }
+
+    pub fn name_element(&self, number: u64) -> String {
+        if self.has_row_and_column {
+            format!("({}, {})", number >> ROW_SHIFT, number as u32)
+        } else {
+            number.to_string()
+        }
     }
 
     /// The innermost place in the user's own code, if there is one.

@@ -7,7 +7,7 @@ use super::converge::converge;
 use super::loops::WORK_BETWEEN_POLLS;
 use super::prologue::harmless_prologue;
 use crate::ScalarType::{Bool, I32, I64};
-use crate::ir::status::NO_ELEMENT;
+use crate::ir::status::{NO_ELEMENT, ROW_SHIFT};
 use crate::ir::{Block, Expr, ExprKind, Hardened, Kernel, Stmt, VarId, any_statement};
 use crate::scalar::Op;
 
@@ -116,10 +116,12 @@ impl Exits {
             match stmt {
                 Stmt::Return => block.extend(self.end.clone()),
                 Stmt::Check { holds, site, details } => {
-                    let detail = |at: usize, otherwise| {
-                        details.get(at).map_or(Expr::integer(I64, otherwise), |detail| detail.clone().convert(I64))
-                    };
-                    let values = [Expr::integer(I32, site.0.into()), detail(0, 0), detail(1, 0), detail(2, NO_ELEMENT)];
+                    let mut details = details.into_iter().map(|detail| detail.convert(I64));
+                    let [value, bound] = [(); 2].map(|()| details.next().unwrap_or(Expr::integer(I64, 0)));
+                    let above = |row| Expr::op(Op::Shl, [row, Expr::integer(I64, ROW_SHIFT)]);
+                    let element = details.reduce(|row, column| Expr::op(Op::Or, [above(row), column]));
+                    let element = element.unwrap_or(Expr::integer(I64, NO_ELEMENT));
+                    let values = [Expr::integer(I32, site.0.into()), value, bound, element];
                     let failure = match &self.report {
                         Some(variables) => {
                             let notes =

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use sarek::Scalar;
 use sarek::ir::SiteId;
-use sarek::ir::status::Fault;
+use sarek::ir::status::{Fault, ROW_SHIFT};
 use sarek::scalar::Lane;
 
 use super::form::Form;
@@ -195,8 +195,9 @@ impl Machine<'_> {
             }
             let lane = this.mask().span.start;
             details.iter().for_each(|detail| this.materialise(*detail));
-            let detail = |at: usize| details.get(at).map(|detail| this.registers[*detail].get(lane).to_i64());
-            let (details, element) = ([0, 1].map(|at| detail(at).unwrap_or(0)), detail(2).map(|own| own as u64));
+            let mut all = details.iter().map(|detail| this.registers[*detail].get(lane).to_i64());
+            let details = [(); 2].map(|()| all.next().unwrap_or(0));
+            let element = all.reduce(|row, column| row << ROW_SHIFT | column).map(|own| own as u64);
             let thread = this.thread_number(lane);
             let fault = Fault { launch: this.grid.launch.number, site, thread, details, element };
             this.fault = this.fault.into_iter().chain([fault]).min_by_key(Fault::rank);
