@@ -6,6 +6,7 @@ import struct
 
 import pytest
 from harness import ROOT
+from interrupts import interrupt
 from mock_drivers import mocked, pocl
 from test_foreign import PRELUDES
 from test_resets import HELPERS, KERNELS
@@ -162,6 +163,16 @@ def test_the_watchdog_of_intel_s_driver_is_named_and_costs_no_vector():
         with kernel.script.meanwhile(after_a_launch=CL_OUT_OF_RESOURCES):
             assert "the likely cause is the driver's watchdog" in sarek(kernel, "fill kept 0").error
         assert prints(kernel, "print kept.(999)") == "999"
+
+
+@needs_pocl
+def test_an_interrupt_waits_for_a_driver_that_its_compiler_has_locked():
+    with mocked("opencl") as kernel:
+        prints(kernel, "let kept = iota 1000")
+        with kernel.script.meanwhile(build_milliseconds=4000):
+            outcome, _ = interrupt(kernel, "%sarek run (kern v -> v.(0) <- 5) kept", after=0.2)
+        assert outcome.reply["evalue"] == "interrupted"
+        assert prints(kernel, "print (sum kept)") == "499500"
 
 
 @needs_pocl

@@ -57,10 +57,10 @@ assert_close last (init2 2 5 (fun n c -> float (15 * n + 10 + c) +. 0.5))
         """
 let a, b, c = random ~seed:1 (37, 50), random ~seed:2 (50, 21), zeros (38, 21)
 let input tag m = { tag = uint8 tag; rows = rows m; cols = cols m; cells = m }
-run product (input 1 a) (input 2 b) { cells = sub c 1 37; scale = 2. } ~threads:(21, 37)
-assert_close (sub c 1 37) (map (fun x -> 2. *. (x +. 3.)) (matmul a b))
-assert (sum (sub c 0 1) = 0.)
-let found = zeros 1
+run product (input 1 a) (input 2 b) { cells = sub c 21 777; scale = 2. } ~threads:(21, 37)
+assert_close (view (37, 21) (sub c 21 777)) (map (fun x -> 2. *. (x +. 3.)) (matmul a b))
+assert (sum (sub c 0 21) = 0.)
+let found : float64 vector = zeros 1
 run lengths [| (3., 4.) |] found 1
 assert (found.(0) = 5.)
 """,
@@ -182,7 +182,7 @@ def test_forms_that_people_write(kernel, code, kernels):
         ("\n__device__ void unused() { x; }\n__global__ void k() {}", '"x" is undefined'),
         ("\n__global__ void k(int) {} __global__ void k(float) {}", "two kernels named `k`"),
         (
-            "\ntemplate <class T> struct W { T x; }; template <class T> struct W<T*> {};"
+            "\ntemplate <class T> struct W { T x; }; template <class T> struct W<T*> {};\n"
             "__global__ void k(W<int> w) {}",
             "`w` of `k` has a template's type",
         ),

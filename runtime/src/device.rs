@@ -21,6 +21,8 @@ use crate::{DeviceInfo, Observed, Queue, StorageId, Timings};
 const GRACE: Duration = Duration::from_millis(700);
 /// Killing a cluster's worker costs every vector there.
 pub(crate) const CLUSTER_GRACE: Duration = Duration::from_secs(15);
+/// NVIDIA's OpenCL answers no call during a part of a compilation, and killing the worker would lose its vectors.
+const COMPILER_GRACE: Duration = Duration::from_secs(60);
 /// A slow transfer's rate.
 const BYTES_PER_SECOND: f64 = 5e8;
 
@@ -163,6 +165,13 @@ impl Device {
         self.link.grace += Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
     }
 
+    /// For a worker that runs no kernel, and whose driver may still be busy with an abandoned compilation.
+    pub fn allow_for_compiler(&mut self) {
+        if self.info.limits.ranks.is_none() {
+            self.link.grace = self.link.grace.max(COMPILER_GRACE);
+        }
+    }
+
     pub fn count_allocation(&mut self, storage: StorageId, bytes: u64) {
         self.allocated.insert(storage, bytes);
         self.allocated_bytes += bytes;
@@ -253,6 +262,9 @@ impl Device {
         (self.unconfirmed, self.running_since, self.newly_allocated_bytes, self.has_other_queues) = Default::default();
         (self.is_busy, self.may_have_failed, self.may_have_strayed, self.link.grace) =
             (false, false, false, grace_for(&self.info));
+        if self.has_abandoned_work {
+            self.allow_for_compiler();
+        }
         Ok(Synced {
             launches: std::mem::take(&mut self.pending),
             was_stopped: self.link.stopped_at.take().is_some(),

@@ -14,7 +14,7 @@ use crate::backend::pretended_gpu;
 use crate::info::{CodeFormat, CudaTarget, has_device_fence};
 use crate::link::Broken;
 use crate::placement::DeviceId;
-use crate::protocol::{Answer, Code, Command, Compiled, Cubin, NvrtcJob, OpenClSource, ProgramId};
+use crate::protocol::{Answer, Code, Command, Compiled, Cubin, Failure, NvrtcJob, OpenClSource, ProgramId};
 use crate::runtime::refusal;
 use crate::{DeviceInfo, Error, Runtime};
 
@@ -134,8 +134,12 @@ impl Runtime {
                     self.wake(device_id)?;
                 }
                 let (id, started) = (self.device(device_id)?.program_names.len(), Instant::now());
-                self.call(device_id, Command::Load(id, code))?.map_err(refusal)?;
+                let loaded = self.call(device_id, Command::Load(id, code))?;
                 let device = self.device(device_id)?;
+                if matches!(loaded, Err(Failure::Abandoned)) {
+                    device.allow_for_compiler();
+                }
+                loaded.map_err(refusal)?;
                 device.timings.compile += (compiling + started.elapsed()).as_secs_f64() * 1e3;
                 device.program_names.push(name.into());
                 device.programs.insert(content, id);

@@ -25,7 +25,19 @@ int clEnqueueNDRangeKernel(WORDS) {
     return PASSED_ON;
 }
 
+/* As NVIDIA's driver does, it keeps other threads waiting while it compiles. */
+static _Atomic int is_compiling;
+
+int clBuildProgram(WORDS) {
+    long milliseconds = scripted("build_milliseconds", 0);
+    is_compiling = milliseconds > 0;
+    usleep(milliseconds * 1000);
+    is_compiling = 0;
+    return PASSED_ON;
+}
+
 int clFinish(WORDS) {
+    while (is_compiling) usleep(1000);
     if (!is_doomed) return PASSED_ON;
     usleep(1100 * 1000);
     return is_doomed;
