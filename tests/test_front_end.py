@@ -25,5 +25,5 @@ def test_it_runs_kernels_and_explains_a_fault(device, tmp_path):
     command, env = [SPOC.parent / "examples/terminal", "cell.sarek"], os.environ | {"SPOC_DEVICE": device["selector"]}
     ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
     assert (ran.returncode, ran.stdout) == (1, f"({sum(2 * i * i for i in range(1000))}, {2 * 999**2})\n"), ran.stderr
-    assert "double : kernel (int32 vector)" in ran.stderr
+    assert "double : kernel (integer vector)" in ran.stderr
     assert "index 1000 is out of bounds for `v`" in ran.stderr

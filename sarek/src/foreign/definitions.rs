@@ -6,7 +6,7 @@ use typed_arena::Arena;
 
 use super::declaration::{CType, Declared, Types, Understood, sarek_name};
 use super::instances::{bound, spelled, substituted};
-use super::items::{Item, Kind, without_attributes};
+use super::items::{Item, Kind, after_access, without_attributes};
 use super::tokens::{Token, in_angles, separated, until};
 use super::{accessors, numbers};
 use crate::types::{Member, Type};
@@ -128,10 +128,7 @@ impl<'i, 'a> Definitions<'i, 'a> {
     fn members(&mut self, own: &str, names: &[&str], mut body: &[Token<'a>]) -> Understood<Vec<(&'a str, CType)>> {
         let mut members = vec![];
         while !body.is_empty() {
-            if let [access, colon, rest @ ..] = body
-                && colon.text == ":"
-                && ["public", "protected", "private"].contains(&access.text)
-            {
+            if let Some(rest) = after_access(body) {
                 body = rest;
                 continue;
             }

@@ -50,14 +50,17 @@ pub(super) fn without_attributes<'a>(mut tokens: &[Token<'a>]) -> (Vec<Token<'a>
     (plain, alignment)
 }
 
+/// What follows `public:` or its like, if that comes first.
+pub(super) fn after_access<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
+    let [access, colon, rest @ ..] = tokens else { return None };
+    (colon.text == ":" && ["public", "protected", "private"].contains(&access.text)).then_some(rest)
+}
+
 /// For a file, or the body of a struct.
 pub(super) fn items_in<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<Item<'t, 'a>> {
     let mut items = vec![];
     while !tokens.is_empty() {
-        if let [access, colon, rest @ ..] = tokens
-            && colon.text == ":"
-            && ["public", "protected", "private"].contains(&access.text)
-        {
+        if let Some(rest) = after_access(tokens) {
             tokens = rest;
         } else {
             tokens = &tokens[items.push_mut(first_item(tokens)).tokens.len()..];
