@@ -1,6 +1,7 @@
 //! Finds the names by which the user knows some vectors, for messages.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use sarek::value::Value;
 use sarek::{Diagnostic, Name, Span};
@@ -12,11 +13,15 @@ use crate::value::TypedVector;
 const MOST_NAMES: usize = 12;
 pub(crate) const PARTLY_UPDATED: &str = "may be partly updated";
 
+/// Quotes up to `most` names, and counts the rest.
+pub(crate) fn first_few(names: impl ExactSizeIterator<Item: Display>, most: usize) -> String {
+    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+    names.take(most).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ") + &more
+}
+
 pub(crate) fn listed(names: impl IntoIterator<Item = Name>) -> Option<String> {
     let names: BTreeSet<_> = names.into_iter().collect();
-    let quoted: Vec<_> = names.iter().take(MOST_NAMES).map(|name| format!("`{name}`")).collect();
-    let more = if names.len() > MOST_NAMES { format!(" and {} more", names.len() - MOST_NAMES) } else { String::new() };
-    (!names.is_empty()).then(|| quoted.join(", ") + &more)
+    (!names.is_empty()).then(|| first_few(names.iter(), MOST_NAMES))
 }
 
 pub(crate) fn effects_of(loss: &Loss) -> Vec<(&Vec<StorageId>, &'static str)> {

@@ -48,7 +48,8 @@ impl Element {
     }
 
     pub fn encode(&self, value: &Value, bytes: &mut [u8]) {
-        self.fields.iter().zip(scalars_of(value)).for_each(|(field, scalar)| scalar.write(&mut bytes[field.offset..]));
+        let scalars = value.leaves().into_iter().filter_map(Value::scalar);
+        self.fields.iter().zip(scalars).for_each(|(field, scalar)| scalar.write(&mut bytes[field.offset..]));
     }
 }
 
@@ -57,13 +58,5 @@ pub fn build(ty: &Type, scalar: &mut impl FnMut(ScalarType) -> Scalar) -> Value 
     match ty.components() {
         Some(parts) => Value::tuple(parts.iter().map(|part| build(part, scalar)).collect()),
         None => ty.scalar().map_or(Value::Unit, |ty| Value::Scalar(scalar(ty))),
-    }
-}
-
-/// The scalars in a number or a tuple, in order.
-pub fn scalars_of(value: &Value) -> Vec<Scalar> {
-    match value {
-        Value::Tuple(parts) => parts.iter().flat_map(scalars_of).collect(),
-        other => other.scalar().into_iter().collect(),
     }
 }

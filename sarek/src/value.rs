@@ -129,6 +129,15 @@ impl Value {
         if parts.is_empty() { Value::Unit } else { Value::Tuple(parts.into()) }
     }
 
+    /// Each part that is neither a tuple nor `()`, in order.
+    pub fn leaves(&self) -> Vec<&Value> {
+        match self {
+            Value::Tuple(parts) => parts.iter().flat_map(Value::leaves).collect(),
+            Value::Unit => vec![],
+            leaf => vec![leaf],
+        }
+    }
+
     /// Replaces each part that is not a tuple.
     pub fn try_map_leaves<E>(&self, change: &mut impl FnMut(&Value) -> Result<Value, E>) -> Result<Value, E> {
         match self {

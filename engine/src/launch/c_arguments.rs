@@ -25,7 +25,7 @@ pub(super) fn c_argument<'a>(
         Passing::Value(pointers) => {
             let element = Element::new(&as_stored(&parameter.ty));
             let (mut bytes, mut addresses) = (vec![0; element.size], vec![]);
-            for (field, leaf) in element.fields.iter().zip(leaves_of(argument.value)) {
+            for (field, leaf) in element.fields.iter().zip(argument.value.leaves()) {
                 match (leaf.scalar(), pointers.get(addresses.len())) {
                     (Some(number), _) => number.write(&mut bytes[field.offset..]),
                     (None, Some(pointer)) => addresses.push((field.offset, lend(leaf, pointer)?.0)),
@@ -50,14 +50,6 @@ pub(super) fn c_argument<'a>(
             ForeignArgument::Local(argument.size()?.max(1).saturating_mul(*element_bytes as u64))
         }
     })
-}
-
-fn leaves_of(value: &Value) -> Vec<&Value> {
-    match value {
-        Value::Tuple(parts) => parts.iter().flat_map(leaves_of).collect(),
-        Value::Unit => vec![],
-        leaf => vec![leaf],
-    }
 }
 
 /// Gives where a view starts in its vector, and its length.

@@ -6,10 +6,13 @@ use regex::{Captures, Regex};
 use sarek::foreign::{Skipped, misreading};
 use sarek::{Diagnostic, Sources, Span};
 
+use crate::names::first_few;
+
 const MOST_LOG_CHARS: usize = 4000;
 /// One mistake in C often causes many more errors.
 const MOST_ERRORS: usize = 5;
-const MOST_NAMES: usize = 6;
+/// Of the functions or the headers that have been skipped.
+pub(crate) const MOST_SKIPPED_NAMES: usize = 6;
 
 /// Each note is added to the errors that contain one of its signs.
 const NOTES: &[(&[&str], &str)] = &[(
@@ -38,24 +41,16 @@ pub(crate) fn log_excerpt(log: &str) -> String {
 fn suspects(message: &str, skipped: &Skipped) -> Option<String> {
     let is_unknown =
         ["undefined", "must be a class or namespace", "has no member"].iter().any(|own| message.contains(own));
-    let headers: Vec<_> =
-        skipped.missing.iter().chain(&skipped.headers).filter(|own| own.contains('.')).cloned().collect();
+    let headers: Vec<_> = skipped.missing.iter().chain(&skipped.headers).filter(|own| own.contains('.')).collect();
     match skipped.functions.iter().find(|name| message.contains(&format!("\"{name}\" is undefined"))) {
         Some(name) => Some(format!("`{name}` is a host function; mark it `__device__` for a kernel to call it")),
         None => (is_unknown && !headers.is_empty()).then(|| {
             format!(
                 "it may be in a header that was skipped: {}; `-I FOLDER` says where to find your own",
-                listed(&headers)
+                first_few(headers.iter(), MOST_SKIPPED_NAMES)
             )
         }),
     }
-}
-
-/// Quotes the first few names.
-pub(crate) fn listed(names: &[String]) -> String {
-    let (shown, rest) = names.split_at(names.len().min(MOST_NAMES));
-    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    format!("`{}`{more}", shown.join("`, `"))
 }
 
 /// Turns a log into at least one error. If the log names no line, the error quotes the log.

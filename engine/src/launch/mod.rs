@@ -21,9 +21,7 @@ pub(crate) use c_source::{for_the_compiler, read_c};
 pub(crate) use cache::KernelCache;
 pub(crate) use call::{KernelCall, Origin};
 pub(crate) use compile::blame_native_code;
-pub(crate) use compiler_log::{
-    log_excerpt, {listed, log_errors},
-};
+pub(crate) use compiler_log::{MOST_SKIPPED_NAMES, log_errors, log_excerpt};
 pub(crate) use fault::{Counter, LaunchRecord, LoopTrip};
 pub(crate) use launcher::Launcher;
 pub(crate) use queue::Prepared;

@@ -15,7 +15,8 @@ use spoc_runtime::{Error, ForeignSource};
 
 use super::cell::Session;
 use crate::front_end::Event;
-use crate::launch::{for_the_compiler, listed, log_errors, read_c};
+use crate::launch::{MOST_SKIPPED_NAMES, for_the_compiler, log_errors, read_c};
+use crate::names::first_few;
 use crate::options::Emit;
 
 impl Session<'_> {
@@ -96,6 +97,7 @@ impl Session<'_> {
 }
 
 fn note_on(Skipped { functions, headers, missing, unset }: &Skipped) -> String {
+    let listed = |names: &[String]| first_few(names.iter(), MOST_SKIPPED_NAMES);
     let kinds = [("host functions", functions), ("host headers", headers), ("headers that were not found", missing)];
     let parts =
         kinds.iter().filter(|(_, names)| !names.is_empty()).map(|(kind, names)| format!("{kind}: {}", listed(names)));

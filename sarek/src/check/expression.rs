@@ -2,14 +2,13 @@
 
 use super::mismatch::is_mismatch_of;
 use super::{Checked, Checker};
-use crate::Diagnostic;
-use crate::Span;
 use crate::builtins::Builtin;
 use crate::globals::Meaning;
 use crate::syntax::Literal;
 use crate::syntax::ast::{self, Expr, ExprKind, Mutability};
 use crate::tree::{For, Node, NodeKind, Pattern, Statement};
 use crate::types::{Class, Head, Type};
+use crate::{Diagnostic, Span};
 
 pub(super) fn unit(span: Span) -> Node {
     Node { kind: NodeKind::Tuple(vec![]), ty: Type::unit(), span }

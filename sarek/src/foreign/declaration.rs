@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::constant::evaluate;
-use super::tokens::{Token, until};
+use super::tokens::{Token, among, until};
 use super::{Passing, Pointer, layout_of, numbers};
 use crate::print::Dialect;
 use crate::syntax::lexer::KEYWORDS;
@@ -12,10 +12,6 @@ use crate::{Name, ScalarType, limits};
 
 const IGNORED: &str = "volatile register struct class enum typename static constexpr __device__ __constant__ __restrict__ __restrict __grid_constant__";
 const IGNORED_IN_OPENCL: &str = "restrict __global global __private private";
-
-fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|own| own == word)
-}
 
 #[derive(Clone)]
 pub(super) struct CType {

@@ -3,6 +3,7 @@
 //! Some take either sign. C code counts in `unsigned` and `size_t`, where Sarek's lengths and indices are signed, and it
 //! keeps bytes in `char`.
 
+use super::tokens::among;
 use crate::ScalarType::{BF16, Bool, F16, F32, F64, I16, I32, I64, U8, U16};
 use crate::types::{Class, Type};
 
@@ -34,7 +35,7 @@ pub(super) fn in_one_word(keywords: &[&str]) -> String {
 
 /// Whether the word can be a part of a number's type.
 pub(super) fn is_spelling(word: &str) -> bool {
-    KEYWORDS.split(' ').any(|own| own == word) || named(word).is_some()
+    among(KEYWORDS, word) || named(word).is_some()
 }
 
 /// Gives the type for a name. For a name such as `float4` or `__nv_bfloat162`, it gives the type of a part, and how many

@@ -1,6 +1,7 @@
 //! What nvcc gives a kernel by way of the host's headers, which NVRTC cannot read.
 
 use super::accessors;
+use super::tokens::among;
 
 /// Headers whose part in device code NVRTC has built in, or that `definition` stands in for.
 const STOOD_IN_FOR: &str = "stdint.h cstdint inttypes.h limits.h climits float.h cfloat math.h cmath stdio.h cstdio \
@@ -79,10 +80,6 @@ const IN_CUDA_STD: &[(&str, &str)] = &[
 const GLOBAL_IN_STD: &str = "size_t ptrdiff_t min max abs fabs sqrt cbrt hypot pow exp exp2 expm1 log log2 log10 log1p fma \
     sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc floor ceil round trunc fmod fmin fmax copysign isnan isinf \
     isfinite printf memcpy memset";
-
-fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|own| own == word)
-}
 
 fn beside<'t>(table: &[(&str, &'t str)], word: &str) -> Option<&'t str> {
     table.iter().find(|(words, _)| among(words, word)).map(|(_, own)| *own)

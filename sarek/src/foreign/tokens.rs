@@ -100,6 +100,11 @@ pub(super) fn separated<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'
     parts
 }
 
+/// `words` has spaces between them.
+pub(super) fn among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|own| own == word)
+}
+
 pub(super) fn has(tokens: &[Token], words: &[&str]) -> bool {
     tokens.iter().any(|token| words.contains(&token.text))
 }

@@ -12,8 +12,7 @@ use sarek::ir::FloatMode;
 
 use super::{OpenCl, abilities};
 use crate::backend::Outcome;
-use crate::protocol::Headers;
-use crate::protocol::{Failure, OpenClSource};
+use crate::protocol::{Failure, Headers, OpenClSource};
 
 impl OpenCl {
     fn options(&self, source: &OpenClSource) -> Outcome<String> {
